@@ -1,0 +1,16 @@
+from .certificates.certificate import Certificate as Certificate
+from .certificates.certification import certify as certify
+from .certificates.smoothing import smooth as smooth
+from .certificates.theorem1 import Theorem1 as Theorem1
+from .certificates.theorem1 import failure_probability as failure_probability
+from .graph import Graph as Graph
+from .models.files import load_model as load_model
+from .models.files import save_model as save_model
+from .models.gcn import GCN as GCN
+from .moments.expansions import Expansion as Expansion
+from .moments.propagation import propagate as propagate
+from .moments.result import Moments as Moments
+from .moments.sampling import Sampling as Sampling
+from .noise import CorrelatedNoise as CorrelatedNoise
+from .noise import GraphCoupledNoise as GraphCoupledNoise
+from .noise import IndependentNoise as IndependentNoise

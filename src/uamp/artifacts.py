@@ -1,0 +1,86 @@
+"""Stored results: written whole or not at all, each with a record of how it was made."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from uamp.checks import UampError
+
+FORMAT_VERSION = 1
+
+Record = dict[str, Any]
+
+
+def derive_seed(seed: int, *labels: object) -> int:
+    """A seed for one piece of work, which depends on what it is and not on what else runs."""
+    digest = hashlib.sha256(json.dumps([seed, *labels]).encode()).digest()
+    return int.from_bytes(digest[:4])
+
+
+def make_record(settings: Mapping[str, Any], *, device: str = "cpu", **findings: Any) -> Record:
+    """What an artifact says about itself. The seed is None where nothing was drawn."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "settings": dict(settings),
+        "seed": settings.get("seed"),
+        "device": device,
+        **findings,
+    }
+
+
+def parse_record(text: str, path: Path) -> Record:
+    record = json.loads(text)
+    if record["format_version"] != FORMAT_VERSION:
+        raise UampError(
+            f"{path} has format version {record['format_version']}, and this uamp reads version "
+            f"{FORMAT_VERSION}: upgrade uamp, or make the file again"
+        )
+    return record
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def save_arrays(path: Path, record: Record, arrays: Mapping[str, Any], *, compress: bool = False) -> None:
+    """Write an .npz file of the arrays that are not None, with the record as JSON under `record`."""
+    present = {name: array for name, array in arrays.items() if array is not None}
+    save = np.savez_compressed if compress else np.savez
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        save(file, allow_pickle=False, record=json.dumps(record, allow_nan=False), **present)
+
+
+def load_arrays(path: Path) -> dict[str, Any]:
+    load_record(path)
+    with _opened(path) as archive:
+        return {name: archive[name][()] for name in archive.files if name != "record"}
+
+
+def load_record(path: Path) -> Record:
+    with _opened(path) as archive:
+        text = str(archive["record"])
+    return parse_record(text, path)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            yield archive
+    except (BadZipFile, EOFError, KeyError, ValueError):
+        raise UampError(f"{path} is damaged or not a uamp artifact: delete it and run again") from None

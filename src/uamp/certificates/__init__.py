@@ -1,0 +1,1 @@
+"""Radii within which a label does not change."""

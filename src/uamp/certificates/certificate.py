@@ -1,0 +1,33 @@
+"""What every certificate returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp.checks import UampError
+from uamp.models.receptive import ReceptiveField
+
+ABSTAIN = -1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Certificate:
+    """For each node on its own: a label, and the L2 norm of feature changes below which it stands.
+
+    Row k belongs to node `nodes[k]`. The radius is 0 where nothing is certified.
+    """
+
+    method: str
+    guarantee: Literal["proof", "estimate", "statistical"]
+    delta: float
+    nodes: Int[np.ndarray, " nodes"]
+    label: Int[np.ndarray, " nodes"]
+    """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains."""
+    radius: Float[np.ndarray, " nodes"]
+
+
+def check_classifier(field: ReceptiveField) -> None:
+    if field.widths[-1] < 2:
+        raise UampError("a certificate needs a model with at least two classes, and this one has one output")

@@ -1,0 +1,86 @@
+"""Randomized smoothing (Cohen, Rosenfeld and Kolter, 2019), for all nodes in one pass."""
+
+import math
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+from scipy import special
+
+from uamp.certificates.certificate import ABSTAIN, Certificate, check_classifier
+from uamp.checks import UampError, check_count, check_delta, nonnegative_number
+from uamp.graph import Graph
+from uamp.models.gcn import GCN
+from uamp.models.receptive import ReceptiveField, receptive_field
+from uamp.models.steps import run
+from uamp.moments.draws import compiled_steps, noise_batches
+from uamp.noise import IndependentNoise
+
+
+def smooth(
+    model: GCN,
+    graph: Graph,
+    features: ArrayLike,
+    *,
+    sigma: float,
+    delta: float = 0.05,
+    selection_draws: int = 100,
+    draws: int = 9_900,
+    seed: int = 0,
+    nodes: ArrayLike | None = None,
+) -> Certificate:
+    """Certify the model's majority vote under N(0, sigma^2 I) noise, which is not the model itself.
+
+    `selection_draws` samples choose each node's label, and `draws` fresh ones bound its probability p
+    from below with confidence 1 - delta. The radius is `sigma * Phi^-1(p)`. Where p is not above one
+    half, the certificate abstains: label -1, radius 0.
+    """
+    _check_settings(sigma, delta, selection_draws, draws, seed)
+    field = receptive_field(model, graph, features, IndependentNoise(sigma), nodes)
+    check_classifier(field)
+    rng = np.random.default_rng(seed)
+    label = _count_votes(field, selection_draws, rng).argmax(axis=1)
+    votes = _count_votes(field, draws, rng)[np.arange(len(label)), label]
+    probability = clopper_pearson_lower(votes, draws, delta)
+    return Certificate(
+        method="cohen",
+        guarantee="statistical",
+        delta=delta,
+        nodes=field.nodes,
+        label=np.where(probability > 0.5, label, ABSTAIN),
+        radius=sigma * special.ndtri(probability.clip(min=0.5)),
+    )
+
+
+def clopper_pearson_lower(
+    successes: Int[np.ndarray, " nodes"], trials: int, delta: float
+) -> Float[np.ndarray, " nodes"]:
+    """The exact one-sided lower confidence bound of a binomial probability."""
+    return np.where(
+        successes > 0, special.betaincinv(successes.clip(min=1), trials - successes + 1, delta), 0
+    )
+
+
+def _count_votes(
+    field: ReceptiveField, draws: int, rng: np.random.Generator
+) -> Int[np.ndarray, "nodes classes"]:
+    steps = compiled_steps(field)
+    votes = np.zeros((len(field.nodes), field.widths[-1]), np.int64)
+    offsets = np.arange(0, votes.size, votes.shape[1])[:, None]
+    for noise in noise_batches(field, draws, rng):
+        winners = run(steps, field.inputs[:, None] + noise).argmax(axis=-1)
+        votes += np.bincount((offsets + winners).ravel(), minlength=votes.size).reshape(votes.shape)
+    return votes
+
+
+def _check_settings(sigma: float, delta: float, selection_draws: int, draws: int, seed: int) -> None:
+    if nonnegative_number(sigma, "sigma") == 0:
+        raise UampError("sigma must be positive: smoothing without noise certifies nothing")
+    check_delta(delta)
+    check_count(selection_draws, "selection_draws", minimum=1)
+    check_count(draws, "draws", minimum=1)
+    check_count(seed, "seed", minimum=0)
+    # A unanimous vote gives the bound delta^(1 / draws), which has to exceed one half.
+    needed = math.floor(-math.log2(delta)) + 1
+    if draws < needed:
+        raise UampError(f"{draws} draws cannot certify anything at delta = {delta:g}: use at least {needed}")

@@ -1,0 +1,86 @@
+"""The error that users see, and the checks of their input that several modules share."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+import psutil
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+
+class UampError(ValueError):
+    """A fault that the user can mend. Its message stands alone, without a traceback."""
+
+
+def finite_array(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
+    """A float64 copy of `values`, so that the caller's later edits cannot undo the check."""
+    try:
+        array = np.asarray(values).astype(np.float64, casting="same_kind", order="C")
+    except (TypeError, ValueError):
+        raise UampError(f"{name} must be a dense, rectangular array of real numbers") from None
+    refuse_entries(array, ~np.isfinite(array), name, "finite")
+    return array
+
+
+def refuse_entries(array: np.ndarray, wrong: np.ndarray, name: str, requirement: str) -> None:
+    if wrong.any():
+        index = [int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape)]
+        entry = f"entry {index}" if index else "it"
+        raise UampError(f"{name} must be {requirement}, but {entry} is {array[tuple(index)]:g}")
+
+
+def node_ids(values: ArrayLike, num_nodes: int, name: str) -> Int[np.ndarray, "..."]:
+    ids = finite_array(values, name)
+    refuse_entries(ids, ids != np.floor(ids), name, "whole node numbers")
+    missing = ids[(ids < 0) | (ids >= num_nodes)]
+    if missing.size:
+        raise UampError(
+            f"{name} name node {missing[0]:.0f}, which does not exist: the nodes are 0 to {num_nodes - 1}"
+        )
+    return ids.astype(np.int64)
+
+
+def select_nodes(nodes: ArrayLike | None, num_nodes: int) -> Int[np.ndarray, " selected"]:
+    """Node numbers from a list of them, a boolean mask, or None for all."""
+    if nodes is None:
+        return np.arange(num_nodes)
+    nodes = np.atleast_1d(nodes)
+    if nodes.dtype == bool:
+        if nodes.shape != (num_nodes,):
+            raise UampError(f"a mask of nodes must have shape ({num_nodes},), not {nodes.shape}")
+        nodes = np.flatnonzero(nodes)
+    if nodes.ndim != 1 or nodes.size == 0:
+        raise UampError(f"nodes must be a flat list of at least one node, but its shape is {nodes.shape}")
+    return node_ids(nodes, num_nodes, "nodes")
+
+
+def check_count(value: object, name: str, minimum: int) -> None:
+    if not isinstance(value, Integral) or int(value) < minimum:
+        raise UampError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+
+
+def check_delta(delta: object) -> None:
+    if not isinstance(delta, Real) or not 0 < float(delta) < 1:
+        raise UampError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+
+
+def nonnegative_number(value: ArrayLike, name: str) -> float:
+    number = finite_array(value, name)
+    if number.ndim or number < 0:
+        raise UampError(f"{name} must be one number, zero or larger, not {value!r}")
+    return float(number)
+
+
+def check_choice(value: object, choices: Collection[str], kind: str) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UampError(f"unknown {kind} {value!r}: choose from {', '.join(choices)}")
+
+
+def check_memory(needed_bytes: float, work: str, remedy: str) -> None:
+    installed = psutil.virtual_memory().total
+    if needed_bytes > installed:
+        raise UampError(
+            f"{work} needs about {needed_bytes / 1e9:,.0f} GB, "
+            f"and this machine has {installed / 1e9:,.0f} GB: {remedy}"
+        )

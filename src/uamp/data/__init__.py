@@ -1,0 +1,1 @@
+"""Datasets: downloads, file formats, synthetic graphs and feature reduction."""

@@ -1,0 +1,54 @@
+"""Checked downloads, from their pinned address or from a mirror."""
+
+import logging
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pooch
+from requests import RequestException
+
+from uamp.checks import UampError
+
+TIMEOUT_SECONDS = 30
+
+
+def download(
+    url: str, sha256: str, destination: Path, *, mirror: str | None = None, retries: int = 3
+) -> None:
+    """Put the file at `destination` once its checksum matches. A matching file is not fetched again.
+
+    `mirror` is a folder or an http(s) address that takes the place of the URL's scheme and host.
+    """
+    source = url if mirror is None else mirror.rstrip("/") + urlsplit(url).path
+    remote = urlsplit(source).scheme in ("http", "https")
+    if not remote and not Path(source).expanduser().is_file():
+        raise UampError(f"the mirror has no file {source}: check the setting `mirror`")
+    fetcher = pooch.create(
+        destination.parent,
+        base_url="",
+        registry={destination.name: f"sha256:{sha256}"},
+        urls={destination.name: source},
+        retry_if_failed=retries if remote else 0,
+    )
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        fetcher.fetch(
+            destination.name,
+            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS) if remote else _copy_local,
+        )
+    except RequestException as error:
+        reason = f"HTTP {error.response.status_code}" if error.response is not None else type(error).__name__
+        raise UampError(
+            f"cannot download {source} ({reason}). Without a network, run the target `demo`, "
+            "or point the setting `mirror` at a folder of the files: --config mirror=DIR"
+        ) from None
+    except ValueError:
+        raise UampError(
+            f"{source} does not have the pinned SHA-256 checksum {sha256}, so it was not kept. "
+            "It is damaged or has changed: point the setting `mirror` at a good copy"
+        ) from None
+
+
+def _copy_local(source: str, output: str, _: pooch.Pooch) -> None:
+    shutil.copyfile(Path(source).expanduser(), output)

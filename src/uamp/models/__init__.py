@@ -1,0 +1,1 @@
+"""Graph neural networks, their training and their files."""

@@ -1,0 +1,67 @@
+"""A model and its noisy input, cut down to what reaches some output nodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from uamp.checks import UampError, select_nodes
+from uamp.graph import Graph
+from uamp.models.gcn import GCN
+from uamp.models.steps import Aggregate, Mix, Step, run, unroll
+from uamp.noise import Noise, ProjectedNoise
+
+
+@dataclass(frozen=True, eq=False)
+class ReceptiveField:
+    """The logits of `nodes` are `run(steps, inputs + noise)`. Each hop keeps only the rows still needed."""
+
+    nodes: Int[np.ndarray, " nodes"]
+    steps: list[Step]
+    inputs: Float[np.ndarray, "sources width"]
+    noise: ProjectedNoise
+
+    @property
+    def operators(self) -> list[sparse.csr_array]:
+        return [step.operator for step in self.steps if isinstance(step, Aggregate)]
+
+    @property
+    def widths(self) -> list[int]:
+        """The number of channels at the input and after each change."""
+        return [self.inputs.shape[1], *(step.weight.shape[1] for step in self.steps if isinstance(step, Mix))]
+
+    def logits(self) -> Float[np.ndarray, "nodes classes"]:
+        """The output without noise."""
+        return run(self.steps, self.inputs)
+
+
+def receptive_field(
+    model: GCN, graph: Graph, features: ArrayLike, noise: Noise, nodes: ArrayLike | None
+) -> ReceptiveField:
+    """Check a user's arguments against each other, and restrict them to the nodes that matter."""
+    if not isinstance(model, GCN):
+        raise UampError(f"model must be a uamp.GCN, not a {type(model).__name__}")
+    if not isinstance(noise, Noise):
+        raise UampError(f"noise must be a noise object such as uamp.IndependentNoise(std), not {noise!r:.40}")
+    checked = model.check_features(graph, features)
+    outputs = select_nodes(nodes, graph.num_nodes)
+    operators, sources = _restrict(model.operator(graph), outputs, model.hops)
+    steps = unroll(model.layers, operators)
+    # A first layer that narrows goes into the noise, so that many input features never form a block.
+    first = steps[0]
+    weight, steps = (first.weight, steps[1:]) if isinstance(first, Mix) else (np.eye(checked.shape[1]), steps)
+    return ReceptiveField(outputs, steps, checked[sources] @ weight, noise.project(graph, sources, weight))
+
+
+def _restrict(
+    operator: sparse.csr_array, nodes: Int[np.ndarray, " nodes"], hops: int
+) -> tuple[list[sparse.csr_array], Int[np.ndarray, " sources"]]:
+    operators: list[sparse.csr_array] = []
+    for _ in range(hops):
+        rows = operator[nodes]
+        # The nodes themselves stay in, so that no level is empty where all degrees are zero.
+        nodes = np.union1d(nodes, rows.indices)
+        operators.insert(0, rows[:, nodes])
+    return operators, nodes

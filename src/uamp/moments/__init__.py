@@ -1,0 +1,1 @@
+"""Means and covariances of the logits under feature noise."""

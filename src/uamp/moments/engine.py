@@ -1,0 +1,71 @@
+"""Walk a network with a mean and a covariance. Linear steps are exact; a rule handles each activation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+
+from uamp.activations import Activation
+from uamp.checks import check_memory
+from uamp.models.receptive import ReceptiveField
+from uamp.models.steps import Activate, Aggregate, Mix, Shift
+from uamp.moments.covariance import Covariance
+from uamp.moments.dense_planes import DensePlanes
+from uamp.moments.patterns import FEWER_NODES, Layout, Pattern, plan_patterns
+from uamp.moments.sparse_pairs import SparsePairs
+from uamp.noise import ProjectedNoise
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    mean: Float[np.ndarray, "nodes width"]
+    cov: Covariance
+    carried: Float[np.ndarray, "nodes vectors width"]
+    """Vectors u whose `u u'` a truncated method subtracts. Inside `cov` they would fill every pair."""
+
+
+Rule = Callable[[Activation, State], State]
+
+
+def walk(field: ReceptiveField, rule: Rule, *, whole: bool, layout: Layout = "auto") -> State:
+    """The state at the logits. With `whole` its covariance has every pair, else each node's own block."""
+    coupled = field.noise.coupling is not None
+    patterns = plan_patterns(field.operators, coupled=coupled, whole=whole, layout=layout)
+    check_memory(_peak_bytes(field, patterns, whole), "the covariance", FEWER_NODES)
+    remaining = iter(patterns)
+    sources, width = field.inputs.shape
+    state = State(field.inputs, _input_cov(field.noise, next(remaining)), np.zeros((sources, 0, width)))
+    for step in field.steps:
+        match step:
+            case Aggregate(operator):
+                pattern = next(remaining)
+                if pattern is None and isinstance(state.cov, SparsePairs):
+                    state = replace(state, cov=DensePlanes.from_pairs(state.cov))
+                state = State(step(state.mean), state.cov.aggregate(operator, pattern), step(state.carried))
+            case Mix(weight):
+                state = State(step(state.mean), state.cov.mix(weight), step(state.carried))
+            case Shift():
+                state = replace(state, mean=step(state.mean))
+            case Activate(activation):
+                state = rule(activation, state)
+    return state
+
+
+def _input_cov(noise: ProjectedNoise, pattern: Pattern) -> Covariance:
+    if pattern is None:
+        assert noise.coupling is not None
+        return DensePlanes.kronecker(noise.coupling, noise.blocks[0])
+    cov = SparsePairs.empty(pattern, noise.blocks.shape[1])
+    first, second = cov.endpoints()
+    cov.blocks[:] = noise.blocks[first]
+    if noise.coupling is not None:
+        cov.blocks[:] *= noise.coupling[first, second, None, None]
+    return cov
+
+
+def _peak_bytes(field: ReceptiveField, patterns: list[Pattern], whole: bool) -> float:
+    """Both layouts store half of the symmetric matrix, and a step holds its input and its output."""
+    nodes = [len(field.inputs), *(operator.shape[0] for operator in field.operators)]
+    pairs = max(n**2 if pattern is None else pattern.nnz for n, pattern in zip(nodes, patterns, strict=True))
+    return 8.0 * (pairs * max(field.widths) ** 2 + whole * (nodes[-1] * field.widths[-1]) ** 2)

@@ -1,0 +1,96 @@
+"""Compiled loops that the covariance layouts and the samplers share."""
+
+from typing import NamedTuple, Self
+
+import numba
+import numpy as np
+from jaxtyping import Float, UInt
+from scipy import sparse
+
+# Fused multiply-add only: sums keep their order, so results do not depend on the number of threads.
+serial = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
+parallel = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy", parallel=True)
+
+TILE = 64  # Columns multiplied at a time, so that the rows being gathered stay in the cache.
+
+
+class Rows(NamedTuple):
+    """A CSR matrix as Numba takes it. Unsigned indices spare it the test for negative ones."""
+
+    starts: UInt[np.ndarray, " rows+1"]
+    columns: UInt[np.ndarray, " entries"]
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> Self:
+        return cls(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
+
+
+class CompiledOperator:
+    """A sparse matrix whose product with a wide dense one is faster than SciPy's."""
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self.rows = Rows.of(matrix)
+
+    def __matmul__(self, dense: Float[np.ndarray, "sources width"]) -> Float[np.ndarray, "targets width"]:
+        product = np.empty((len(self.rows.starts) - 1, dense.shape[1]))
+        _multiply(self.rows, np.ascontiguousarray(dense), product)
+        return product
+
+
+@serial
+def activated(cov: float, slope_a: float, slope_b: float, curvature_a: float, curvature_b: float) -> float:
+    """The covariance of two entries after an activation, to second order (Eq. 36 and 46)."""
+    # A curvature is huge where the variance is tiny, so each meets the covariance before the other.
+    return slope_a * slope_b * cov + (curvature_a * cov) * (curvature_b * cov) / 2
+
+
+@serial
+def _multiply(
+    matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]
+) -> None:
+    starts, columns, values = matrix
+    for row in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            out[row, k] = 0
+        entry, stop = np.int64(starts[row]), np.int64(starts[row + 1])
+        # Four neighbours at a time, so that the running sum is loaded and stored a quarter as often.
+        while entry + 4 <= stop:
+            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
+            s, t, u, v = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
+            for k in range(out.shape[1]):
+                out[row, k] += (s * dense[a, k] + t * dense[b, k]) + (u * dense[c, k] + v * dense[d, k])
+            entry += 4
+        for last in range(entry, stop):
+            a, s = columns[last], values[last]
+            for k in range(out.shape[1]):
+                out[row, k] += s * dense[a, k]
+
+
+@parallel
+def multiply_transposed(
+    matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "width targets"]
+) -> None:
+    """`out = (matrix @ dense).T`, a tile of columns at a time."""
+    for index in numba.prange(-(-dense.shape[1] // TILE)):
+        _multiply_tile(matrix, dense, out, np.int64(index) * TILE)
+
+
+@serial
+def _multiply_tile(
+    matrix: Rows,
+    dense: Float[np.ndarray, "sources width"],
+    out: Float[np.ndarray, "width targets"],
+    first: int,
+) -> None:
+    sources, targets = dense.shape[0], out.shape[1]
+    width = min(TILE, dense.shape[1] - first)
+    tile, product = np.empty((sources, width)), np.empty((targets, width))
+    for row in range(sources):
+        for k in range(width):
+            tile[row, k] = dense[row, np.uint64(first + k)]
+    _multiply(matrix, tile, product)
+    for band in range(0, targets, TILE):
+        for k in range(width):
+            for row in range(band, min(band + TILE, targets)):
+                out[np.uint64(first + k), np.uint64(row)] = product[np.uint64(row), k]

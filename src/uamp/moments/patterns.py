@@ -1,0 +1,67 @@
+"""Which pairs of nodes need a covariance block after each hop.
+
+Going forward, a block is zero outside the pattern of `S P S'`, where P is the previous pattern. Going
+backward, it cannot reach an output node's own block outside the pattern of `S' P S`, where P is the
+next one. Either pattern is enough, so the two grow towards each other, the cheaper one first.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from uamp.checks import check_memory
+
+Layout = Literal["auto", "sparse", "dense"]
+Pattern = sparse.csr_array | None
+"""A symmetric boolean matrix with a full diagonal, or None for all pairs in the dense layout."""
+
+DENSE_ABOVE = 0.5  # The share of pairs from which the dense layout is the faster one.
+FEWER_NODES = "ask for fewer nodes at a time with nodes=, or use method='sampling'"
+
+
+def plan_patterns(
+    operators: Sequence[sparse.csr_array], *, coupled: bool, whole: bool, layout: Layout
+) -> list[Pattern]:
+    """The pattern of the input and after each hop. Without `whole`, the last one is the diagonal."""
+    links = [operator.astype(bool) for operator in operators]
+    sources = links[0].shape[1]
+    backward = [] if whole else [_diagonal(links[-1].shape[0])]
+    forward = []
+    if not coupled:
+        forward.append(_diagonal(sources))
+    elif layout == "sparse":
+        forward.append(sparse.csr_array(np.ones((sources, sources), bool)))
+
+    while forward and layout != "dense" and len(forward) + len(backward) <= len(links):
+        growths = [(forward, links[len(forward) - 1])]
+        if backward:
+            growths.append((backward, links[-len(backward)].T.tocsr()))
+        side, link = min(growths, key=lambda growth: _count_walks(growth[0][-1], growth[1]))
+        pattern = _spread(side[-1], link)
+        if layout == "auto" and pattern.nnz > DENSE_ABOVE * pattern.shape[0] ** 2:
+            break
+        side.append(pattern)
+
+    undecided = len(links) + 1 - len(forward) - len(backward)
+    if undecided:
+        # The dense layout hands back nothing but the nodes' own blocks.
+        backward = backward[:1]
+    return [*forward, *[None] * (len(links) + 1 - len(forward) - len(backward)), *reversed(backward)]
+
+
+def _diagonal(nodes: int) -> sparse.csr_array:
+    return sparse.eye_array(nodes, dtype=bool, format="csr")
+
+
+def _count_walks(pattern: sparse.csr_array, link: sparse.csr_array) -> float:
+    """An upper bound on the number of pairs in `_spread(pattern, link)`, in linear time."""
+    fan_out = np.bincount(link.indices, minlength=link.shape[1]).astype(float)
+    return float(fan_out @ (pattern @ fan_out))
+
+
+def _spread(pattern: sparse.csr_array, link: sparse.csr_array) -> sparse.csr_array:
+    nodes = link.shape[0]
+    check_memory(8 * min(_count_walks(pattern, link), nodes**2), "listing the pairs of nodes", FEWER_NODES)
+    return link @ pattern @ link.T + _diagonal(nodes)

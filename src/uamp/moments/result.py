@@ -1,0 +1,48 @@
+"""What every moment method returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp.artifacts import Record, load_arrays, save_arrays
+
+
+class StandardError(NamedTuple):
+    """The root-mean-square size of a sampled result's error, estimated from its own draws."""
+
+    mean_l2: float
+    node_cov_frobenius: float
+    cov_frobenius: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Moments:
+    """The logits' moments. Row k belongs to node `nodes[k]`."""
+
+    method: str
+    nodes: Int[np.ndarray, " nodes"]
+    mean: Float[np.ndarray, "nodes classes"]
+    node_cov: Float[np.ndarray, "nodes classes classes"]
+    cov: Float[np.ndarray, "nodes*classes nodes*classes"] | None = None
+    """The covariance of `mean.ravel()`, with `covariance="full"`."""
+    standard_error: StandardError | None = None
+    """Given by the sampling methods."""
+
+    @property
+    def variance(self) -> Float[np.ndarray, "nodes classes"]:
+        return np.diagonal(self.node_cov, axis1=1, axis2=2)
+
+
+def save_moments(moments: Moments, path: Path, record: Record) -> None:
+    errors = moments.standard_error and [error for error in moments.standard_error if error is not None]
+    save_arrays(path, record, vars(moments) | {"standard_error": errors})
+
+
+def load_moments(path: Path) -> Moments:
+    arrays = load_arrays(path)
+    if "standard_error" in arrays:
+        arrays["standard_error"] = StandardError(*arrays["standard_error"].tolist())
+    return Moments(**arrays)
