@@ -34,8 +34,14 @@ class _Operator(eqx.Module):
 
     def __matmul__(self, x: Float[Array, "nodes channels"]) -> Float[Array, "nodes channels"]:
         return jax.custom_derivatives.linear_call(
-            lambda s, x: s.forward @ x, lambda s, gradient: s.backward @ gradient, self, x
+            lambda s, x: _product(s.forward, x), lambda s, gradient: _product(s.backward, gradient), self, x
         )
+
+
+def _product(matrix: BCSR, x: Float[Array, "nodes channels"]) -> Float[Array, "nodes channels"]:
+    # JAX's CPU kernel is vectorised over 8 columns, and several times slower on a remainder.
+    channels = x.shape[1]
+    return (matrix @ jnp.pad(x, ((0, 0), (0, -channels % 8))))[:, :channels]
 
 
 def initial_gcn(widths: Sequence[int], activation: str, *, seed: int) -> GCN:

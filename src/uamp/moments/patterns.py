@@ -38,7 +38,7 @@ def plan_patterns(
         growths = [(forward, links[len(forward) - 1])]
         if backward:
             growths.append((backward, links[-len(backward)].T.tocsr()))
-        side, link = min(growths, key=lambda growth: _count_walks(growth[0][-1], growth[1]))
+        side, link = min(growths, key=lambda growth: count_walks(growth[0][-1], growth[1]))
         pattern = _spread(side[-1], link)
         if layout == "auto" and pattern.nnz > DENSE_ABOVE * pattern.shape[0] ** 2:
             break
@@ -55,13 +55,13 @@ def _diagonal(nodes: int) -> sparse.csr_array:
     return sparse.eye_array(nodes, dtype=bool, format="csr")
 
 
-def _count_walks(pattern: sparse.csr_array, link: sparse.csr_array) -> float:
-    """An upper bound on the number of pairs in `_spread(pattern, link)`, in linear time."""
+def count_walks(pattern: sparse.csr_array, link: sparse.csr_array) -> float:
+    """The number of terms in `link @ pattern @ link.T`, which bounds its number of pairs."""
     fan_out = np.bincount(link.indices, minlength=link.shape[1]).astype(float)
     return float(fan_out @ (pattern @ fan_out))
 
 
 def _spread(pattern: sparse.csr_array, link: sparse.csr_array) -> sparse.csr_array:
     nodes = link.shape[0]
-    check_memory(8 * min(_count_walks(pattern, link), nodes**2), "listing the pairs of nodes", FEWER_NODES)
+    check_memory(8 * min(count_walks(pattern, link), nodes**2), "listing the pairs of nodes", FEWER_NODES)
     return link @ pattern @ link.T + _diagonal(nodes)
