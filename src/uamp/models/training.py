@@ -73,6 +73,20 @@ def train(
     return replace(model, layers=jax.tree.map(lambda array: np.asarray(array, np.float64), layers))
 
 
+def accuracies(
+    model: GCN,
+    graph: Graph,
+    features: ArrayLike,
+    labels: Int[np.ndarray, " nodes"],
+    training_nodes: Bool[np.ndarray, " nodes"],
+) -> dict[str, float]:
+    correct = model(graph, features).argmax(axis=1) == labels
+    return {
+        "test_accuracy": correct[~training_nodes].mean(),
+        "train_accuracy": correct[training_nodes].mean(),
+    }
+
+
 def training_device() -> str:
     return jax.default_backend()
 

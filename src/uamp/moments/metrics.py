@@ -9,7 +9,7 @@ MAX_FULL_W2_SIZE = 4096  # Of nodes x classes. W2 between whole matrices has a c
 
 
 def moment_errors(moments: Moments, reference: Moments) -> dict[str, float | int | str | None]:
-    """The paper's three errors, and counts of what is not a valid covariance.
+    """The paper's three errors, counts of what is not a valid covariance, and the reference's own error.
 
     `cov_frobenius` is None unless both have the whole matrix. W2 uses it up to `MAX_FULL_W2_SIZE`,
     and otherwise only the variances, as the paper does on its large graphs.
@@ -21,6 +21,7 @@ def moment_errors(moments: Moments, reference: Moments) -> dict[str, float | int
         if len(moments.cov) <= MAX_FULL_W2_SIZE:
             spreads = moments.cov, reference.cov
     bures, clipped = bures_distance(*spreads)
+    standard_errors = reference.standard_error._asdict() if reference.standard_error else {}
     return {
         "mean_l2": mean_l2,
         "cov_frobenius": cov_frobenius,
@@ -29,6 +30,7 @@ def moment_errors(moments: Moments, reference: Moments) -> dict[str, float | int
         "w2_covariance": "full" if spreads[0].ndim == 2 else "diagonal",
         "clipped_eigenvalues": clipped,
         "negative_variances": _count_negative(moments.variance),
+        **{f"reference_se_{name}": error for name, error in standard_errors.items()},
     }
 
 

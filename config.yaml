@@ -1,0 +1,57 @@
+# The paper's settings. Override any of them on the command line:
+#   snakemake --cores 2 --config datasets='[cora,cornell]' training='{epochs: 200}'
+
+# Every job derives its own seed from this one and from what it computes.
+seed: 0
+
+datasets: [inif, indf, dndf, cornell, wisconsin, texas, cora, citeseer, chameleon, squirrel]
+
+# A folder or an http(s) address to take the downloads from. It replaces the scheme and host of each
+# URL in workflow/resources/downloads.tsv.
+mirror: null
+download_retries: 3
+
+real_data:
+  components: 5 # The features are reduced to this many by SVD.
+  relative_noise: 0.05 # An entry's standard deviation, over its magnitude.
+  training_share: 0.25
+
+synthetic:
+  # inif, indf and dndf share this graph, and differ only in their noise.
+  graph: {group_size: 128, degree_within: 8, degree_between: 4, features: 3, mean: 2}
+  training_share: 0.7
+  # rho correlates the features of a node, and gamma couples neighbours.
+  noise:
+    inif: {sigma: 0.25, rho: 0, gamma: 0}
+    indf: {sigma: 0.25, rho: 0.5, gamma: 0}
+    dndf: {sigma: 1, rho: 0.5, gamma: 1.5}
+
+models:
+  layers: [2, 3] # Hidden layers. One more convolution gives the logits.
+  activations: [relu, gelu, tanh, sigmoid]
+
+training:
+  learning_rate: 0.001
+  # null takes each model's own width and epochs from workflow/resources/paper/accuracy.csv.
+  hidden: null
+  epochs: null
+  # For a model that the paper does not list.
+  unlisted: {hidden: 8, epochs: 500}
+
+moments:
+  # Each is measured against sampling-cv.
+  methods: [t1, t2-tr, ptpe, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling]
+  draws: 10000
+  # The covariances between nodes are compared too where nodes x classes is at most this.
+  full_covariance_limit: 4096
+
+certificates:
+  delta: 0.05
+  moments: [sampling, ptpe, 1d-t2-gc, t1] # Theorem 1 is evaluated on each of these.
+  smoothing: {selection_draws: 100, draws: 9900}
+
+# What the target `demo` covers. `toy` is a generated dataset that is treated like the real ones.
+demo:
+  datasets: [toy, dndf]
+  layers: [2]
+  activations: [relu, sigmoid]

@@ -1,0 +1,21 @@
+# The jobs' environment under `--sdm conda`. The Snakefile puts the checkout's library on their path.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - equinox==0.13.8
+      - jax==0.10.2
+      - jaxtyping==0.3.11
+      - lazy-loader==0.6
+      - numba==0.68.1
+      - numpy==2.4.6
+      - optax==0.2.9
+      - pandas==3.1.2
+      - pooch==1.9.0
+      - psutil==7.2.2
+      - requests==2.34.2
+      - safetensors==0.8.0
+      - scipy==1.17.1

@@ -1,0 +1,4 @@
+# Snakemake reads this profile unasked.
+show-failed-logs: true # A job's error message is in its log.
+rerun-incomplete: true
+scheduler: greedy # The default solves an integer program for each batch of jobs.

@@ -1,0 +1,36 @@
+"""Evaluate Theorem 1 on stored moments."""
+
+from pathlib import Path
+
+from _job import run, timed
+from uamp.artifacts import load_record, make_record, save_arrays
+from uamp.certificates.lipschitz import lipschitz_constant
+from uamp.certificates.theorem1 import Margins
+from uamp.data.dataset import load_dataset
+from uamp.models.files import read_model
+from uamp.moments.result import load_moments
+
+
+def main(dataset: Path, model: Path, moments: Path, delta: float, out: Path) -> None:
+    data, (gcn, about), stored = load_dataset(dataset), read_model(model), load_moments(moments)
+    lipschitz, seconds = timed(lipschitz_constant, gcn, data.graph)
+    margins = Margins.of(stored, gcn(data.graph, data.features), lipschitz)
+    record = make_record(
+        {"method": stored.method, "delta": delta, "seed": about["seed"]},
+        model=about["model"],
+        guarantee="estimate",
+        lipschitz=lipschitz,
+        seconds=seconds + load_record(moments)["seconds"],
+    )
+    arrays = {
+        "label": margins.label,
+        "true_label": data.labels,
+        "radius": margins.radius(delta),
+        "published_radius": margins.radius(delta, published=True),
+        "negative_variance": margins.negative_variance,
+    }
+    save_arrays(out, record, arrays)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,33 @@
+"""Generate the graph and features that the synthetic datasets share."""
+
+from pathlib import Path
+from typing import Any
+
+from _job import run
+from uamp.artifacts import derive_seed, make_record
+from uamp.data.dataset import save_dataset
+from uamp.data.synthetic import planted_partition
+
+
+def main(
+    group_size: int,
+    degree_within: float,
+    degree_between: float,
+    features: int,
+    mean: float,
+    seed: int,
+    out: Path,
+) -> None:
+    settings: dict[str, Any] = {
+        "group_size": group_size,
+        "degree_within": degree_within,
+        "degree_between": degree_between,
+        "features": features,
+        "mean": mean,
+    }
+    dataset = planted_partition(**settings, seed=derive_seed(seed, "graph", "synthetic"))
+    save_dataset(dataset, out, make_record(settings | {"seed": seed}))
+
+
+if __name__ == "__main__":
+    run(main)

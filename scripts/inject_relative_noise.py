@@ -1,0 +1,15 @@
+"""Give a dataset noise in proportion to its features."""
+
+from pathlib import Path
+
+from _job import run
+from uamp.artifacts import make_record
+from uamp.data.dataset import load_dataset, relative_noise, save_noise
+
+
+def main(dataset: Path, level: float, out: Path) -> None:
+    save_noise(relative_noise(load_dataset(dataset).features, level), out, make_record({"level": level}))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,18 @@
+"""Give a synthetic dataset its noise."""
+
+from pathlib import Path
+
+from _job import run
+from uamp.artifacts import make_record
+from uamp.data.dataset import load_dataset, save_noise
+from uamp.data.synthetic import synthetic_noise
+
+
+def main(dataset: Path, sigma: float, rho: float, gamma: float, out: Path) -> None:
+    settings = {"sigma": sigma, "rho": rho, "gamma": gamma}
+    noise = synthetic_noise(load_dataset(dataset).features.shape[1], **settings)
+    save_noise(noise, out, make_record(settings))
+
+
+if __name__ == "__main__":
+    run(main)

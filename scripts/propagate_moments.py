@@ -1,0 +1,44 @@
+"""Compute the logits' moments by one method, and their errors against the reference."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from _job import run, timed
+from uamp import Sampling, propagate
+from uamp.artifacts import derive_seed, load_record, make_record
+from uamp.data.dataset import load_dataset, load_noise
+from uamp.models.files import read_model
+from uamp.moments.metrics import moment_errors
+from uamp.moments.result import load_moments, save_moments
+
+
+def main(
+    dataset: Path,
+    noise: Path,
+    model: Path,
+    reference: Path,
+    method: str,
+    out: Path,
+    draws: int = 0,
+    seed: int = 0,
+) -> None:
+    data, (gcn, about) = load_dataset(dataset), read_model(model)
+    baseline = load_moments(reference)
+    sampled = method == "sampling"
+    chosen = Sampling(draws=draws, seed=derive_seed(seed, method, about["model"])) if sampled else method
+    problem = gcn, data.graph, data.features, load_noise(noise)
+    moments, seconds = timed(
+        propagate, *problem, method=chosen, covariance="node" if baseline.cov is None else "full"
+    )
+    record = make_record(
+        {"method": method, "seed": about["seed"]} | ({"draws": draws} if sampled else {}),
+        model=about["model"],
+        errors=moment_errors(moments, baseline),
+        seconds=seconds,
+        reference_seconds=load_record(reference)["seconds"],
+    )
+    save_moments(replace(moments, cov=None), out, record)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,26 @@
+"""Estimate the logits' moments by control-variate sampling."""
+
+from pathlib import Path
+
+from _job import run, timed
+from uamp import Sampling, propagate
+from uamp.artifacts import derive_seed, make_record
+from uamp.data.dataset import load_dataset, load_noise
+from uamp.models.files import read_model
+from uamp.moments.result import save_moments
+
+
+def main(
+    dataset: Path, noise: Path, model: Path, draws: int, full_covariance_limit: int, seed: int, out: Path
+) -> None:
+    data, (gcn, about) = load_dataset(dataset), read_model(model)
+    method = Sampling(draws=draws, seed=derive_seed(seed, "reference", about["model"]), control_variate=True)
+    covariance = "full" if data.graph.num_nodes * gcn.num_classes <= full_covariance_limit else "node"
+    problem = gcn, data.graph, data.features, load_noise(noise)
+    moments, seconds = timed(propagate, *problem, method=method, covariance=covariance)
+    settings = {"draws": draws, "full_covariance_limit": full_covariance_limit, "seed": seed}
+    save_moments(moments, out, make_record(settings, model=about["model"], seconds=seconds))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,35 @@
+"""Certify a model's majority vote by randomized smoothing."""
+
+from pathlib import Path
+
+from _job import run, timed
+from uamp import smooth
+from uamp.artifacts import derive_seed, make_record, save_arrays
+from uamp.data.dataset import load_dataset, load_noise
+from uamp.models.files import read_model
+from uamp.noise import mean_std
+
+
+def main(
+    dataset: Path,
+    noise: Path,
+    model: Path,
+    delta: float,
+    selection_draws: int,
+    draws: int,
+    seed: int,
+    out: Path,
+) -> None:
+    data, (gcn, about) = load_dataset(dataset), read_model(model)
+    sigma = mean_std(load_noise(noise), data.graph, data.features.shape[1])
+    settings = {"sigma": sigma, "delta": delta, "selection_draws": selection_draws, "draws": draws}
+    own_seed = derive_seed(seed, "smoothing", about["model"])
+    certificate, seconds = timed(smooth, gcn, data.graph, data.features, **settings, seed=own_seed)
+    record = make_record(
+        settings | {"seed": seed}, model=about["model"], guarantee=certificate.guarantee, seconds=seconds
+    )
+    save_arrays(out, record, {"label": certificate.label, "radius": certificate.radius})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,41 @@
+"""Train one GCN."""
+
+from pathlib import Path
+
+from _job import run, timed
+from uamp.artifacts import derive_seed, load_arrays, make_record
+from uamp.data.dataset import load_dataset
+from uamp.models.files import write_model
+from uamp.models.training import accuracies, initial_gcn, train, training_device
+
+
+def main(
+    dataset: Path,
+    split: Path,
+    name: str,
+    family: str,
+    layers: int,
+    activation: str,
+    hidden: int,
+    epochs: int,
+    learning_rate: float,
+    seed: int,
+    out: Path,
+) -> None:
+    data, training = load_dataset(dataset), load_arrays(split)["training"]
+    widths = [data.features.shape[1], *[hidden] * layers, data.num_classes]
+    initial = initial_gcn(widths, activation, seed=derive_seed(seed, "weights", family, layers, activation))
+    problem = data.graph, data.features, data.labels, training
+    model, seconds = timed(train, initial, *problem, epochs=epochs, learning_rate=learning_rate)
+    record = make_record(
+        {"epochs": epochs, "learning_rate": learning_rate, "seed": seed},
+        device=training_device(),
+        model={"dataset": name, "layers": layers, "hidden": hidden, "activation": activation},
+        accuracies=accuracies(model, *problem),
+        seconds=seconds,
+    )
+    write_model(model, out, record)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,107 @@
+"""The summary tables, with the columns and spellings of the paper's, from stored artifacts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from uamp.artifacts import FORMAT_VERSION, Record, load_arrays, load_record, replacing
+from uamp.models.files import read_model
+
+Row = dict[str, Any]
+
+PAPER_SPELLING = {
+    "t1": "T1",
+    "t2-tr": "T2-Tr",
+    "1d-t1": "1d-T1",
+    "1d-t2-tr": "1d-T2-Tr",
+    "1d-t2-gc": "1d-T2-GC",
+    "ptpe": "PTPE",
+    "sampling": "sampling",
+}
+
+
+def accuracy_rows(models: Iterable[Path]) -> Iterator[Row]:
+    for path in models:
+        model, record = read_model(path)
+        yield _row(
+            record,
+            model="gcn",
+            epochs=record["settings"]["epochs"],
+            **record["accuracies"],
+            chance=1 / model.num_classes,
+            seconds=record["seconds"],
+        )
+
+
+def moment_rows(moments: Iterable[Path], methods: Sequence[str]) -> Iterator[Row]:
+    """`moments` goes model by model, with a file for each of `methods`. Two methods may share a file."""
+    for path, method in zip(moments, cycle(methods)):
+        record = load_record(path)
+        yield _row(
+            record,
+            method=PAPER_SPELLING[method],
+            **record["errors"],
+            seconds=record["seconds"],
+            reference_seconds=record["reference_seconds"],
+        )
+
+
+def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Sequence[str]) -> Iterator[Row]:
+    """Both go model by model, and `theorem1` has a file for each of `methods`."""
+    remaining = iter(theorem1)
+    for cohen_path in cohen:
+        smoothed, smoothing = load_arrays(cohen_path), load_record(cohen_path)
+        for method in methods:
+            path = next(remaining)
+            certified, record = load_arrays(path), load_record(path)
+            correct = certified["label"] == certified["true_label"]
+            voted_right = smoothed["label"] == certified["true_label"]
+            variants = {
+                "published": (certified["published_radius"], smoothed["radius"]),
+                "corrected": (certified["radius"], smoothed["radius"] * voted_right),
+            }
+            for variant, (theorem_radii, cohen_radii) in variants.items():
+                yield _row(
+                    record,
+                    method=PAPER_SPELLING[method],
+                    variant=variant,
+                    **_radius_summary(theorem_radii[correct], "thm1"),
+                    **_radius_summary(cohen_radii[correct], "cohen"),
+                    seconds_thm1=record["seconds"],
+                    seconds_cohen=smoothing["seconds"],
+                    lipschitz=record["lipschitz"],
+                    correct_nodes=int(correct.sum()),
+                    negative_variances=int(certified["negative_variance"][correct].sum()),
+                    delta=record["settings"]["delta"],
+                    sigma=smoothing["settings"]["sigma"],
+                )
+
+
+def write_table(rows: Iterable[Row], paper: Path, path: Path) -> None:
+    """Write CSV that starts with the columns of the paper's. `table` is 0 where the paper has none."""
+    table, published = pd.DataFrame(rows), pd.read_csv(paper)
+    keys = [key for key in ("dataset", "model") if key in published]
+    table = table.merge(published[[*keys, "table"]].drop_duplicates(), on=keys, how="left")
+    table["table"] = table["table"].fillna(0).astype(int)
+    columns = [*published.columns, *table.columns.difference(published.columns, sort=False)]
+    with replacing(path) as temporary:
+        table[columns].to_csv(temporary, index=False, float_format="%.6g")
+
+
+def _row(record: Record, **values: Any) -> Row:
+    provenance = {"seed": record["seed"], "device": record["device"], "format_version": FORMAT_VERSION}
+    return record["model"] | values | provenance
+
+
+def _radius_summary(radii: Float[np.ndarray, " nodes"], suffix: str) -> Row:
+    """The share of positive radii and their mean, both 0 where there is none."""
+    positive = radii[radii > 0]
+    return {
+        f"certified_{suffix}": len(positive) / max(len(radii), 1),
+        f"radius_{suffix}": positive.sum() / max(len(positive), 1),
+    }

@@ -1,0 +1,50 @@
+"""Certified radii."""
+
+
+rule certify_theorem1:
+    """Theorem 1's radii from one method's moments, as published and corrected."""
+    input:
+        dataset="results/{dataset}/dataset.npz",
+        model=rules.train_gcn.output.model,
+        moments=rules.propagate_moments.output.moments,
+    output:
+        radii=f"results/{MODEL}/radii/theorem1-{{method}}.npz",
+    params:
+        delta=config["certificates"]["delta"],
+    log:
+        f"results/logs/certify_theorem1/{MODEL}/{{method}}.log",
+    benchmark:
+        f"results/benchmarks/certify_theorem1/{MODEL}/{{method}}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "certify_theorem1",
+            "--dataset {input.dataset:q} --model {input.model:q} --moments {input.moments:q} "
+            "--delta {params.delta} --out {output.radii:q}",
+        )
+
+
+rule smooth_cohen:
+    """Randomized smoothing at the noise's mean standard deviation."""
+    input:
+        dataset="results/{dataset}/dataset.npz",
+        noise="results/{dataset}/noise.npz",
+        model=rules.train_gcn.output.model,
+    output:
+        radii=f"results/{MODEL}/radii/cohen.npz",
+    params:
+        delta=config["certificates"]["delta"],
+        settings=flags(**config["certificates"]["smoothing"], seed=config["seed"]),
+    log:
+        f"results/logs/smooth_cohen/{MODEL}.log",
+    benchmark:
+        f"results/benchmarks/smooth_cohen/{MODEL}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "smooth_cohen",
+            "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
+            "--delta {params.delta} {params.settings:q} --out {output.radii:q}",
+        )

@@ -1,0 +1,95 @@
+"""Paths, look-ups and the command line that the rules share."""
+
+import csv
+import json
+import os
+import sys
+
+from snakemake.settings.types import DeploymentMethod
+
+RESOURCES = ROOT / "workflow/resources"
+MODEL = "{dataset}/gcn-{layers}-{activation}"
+REFERENCE = "sampling-cv"
+SAME_CALCULATION = {"1d-t1": "t1"}
+
+with open(RESOURCES / "downloads.tsv") as file:
+    DOWNLOADS = list(csv.DictReader(file, delimiter="\t"))
+with open(RESOURCES / "paper/accuracy.csv") as file:
+    PAPER_MODELS = {(row["dataset"], row["layers"], row["activation"]): row for row in csv.DictReader(file)}
+
+REAL = sorted({row["dataset"] for row in DOWNLOADS})
+SYNTHETIC = list(config["synthetic"]["noise"])
+
+# These go through the environment, because a change to a command or to its params would
+# rerun the job, and neither a moved checkout nor another mirror changes a result.
+USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+os.environ.update(
+    UAMP_PYTHON="python" if USE_CONDA else sys.executable,
+    UAMP_ROOT=str(ROOT),
+    UAMP_MIRROR=config["mirror"] or "",
+    UAMP_RETRIES=str(config["download_retries"]),
+)
+
+
+wildcard_constraints:
+    dataset="|".join([*REAL, *SYNTHETIC, "toy"]),
+    layers=r"\d+",
+    activation="[a-z]+",
+    method="[a-z0-9-]+",
+    scope="tables|demo",
+
+
+def run_script(name, arguments):
+    """A rule's command. Snakemake's `script:` would fail on an interpreter with a space in its path."""
+    environment = 'NUMBA_NUM_THREADS={threads} PJRT_NPROC={threads} PYTHONPATH="$UAMP_ROOT/src"'
+    return f'{environment} "$UAMP_PYTHON" "$UAMP_ROOT/scripts/{name}.py" {arguments} > {{log:q}} 2>&1'
+
+
+def flags(**settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+
+
+def download_column(name):
+    return lambda wildcards: [row[name] for row in DOWNLOADS if row["dataset"] == wildcards.dataset]
+
+
+def family(wildcards):
+    """The synthetic datasets share their graph, split and initial weights, so they share their seeds."""
+    return "synthetic" if wildcards.dataset in SYNTHETIC else wildcards.dataset
+
+
+def training_share(wildcards):
+    return config["synthetic" if wildcards.dataset in SYNTHETIC else "real_data"]["training_share"]
+
+
+def training_settings(wildcards):
+    training = config["training"]
+    model = (wildcards.dataset, wildcards.layers, wildcards.activation)
+    listed = PAPER_MODELS.get(model, training["unlisted"])
+    sizes = {name: training[name] or int(listed[name]) for name in ("hidden", "epochs")}
+    return flags(**sizes, learning_rate=training["learning_rate"], seed=config["seed"])
+
+
+def method_settings(wildcards):
+    sampled = wildcards.method.startswith("sampling")
+    return flags(draws=config["moments"]["draws"], seed=config["seed"]) if sampled else []
+
+
+def for_each_model(pattern, methods=None):
+    """An input function: `pattern` for every model that the summary covers, and for each method."""
+
+    def paths(wildcards):
+        scope = config["demo"] if wildcards.scope == "demo" else {"datasets": config["datasets"], **config["models"]}
+        return expand(
+            pattern,
+            dataset=scope["datasets"],
+            layers=scope["layers"],
+            activation=scope["activations"],
+            **({"method": [SAME_CALCULATION.get(name, name) for name in methods]} if methods else {}),
+        )
+
+    return paths
+
+
+def resolved_config(wildcards):
+    return json.dumps({key: value for key, value in config.items() if key not in ("mirror", "download_retries")})

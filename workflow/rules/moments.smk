@@ -1,0 +1,56 @@
+"""The logits' moments by each method, and their errors."""
+
+
+rule sample_reference:
+    """Control-variate sampling, which the other methods are measured against."""
+    input:
+        dataset="results/{dataset}/dataset.npz",
+        noise="results/{dataset}/noise.npz",
+        model=rules.train_gcn.output.model,
+    output:
+        moments=f"results/{MODEL}/moments/{REFERENCE}.npz",
+    params:
+        draws=config["moments"]["draws"],
+        limit=config["moments"]["full_covariance_limit"],
+        seed=config["seed"],
+    log:
+        f"results/logs/sample_reference/{MODEL}.log",
+    benchmark:
+        f"results/benchmarks/sample_reference/{MODEL}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "sample_reference",
+            "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
+            "--draws {params.draws} --full-covariance-limit {params.limit} --seed {params.seed} "
+            "--out {output.moments:q}",
+        )
+
+
+rule propagate_moments:
+    """Mean and per-node covariance by one expansion or by plain sampling, with their errors."""
+    wildcard_constraints:
+        method=f"(?!{REFERENCE})[a-z0-9-]+",
+    input:
+        dataset="results/{dataset}/dataset.npz",
+        noise="results/{dataset}/noise.npz",
+        model=rules.train_gcn.output.model,
+        reference=rules.sample_reference.output.moments,
+    output:
+        moments=f"results/{MODEL}/moments/{{method}}.npz",
+    params:
+        settings=method_settings,
+    log:
+        f"results/logs/propagate_moments/{MODEL}/{{method}}.log",
+    benchmark:
+        f"results/benchmarks/propagate_moments/{MODEL}/{{method}}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "propagate_moments",
+            "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
+            "--reference {input.reference:q} --method {wildcards.method} {params.settings:q} "
+            "--out {output.moments:q}",
+        )

@@ -1,0 +1,75 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: The keys of config.yaml, which explains them.
+
+$defs:
+  count: &count {type: integer, minimum: 1}
+  optional_count: &optional_count {type: [integer, "null"], minimum: 1}
+  size: &size {type: number, minimum: 0}
+  share: &share {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
+  list: &list {type: array, minItems: 1, uniqueItems: true}
+  section: &section {type: object, additionalProperties: false}
+  datasets: &datasets
+    <<: *list
+    items: {enum: [inif, indf, dndf, cornell, wisconsin, texas, cora, citeseer, chameleon, squirrel, toy]}
+  layers: &layers {<<: *list, items: *count}
+  activations: &activations {<<: *list, items: {enum: [relu, gelu, tanh, sigmoid]}}
+  methods: &methods
+    <<: *list
+    items: {enum: [t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, ptpe, sampling]}
+  noise: &noise
+    <<: *section
+    properties: {sigma: *size, rho: {type: number, minimum: -1, maximum: 1}, gamma: *size}
+
+<<: *section
+properties:
+  seed: {type: integer, minimum: 0}
+  datasets: *datasets
+  mirror: {type: [string, "null"]}
+  download_retries: {type: integer, minimum: 0}
+  real_data:
+    <<: *section
+    properties: {components: *count, relative_noise: *size, training_share: *share}
+  synthetic:
+    <<: *section
+    properties:
+      graph:
+        <<: *section
+        properties:
+          group_size: {<<: *count, maximum: 5000}
+          degree_within: *size
+          degree_between: *size
+          features: *count
+          mean: {type: number}
+      training_share: *share
+      noise:
+        <<: *section
+        properties: {inif: *noise, indf: *noise, dndf: *noise}
+  models:
+    <<: *section
+    properties: {layers: *layers, activations: *activations}
+  training:
+    <<: *section
+    properties:
+      learning_rate: {type: number, exclusiveMinimum: 0}
+      hidden: *optional_count
+      epochs: *optional_count
+      unlisted:
+        <<: *section
+        properties: {hidden: *count, epochs: *count}
+  moments:
+    <<: *section
+    properties:
+      methods: *methods
+      draws: {type: integer, minimum: 2}
+      full_covariance_limit: {type: integer, minimum: 0}
+  certificates:
+    <<: *section
+    properties:
+      delta: *share
+      moments: *methods
+      smoothing:
+        <<: *section
+        properties: {selection_draws: *count, draws: *count}
+  demo:
+    <<: *section
+    properties: {datasets: *datasets, layers: *layers, activations: *activations}
