@@ -124,6 +124,8 @@ def _covariance(values: ArrayLike) -> Float[np.ndarray, "*nodes features feature
     cov = finite_array(values, "noise cov")
     if cov.ndim not in (2, 3) or cov.shape[-1] != cov.shape[-2] or cov.size == 0:
         raise UampError(f"noise cov must be a square matrix, or one for each node, not of shape {cov.shape}")
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    refuse_entries(variances, variances < 0, "noise variances", "zero or positive")
     # Wide enough for a matrix that was computed in float32.
     tolerance = 1e-5 * np.abs(cov).max(axis=(-2, -1))
     asymmetric = np.abs(cov - cov.mT).max(axis=(-2, -1)) > tolerance

@@ -1,0 +1,84 @@
+"""Time `ptpe` against plain SciPy sampling on one of the workflow's ReLU models, in the same run."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+import uamp
+from uamp.data.dataset import Dataset, load_dataset, load_noise
+
+ROOT = Path(__file__).resolve().parents[1]
+DRAWS, BATCH = 10_000, 100
+
+NodeCov = Float[np.ndarray, "nodes classes classes"]
+
+
+def scipy_sampling(model: uamp.GCN, data: Dataset, std: Float[np.ndarray, "nodes features"]) -> NodeCov:
+    """What one would write without this library: float32 batches, S applied on the narrower side."""
+    operator = model.operator(data.graph).astype(np.float32)
+    layers = [(layer.weight.astype(np.float32), layer.bias.astype(np.float32)) for layer in model.layers]
+    mean, scale = data.features.astype(np.float32)[:, None], std.astype(np.float32)[:, None]
+    nodes, features = data.features.shape
+    rng = np.random.default_rng(0)
+    total, products = np.zeros((nodes, 1, model.num_classes)), 0.0
+    for _ in range(DRAWS // BATCH):
+        x = mean + scale * rng.standard_normal((nodes, BATCH, features), np.float32)
+        for index, (weight, bias) in enumerate(layers):
+            inputs, outputs = weight.shape
+            x = np.maximum(x, 0) if index else x
+            if outputs < inputs:
+                x = operator @ (x.reshape(-1, inputs) @ weight).reshape(nodes, -1)
+            else:
+                x = (operator @ x.reshape(nodes, -1)).reshape(-1, inputs) @ weight
+            x = x.reshape(nodes, BATCH, outputs) + bias
+        total += np.ones((1, BATCH), np.float32) @ x
+        products += (x.mT @ x).astype(np.float64)
+    return (products - total.mT @ total / DRAWS) / (DRAWS - 1)
+
+
+def timings(work: Callable[[], NodeCov], repeats: int) -> tuple[NodeCov, float]:
+    """The result, and the median number of seconds."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return result, statistics.median(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="cora")
+    parser.add_argument("--layers", type=int, default=2)
+    parser.add_argument("--mirror", default="null", help="the workflow's setting of that name")
+    options = parser.parse_args()
+    names = ["dataset.npz", "noise.npz", f"gcn-{options.layers}-relu/model.safetensors"]
+    paths = [Path("results", options.dataset, name) for name in names]
+    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2"]
+    subprocess.run([*snakemake, *paths, "--quiet", "--config", f"mirror={options.mirror}"], check=True)
+    data, noise, model = load_dataset(paths[0]), load_noise(paths[1]), uamp.load_model(paths[2])
+    assert isinstance(noise, uamp.IndependentNoise)
+
+    def ptpe() -> NodeCov:
+        return uamp.propagate(model, data.graph, data.features, noise, method="ptpe").node_cov
+
+    _, first_call = timings(ptpe, 1)
+    ours, ptpe_seconds = timings(ptpe, 9)
+    sampled, sampling_seconds = timings(lambda: scipy_sampling(model, data, noise.std), 3)
+    print(f"{options.dataset}, {options.layers} layers, ReLU")
+    print(f"  ptpe, first call (imports and loads or compiles the kernels)  {first_call:7.3f} s")
+    print(f"  ptpe, planning included (median of 9)                         {ptpe_seconds:7.3f} s")
+    print(f"  SciPy, {DRAWS:,} samples (median of 3)                           {sampling_seconds:7.3f} s")
+    print(f"  speed-up {sampling_seconds / ptpe_seconds:.1f}")
+    print(f"  the covariances differ by {np.linalg.norm(ours - sampled) / np.linalg.norm(sampled):.1%}")
+
+
+if __name__ == "__main__":
+    main()

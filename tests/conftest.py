@@ -1,0 +1,22 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    folder = os.environ.get("UAMP_TEST_MIRROR")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the real datasets: set UAMP_TEST_MIRROR to a mirror folder (docs/workflow.md)")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def dead_host(monkeypatch):
+    """A loopback address that this test holds and that refuses every connection."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"

@@ -1,0 +1,71 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from uamp.data.download import download
+
+CONTENT = b"source\ttarget\n0\t1\n"
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback server that gives the (status, body) pairs in `answers`, one for each request."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body = self.server.answers.pop(0)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as running:
+        running.url = f"http://127.0.0.1:{running.server_port}/graph/edges.txt"
+        threading.Thread(target=running.serve_forever, kwargs={"poll_interval": 0.01}).start()
+        yield running
+        running.shutdown()
+
+
+def test_a_failed_download_is_retried_and_a_checked_file_is_not_fetched_again(server, tmp_path):
+    server.answers = [(503, b""), (200, CONTENT), (200, b"never asked for")]
+    for _ in range(2):
+        download(server.url, SHA256, tmp_path / "edges.txt", retries=1)
+    assert (tmp_path / "edges.txt").read_bytes() == CONTENT
+    assert len(server.answers) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"), [((200, CONTENT[:-1]), "pinned SHA-256 checksum"), ((404, b""), "HTTP 404")]
+)
+def test_a_bad_answer_leaves_no_file(server, tmp_path, answer, message):
+    server.answers = [answer]
+    with pytest.raises(ValueError, match=message):
+        download(server.url, SHA256, tmp_path / "edges.txt", retries=0)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_unreachable_host_points_to_the_demo_and_the_mirror(dead_host, tmp_path):
+    with pytest.raises(ValueError, match=r"cannot download .*`demo`.*`mirror`"):
+        download(f"{dead_host}/edges.txt", SHA256, tmp_path / "edges.txt", retries=0)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_mirror_folder_replaces_the_host_and_is_checked_too(dead_host, tmp_path):
+    copy, destination = tmp_path / "my mirror/graph/edges.txt", tmp_path / "out/edges.txt"
+
+    def fetch():
+        download(f"{dead_host}/graph/edges.txt", SHA256, destination, mirror=str(tmp_path / "my mirror"))
+
+    with pytest.raises(ValueError, match=r"the mirror has no file .*graph/edges\.txt"):
+        fetch()
+    copy.parent.mkdir(parents=True)
+    copy.write_bytes(b"damaged")
+    with pytest.raises(ValueError, match="pinned SHA-256 checksum"):
+        fetch()
+    assert list(destination.parent.iterdir()) == []
+    copy.write_bytes(CONTENT)
+    fetch()
+    assert destination.read_bytes() == CONTENT

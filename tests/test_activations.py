@@ -1,0 +1,37 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import integrate
+
+import oracle
+from uamp.activations import ACTIVATIONS
+
+
+@pytest.mark.parametrize("name", ["gelu", "tanh", "sigmoid"])
+@pytest.mark.parametrize("std", [1e-6, 0.05, 1, 7, 300, 1e5])
+def test_expectations_match_adaptive_quadrature_at_any_variance(name, std):
+    for mean in [-12, -1.3, 0, 0.4, 3, std]:
+
+        def integrand(z, mean=mean):
+            return oracle.derivatives(name, mean + std * z) * oracle.normal_pdf(z)
+
+        bends = [z for z in (np.array([-40, -3, 0, 3, 40]) - mean) / std if abs(z) < 9]
+        expected, _ = integrate.quad_vec(integrand, -9, 9, points=bends, epsabs=1e-10, epsrel=1e-13)
+        actual = ACTIVATIONS[name].expected(np.array([float(mean)]), np.array([std**2]))
+        np.testing.assert_allclose(np.ravel(actual), expected, rtol=1e-10, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_the_function_is_the_same_in_numpy_and_jax(name):
+    x = np.linspace(-30, 30, 601)
+    np.testing.assert_allclose(ACTIVATIONS[name].function(x), oracle.function(name, x), atol=1e-14)
+    np.testing.assert_allclose(
+        ACTIVATIONS[name].function(jnp.asarray(x)), oracle.function(name, x), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_the_lipschitz_constant_is_the_steepest_slope(name):
+    x = np.linspace(-8, 8, 16001)
+    steepest = np.abs(np.diff(oracle.function(name, x)) / np.diff(x)).max()
+    assert ACTIVATIONS[name].lipschitz - 1e-3 < steepest <= ACTIVATIONS[name].lipschitz + 1e-12

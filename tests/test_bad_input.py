@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import uamp
+
+GRAPH = uamp.Graph.from_edges([[0, 1], [1, 2]], 3)
+MODEL = uamp.GCN.from_weights([(np.ones((2, 4)), None), (np.eye(4, 2), None)])
+FEATURES = np.ones((3, 2))
+NOISE = uamp.IndependentNoise(0.1)
+NEGATIVE_EDGE = uamp.Graph.from_edges([[0, 1]], 3, [-0.5])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0, 3]], 3), "node 3, which does not exist: the nodes are 0 to 2"),
+        (([[-1, 0]], 3), "node -1, which does not exist"),
+        (([[0, 1.5]], 3), r"whole node numbers, but entry \[0, 1\] is 1.5"),
+        (([[0, 1, 2], [1, 2, 0]], 3), r"shape \(m, 2\).*transpose"),
+        (([[0, 1], [2]], 3), "rectangular"),
+        (([["a", "b"]], 3), "real numbers"),
+        (([[0, 1]], 0), "num_nodes must be a whole number of at least 1"),
+        (([[0, 1]], 3, [1, 2]), r"edge weights must have shape \(1,\)"),
+        (([[0, 1]], 3, [np.inf]), "edge weights must be finite"),
+    ],
+)
+def test_a_bad_graph_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        uamp.Graph.from_edges(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([],), "at least one convolution"),
+        (([np.eye(2)],), "layer 0 must be a pair"),
+        (([(np.eye(2, 4), np.zeros(2))],), r"layer 0 needs.*not \(2, 4\) and \(2,\)"),
+        (([(np.eye(2, 4), None), (np.eye(3), None)],), "layer 0 gives 4 channels, but layer 1 takes 3"),
+        (([([[np.nan]], None)],), "the weight of layer 0 must be finite"),
+        (([(np.eye(2), None)], "elu"), "unknown activation 'elu': choose from relu, gelu, tanh, sigmoid"),
+    ],
+)
+def test_a_bad_model_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        uamp.GCN.from_weights(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: uamp.IndependentNoise(-0.1), "noise std must be zero or positive, but it is -0.1"),
+        (lambda: uamp.IndependentNoise([0.1, np.nan]), r"noise std must be finite, but entry \[1\] is nan"),
+        (lambda: uamp.CorrelatedNoise([1, 2]), "square matrix"),
+        (lambda: uamp.CorrelatedNoise([[1, 0], [0.5, 1]]), "symmetric"),
+        (
+            lambda: uamp.CorrelatedNoise([np.eye(2), [[1, 2], [2, 1]]]),
+            "semidefinite, and that of node 1 is not",
+        ),
+        (lambda: uamp.CorrelatedNoise(np.diag([1e6, -1])), "variances must be zero or positive"),
+        (
+            lambda: uamp.GraphCoupledNoise(np.eye(2), coupling=-1),
+            "coupling must be one number, zero or larger",
+        ),
+        (lambda: uamp.Sampling(draws=1), "draws must be a whole number of at least 2"),
+        (lambda: uamp.Expansion(layout="banded"), "unknown layout"),
+        (lambda: uamp.Theorem1(moments="t3"), "unknown moment method 't3'"),
+    ],
+)
+def test_bad_noise_and_settings_are_refused(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
+
+
+@pytest.mark.parametrize("analysis", [uamp.propagate, uamp.certify])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"features": np.ones((2, 3))}, "the graph has 3 nodes and the model takes 2 features"),
+        ({"features": [[1, 1], [1, np.nan], [1, 1]]}, r"features must be finite, but entry \[1, 1\] is nan"),
+        ({"features": FEATURES * 1j}, "real numbers"),
+        ({"features": sparse.csr_array(FEATURES)}, "dense"),
+        ({"noise": uamp.IndependentNoise(np.ones(3))}, r"noise std has shape \(3,\)"),
+        ({"noise": uamp.CorrelatedNoise(np.eye(3))}, r"noise cov has shape \(3, 3\)"),
+        ({"noise": 0.1}, "noise must be a noise object"),
+        ({"graph": [[0, 1]]}, "graph must come from uamp.Graph.from_edges"),
+        ({"graph": uamp.Graph.from_edges([[0, 1]], 3, [-2])}, "give node 1 the degree -1"),
+        ({"graph": NEGATIVE_EDGE, "noise": uamp.GraphCoupledNoise(np.eye(2), coupling=1)}, "couple noise"),
+        ({"nodes": [3]}, "node 3, which does not exist"),
+        ({"nodes": []}, "at least one node"),
+        ({"nodes": [True, False]}, r"mask of nodes must have shape \(3,\)"),
+        ({"method": "magic"}, "unknown .* 'magic': choose from"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_refused(analysis, change, message):
+    arguments = {"model": MODEL, "graph": GRAPH, "features": FEATURES, "noise": NOISE} | change
+    with pytest.raises(ValueError, match=message) as refusal:
+        analysis(**arguments)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("delta", [0, 1, -0.1, np.nan, "0.05"])
+def test_a_delta_outside_the_unit_interval_is_refused(delta):
+    with pytest.raises(ValueError, match="delta must lie strictly between 0 and 1"):
+        uamp.certify(MODEL, GRAPH, FEATURES, NOISE, delta=delta)
+    with pytest.raises(ValueError, match="delta must lie strictly between 0 and 1"):
+        uamp.smooth(MODEL, GRAPH, FEATURES, sigma=1, delta=delta)
+
+
+def test_a_model_with_one_output_cannot_be_certified():
+    with pytest.raises(ValueError, match="at least two classes"):
+        uamp.certify(uamp.GCN.from_weights([(np.ones((2, 1)), None)]), GRAPH, FEATURES, NOISE)
+
+
+@pytest.mark.parametrize(
+    ("options", "noise", "message"),
+    [
+        ({}, NOISE, "GB: ask for fewer nodes"),
+        ({"covariance": "full", "method": "sampling"}, NOISE, "GB: ask for fewer nodes"),
+        ({}, uamp.GraphCoupledNoise(np.eye(2), coupling=1), "limited to 10,000 nodes"),
+    ],
+)
+def test_work_beyond_any_machines_memory_is_refused_before_it_starts(options, noise, message):
+    leaves = np.arange(1, 1_000_000)
+    spokes = np.column_stack([leaves, 0 * leaves])
+    star = uamp.Graph.from_edges(np.vstack([spokes, spokes[:, ::-1]]), 1_000_000)
+    with pytest.raises(ValueError, match=message):
+        uamp.propagate(MODEL, star, np.ones((1_000_000, 2)), noise, **options)

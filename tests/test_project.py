@@ -1,0 +1,37 @@
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+import uamp
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_the_documented_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})
+
+
+def test_every_public_name_is_documented():
+    manual = (ROOT / "docs/library.md").read_text()
+    assert [name for name in uamp.__all__ if f"`{getattr(uamp, name).__name__}" not in manual] == []
+
+
+def test_the_analyses_import_neither_jax_nor_snakemake():
+    probe = "import sys; from uamp import *; print(sorted({'jax', 'snakemake'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "[]\n"
+
+
+def test_the_conda_environment_has_the_librarys_dependencies_at_their_locked_versions():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    locked = dict(re.findall(r"^([\w-]+)==(\S+)", (ROOT / "requirements.lock").read_text(), re.MULTILINE))
+    listed = yaml.safe_load((ROOT / "envs/cpu.yaml").read_text())["dependencies"][-1]["pip"]
+    assert listed == [f"{name}=={locked[name]}" for name, _ in (item.split(">=") for item in needed)]

@@ -1,0 +1,182 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import uamp
+from uamp.data.dataset import load_dataset, load_noise
+from uamp.models.files import read_model
+
+ROOT = Path(__file__).parents[2]
+PAPER = ROOT / "workflow/resources/paper"
+TABLES = ["accuracy", "moments", "radii"]
+QUICK = ["demo={activations: [relu]}", "training={epochs: 200, learning_rate: 1e-2}", "moments={draws: 2000}"]
+
+
+def snakemake(folder, *arguments, config=(), checkout=ROOT, python=sys.executable, succeeds=True):
+    command = [python, "-m", "snakemake", "--snakefile", checkout / "Snakefile", "--cores", "2", *arguments]
+    command += ["--config", *config] if config else []
+    result = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert (result.returncode == 0) == succeeds, result.stdout
+    return result.stdout
+
+
+def planned_rules(output):
+    return {line.split()[1][:-1] for line in output.splitlines() if line.startswith(("rule ", "localrule "))}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    snakemake(folder, "demo", config=QUICK)
+    return folder
+
+
+@pytest.mark.parametrize(("name", "rows"), [("accuracy", 2), ("moments", 14), ("radii", 16)])
+def test_the_demo_writes_full_tables_with_the_papers_columns_and_spellings(demo, name, rows):
+    table, paper = pd.read_csv(demo / f"results/demo/{name}.csv"), pd.read_csv(PAPER / f"{name}.csv")
+    assert len(table) == rows
+    assert list(table.columns[: paper.shape[1]]) == list(paper.columns)
+    assert table.notna().all(axis=None)
+    assert np.isfinite(table.select_dtypes("number")).all(axis=None)
+    assert set(table.get("method", [])) == set(paper.get("method", []))
+
+
+def test_the_demos_models_learn_and_ptpe_beats_the_first_order_method(demo):
+    accuracy = pd.read_csv(demo / "results/demo/accuracy.csv")
+    assert (accuracy["test_accuracy"] > accuracy["chance"] + 0.2).all()
+    w2 = pd.read_csv(demo / "results/demo/moments.csv").pivot(index="dataset", columns="method", values="w2")
+    assert (w2["PTPE"] < w2["T1"]).all()
+
+
+def test_the_workflows_corrected_radii_are_the_librarys(demo):
+    folder = demo / "results/dndf"
+    data, model = (
+        load_dataset(folder / "dataset.npz"),
+        uamp.load_model(folder / "gcn-2-relu/model.safetensors"),
+    )
+    certificate = uamp.certify(
+        model, data.graph, data.features, load_noise(folder / "noise.npz"), method="theorem1"
+    )
+    radii = certificate.radius[certificate.label == data.labels]
+    table = pd.read_csv(demo / "results/demo/radii.csv").set_index(["dataset", "method", "variant"])
+    row = table.loc["dndf", "PTPE", "corrected"]
+    expected = [np.mean(radii > 0), radii[radii > 0].mean()]
+    assert [row["certified_thm1"], row["radius_thm1"]] == pytest.approx(expected, rel=1e-5)
+
+
+def test_every_job_leaves_a_log_and_a_benchmark(demo):
+    logs, benchmarks = (
+        {
+            path.relative_to(demo / "results" / folder).with_suffix("")
+            for path in demo.glob(f"results/{folder}/**/*.*")
+        }
+        for folder in ("logs", "benchmarks")
+    )
+    assert Path("propagate_moments/toy/gcn-2-relu/ptpe") in logs
+    assert logs == benchmarks
+
+
+def test_the_resolved_settings_are_saved_with_their_types(demo):
+    training = json.loads((demo / "results/demo/config.json").read_text())["training"]
+    assert (training["epochs"], training["learning_rate"], training["hidden"]) == (200, 0.01, None)
+
+
+def test_a_second_call_does_nothing_even_with_another_mirror(demo):
+    assert "Nothing to be done" in snakemake(demo, "demo", config=[*QUICK, "mirror=elsewhere"])
+
+
+def test_a_new_delta_reruns_only_the_certificates(demo):
+    output = snakemake(demo, "demo", "--dry-run", config=[*QUICK, "certificates={delta: 0.01}"])
+    assert planned_rules(output) == {
+        "certify_theorem1",
+        "smooth_cohen",
+        "tabulate_radii",
+        "save_config",
+        "demo",
+    }
+
+
+def test_it_runs_with_spaces_in_the_paths_of_the_checkout_and_the_interpreter(tmp_path):
+    checkout = tmp_path / "my checkout"
+    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "results", "tests"))
+    (checkout / "my python").symlink_to(sys.prefix)
+    python = checkout / "my python" / Path(sys.executable).relative_to(sys.prefix)
+    snakemake(checkout, "results/inif/noise.npz", checkout=checkout, python=python)
+    assert load_noise(checkout / "results/inif/noise.npz").std == 0.25
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("datasets=[cora,pubmed]", "setting datasets: 'pubmed' is not one of"),
+        ("moments={methods: [t3]}", "setting moments.methods: 't3' is not one of"),
+        ("dataset=cora", "unknown setting dataset: choose from seed, datasets"),
+        ("training={epoch: 5}", "unknown setting training.epoch"),
+        (
+            "real_data={relative_noise: -0.1}",
+            "setting real_data.relative_noise: -0.1 is less than the minimum",
+        ),
+        ("certificates={delta: nan}", "setting certificates.delta: 'nan' is not of type 'number'"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name_before_any_job(tmp_path, setting, message):
+    output = snakemake(tmp_path, "--dry-run", config=[setting], succeeds=False)
+    assert message in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def fail_to_download(folder, mirror):
+    config = [f"mirror={mirror}", "download_retries=0"]
+    output = snakemake(folder, "results/chameleon/raw.npz", config=config, succeeds=False)
+    assert "Traceback" not in output
+    assert not [path for path in (folder / "results/chameleon").rglob("*") if path.is_file()]
+    (message,) = (folder / "results/logs/download_dataset/chameleon.log").read_text().splitlines()
+    assert message in output
+    return message
+
+
+def test_an_unreachable_host_gives_one_message_that_names_the_demo_and_the_mirror(tmp_path, dead_host):
+    message = fail_to_download(tmp_path, dead_host)
+    assert "`demo`" in message
+    assert "`mirror`" in message
+
+
+def test_a_bad_checksum_gives_one_message(tmp_path):
+    rows = csv.DictReader((PAPER.parent / "downloads.tsv").read_text().splitlines(), delimiter="\t")
+    (url,) = (row["url"] for row in rows if row["dataset"] == "chameleon")
+    damaged = tmp_path / "mirror" / urlsplit(url).path[1:]
+    damaged.parent.mkdir(parents=True)
+    damaged.write_bytes(b"damaged")
+    assert "pinned SHA-256 checksum" in fail_to_download(tmp_path, "mirror")
+
+
+def test_a_real_graph_goes_from_download_to_the_tables(tmp_path, mirror):
+    snakemake(
+        tmp_path, config=[f"mirror={mirror}", "datasets=cornell", "models={layers: 2, activations: relu}"]
+    )
+    accuracy, moments, radii = (pd.read_csv(tmp_path / f"results/tables/{name}.csv") for name in TABLES)
+    assert all(table.notna().all(axis=None) for table in (accuracy, moments, radii))
+    assert accuracy[["table", "hidden", "epochs"]].to_numpy().tolist() == [[14, 4, 500]]
+    assert (set(moments["table"]), set(radii["table"])) == ({15}, {22})
+    # The paper's 0.1845 lies just below the most that smoothing can give at the right noise level.
+    assert 0.1845 < 3.43 * radii["sigma"][0] < 0.1845 * 1.05
+
+
+def test_relu_accuracy_on_cora_and_citeseer_is_within_0_05_of_the_papers(tmp_path, mirror):
+    paper = pd.read_csv(PAPER / "accuracy.csv").query(
+        "activation == 'relu' and dataset in ['cora', 'citeseer']"
+    )
+    models = [f"results/{row.dataset}/gcn-{row.layers}-relu/model.safetensors" for row in paper.itertuples()]
+    snakemake(tmp_path, *models, config=[f"mirror={mirror}"])
+    ours = [read_model(tmp_path / path)[1]["accuracies"]["test_accuracy"] for path in models]
+    assert len(ours) == 4
+    assert ours == pytest.approx(paper["test_accuracy"].tolist(), abs=0.05)
