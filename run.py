@@ -25,7 +25,7 @@ def install() -> None:
         return
     print(f"Installing the locked packages into {ENVIRONMENT} (a few minutes, once)", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True, symlinks=True, clear=stamp.exists())
-    for arguments in (["--requirement", lock], ["--no-deps", "--editable", ROOT]):
+    for arguments in (["--requirement", str(lock)], ["--no-deps", "--editable", str(ROOT)]):
         if subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *arguments]).returncode:
             sys.exit("The installation failed; pip's message is above.")
     stamp.write_text(fingerprint)

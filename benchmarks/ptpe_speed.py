@@ -27,7 +27,8 @@ def scipy_sampling(model: uamp.GCN, data: Dataset, std: Float[np.ndarray, "nodes
     mean, scale = data.features.astype(np.float32)[:, None], std.astype(np.float32)[:, None]
     nodes, features = data.features.shape
     rng = np.random.default_rng(0)
-    total, products = np.zeros((nodes, 1, model.num_classes)), 0.0
+    classes = model.num_classes
+    total, products = np.zeros((nodes, 1, classes)), np.zeros((nodes, classes, classes))
     for _ in range(DRAWS // BATCH):
         x = mean + scale * rng.standard_normal((nodes, BATCH, features), np.float32)
         for index, (weight, bias) in enumerate(layers):
@@ -39,7 +40,7 @@ def scipy_sampling(model: uamp.GCN, data: Dataset, std: Float[np.ndarray, "nodes
                 x = (operator @ x.reshape(nodes, -1)).reshape(-1, inputs) @ weight
             x = x.reshape(nodes, BATCH, outputs) + bias
         total += np.ones((1, BATCH), np.float32) @ x
-        products += (x.mT @ x).astype(np.float64)
+        products += x.mT @ x
     return (products - total.mT @ total / DRAWS) / (DRAWS - 1)
 
 

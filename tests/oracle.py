@@ -37,7 +37,7 @@ def function(activation, x):
 
 
 def expectations(activation, mean, variance):
-    """E f, E f' and E f'' by numerical integration over a standard normal z, for variances up to about 100."""
+    """E f, E f' and E f'' by quadrature over a standard normal z, for variances up to about 100."""
     std = np.sqrt(variance.clip(min=0))
     if activation != "relu":
         z = np.linspace(-9, 9, 2001)[:, None]
@@ -115,7 +115,7 @@ class Case:
 
 
 def random_case(seed, activation="relu", convolutions=3, noise="independent", nodes=14, degree=1.5):
-    """A directed, weighted graph with repeats and loops. Its last node is isolated, and some noise is zero."""
+    """A directed, weighted graph with repeats, loops, an isolated last node and some zero noise."""
     rng = np.random.default_rng([seed, convolutions, NOISES.index(noise), ACTIVATIONS.index(activation)])
     edges = rng.integers(nodes - 1, size=(int(degree * nodes), 2))
     edge_weights = rng.uniform(0.5, 2, len(edges))

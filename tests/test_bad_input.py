@@ -126,3 +126,9 @@ def test_work_beyond_any_machines_memory_is_refused_before_it_starts(options, no
     star = uamp.Graph.from_edges(np.vstack([spokes, spokes[:, ::-1]]), 1_000_000)
     with pytest.raises(ValueError, match=message):
         uamp.propagate(MODEL, star, np.ones((1_000_000, 2)), noise, **options)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_overflow_is_an_error_and_not_a_nan():
+    with pytest.raises(ValueError, match="overflow: scale down"):
+        uamp.propagate(MODEL, GRAPH, FEATURES, uamp.IndependentNoise(1e200))

@@ -1,8 +1,6 @@
 """Zero-mean Gaussian noise on the node features."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,46 +8,15 @@ from numpy.typing import ArrayLike
 
 from uamp.checks import UampError, finite_array, nonnegative_number, refuse_entries
 from uamp.graph import Graph
+from uamp.noise_field import NoiseField
 
 MAX_COUPLED_NODES = 10_000  # The coupling is a dense matrix, inverted at a cubic cost.
 
 
-@dataclass(frozen=True, eq=False)
-class ProjectedNoise:
-    """Noise on some nodes after a linear map of the features: the one form that the analyses read.
-
-    Node i has covariance `blocks[i]` and is independent of the others; or, with a coupling, all blocks
-    are equal and nodes i and j have covariance `coupling[i, j] * blocks[0]`.
-    """
-
-    blocks: Float[np.ndarray, "nodes width width"]
-    coupling: Float[np.ndarray, "nodes nodes"] | None = None
-
-    def sample(self, rng: np.random.Generator, draws: int) -> Float[np.ndarray, "nodes draws width"]:
-        nodes, width, _ = self.blocks.shape
-        normal = rng.standard_normal((nodes, draws * width))
-        if self.coupling is not None:
-            normal = self._coupling_root @ normal
-        return normal.reshape(nodes, draws, width) @ self._block_roots
-
-    @cached_property
-    def _block_roots(self) -> Float[np.ndarray, "nodes width width"]:
-        # Not Cholesky, because blocks may be singular. The symmetric root is the same for equal blocks.
-        values, vectors = np.linalg.eigh(self.blocks)
-        return (vectors * np.sqrt(values.clip(min=0))[:, None]) @ vectors.mT
-
-    @cached_property
-    def _coupling_root(self) -> Float[np.ndarray, "nodes nodes"]:
-        assert self.coupling is not None
-        return np.linalg.cholesky(self.coupling)
-
-
 class Noise(ABC):
     @abstractmethod
-    def project(
-        self, graph: Graph, nodes: Int[np.ndarray, " nodes"], weight: Float[np.ndarray, "features width"]
-    ) -> ProjectedNoise:
-        """The distribution of `noise[nodes] @ weight`."""
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        """The noise on these rows of the graph's feature matrix."""
 
 
 class IndependentNoise(Noise):
@@ -59,14 +26,10 @@ class IndependentNoise(Noise):
         self.std = finite_array(std, "noise std")
         refuse_entries(self.std, self.std < 0, "noise std", "zero or positive")
 
-    def project(
-        self, graph: Graph, nodes: Int[np.ndarray, " nodes"], weight: Float[np.ndarray, "features width"]
-    ) -> ProjectedNoise:
-        features, width = weight.shape
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
         _check_shape(self.std, "noise std", (), (features,), (graph.num_nodes, features))
-        std = self.std[nodes] if self.std.ndim == 2 else np.broadcast_to(self.std, features)
-        blocks = np.tensordot(std**2, weight[:, :, None] * weight[:, None, :], axes=1)
-        return ProjectedNoise(np.broadcast_to(blocks, (len(nodes), width, width)))
+        std = self.std[nodes] if self.std.ndim == 2 else np.broadcast_to(self.std, (1, features))
+        return NoiseField(len(nodes), std**2)
 
 
 class CorrelatedNoise(Noise):
@@ -78,13 +41,9 @@ class CorrelatedNoise(Noise):
     def __init__(self, cov: ArrayLike) -> None:
         self.cov = _covariance(cov)
 
-    def project(
-        self, graph: Graph, nodes: Int[np.ndarray, " nodes"], weight: Float[np.ndarray, "features width"]
-    ) -> ProjectedNoise:
-        features, width = weight.shape
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
         _check_shape(self.cov, "noise cov", (features, features), (graph.num_nodes, features, features))
-        cov = self.cov[nodes] if self.cov.ndim == 3 else self.cov
-        return ProjectedNoise(np.broadcast_to(weight.T @ cov @ weight, (len(nodes), width, width)))
+        return NoiseField(len(nodes), self.cov[nodes] if self.cov.ndim == 3 else self.cov[None])
 
 
 class GraphCoupledNoise(Noise):
@@ -97,10 +56,8 @@ class GraphCoupledNoise(Noise):
         self.cov = _covariance(cov)
         self.coupling = nonnegative_number(coupling, "coupling")
 
-    def project(
-        self, graph: Graph, nodes: Int[np.ndarray, " nodes"], weight: Float[np.ndarray, "features width"]
-    ) -> ProjectedNoise:
-        _check_shape(self.cov, "noise cov", (len(weight), len(weight)))
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        _check_shape(self.cov, "noise cov", (features, features))
         if graph.num_nodes > MAX_COUPLED_NODES:
             raise UampError(
                 f"graph-coupled noise is limited to {MAX_COUPLED_NODES:,} nodes, not {graph.num_nodes:,}"
@@ -108,16 +65,7 @@ class GraphCoupledNoise(Noise):
         refuse_entries(graph.weights, graph.weights < 0, "edge weights that couple noise", "zero or positive")
         identity = np.eye(graph.num_nodes)
         coupling = np.linalg.solve(identity + self.coupling * graph.laplacian(), identity[:, nodes])[nodes]
-        return ProjectedNoise(CorrelatedNoise(self.cov).project(graph, nodes, weight).blocks, coupling)
-
-
-def mean_std(noise: Noise, graph: Graph, num_features: int) -> float:
-    """The standard deviation of a feature entry, averaged over nodes and features."""
-    projected = noise.project(graph, np.arange(graph.num_nodes), np.eye(num_features))
-    variances = np.diagonal(projected.blocks, axis1=1, axis2=2)
-    if projected.coupling is not None:
-        variances = variances * np.diag(projected.coupling)[:, None]
-    return float(np.sqrt(variances).mean())
+        return NoiseField(len(nodes), self.cov[None], coupling)
 
 
 def _covariance(values: ArrayLike) -> Float[np.ndarray, "*nodes features features"]:

@@ -5,7 +5,6 @@ from oracle import assert_close
 from uamp.data.dataset import random_split, relative_noise
 from uamp.data.reduction import reduce_features
 from uamp.data.synthetic import planted_partition, synthetic_noise
-from uamp.noise import mean_std
 
 PAPER = {"group_size": 128, "degree_within": 8, "degree_between": 4, "features": 3, "mean": 2}
 
@@ -48,7 +47,7 @@ def test_the_planted_partition_is_undirected_with_the_expected_degrees():
 @pytest.mark.parametrize(("sigma", "rho", "gamma"), [(0.25, 0, 0), (0.25, 0.5, 0), (1, 0.5, 1.5)])
 def test_the_papers_three_noises_have_a_mean_deviation_of_a_quarter(sigma, rho, gamma):
     graph = planted_partition(**PAPER, seed=0).graph
-    noise = synthetic_noise(3, sigma=sigma, rho=rho, gamma=gamma)
-    assert mean_std(noise, graph, 3) == pytest.approx(0.25, abs=0.01)
-    block = noise.project(graph, np.arange(1), np.eye(3)).blocks[0]
+    noise = synthetic_noise(3, sigma=sigma, rho=rho, gamma=gamma).on(graph, np.arange(256), 3)
+    assert noise.mean_std() == pytest.approx(0.25, abs=0.01)
+    block = noise.blocks()[0]
     assert block[0, 1] / block[0, 0] == rho

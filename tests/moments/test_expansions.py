@@ -145,3 +145,13 @@ def test_ptpe_is_close_to_sampling_where_the_papers_fails(activation):
     moments = uamp.propagate(*case.arguments, covariance="full")
     assert_close(moments.mean.ravel(), logits.mean(axis=0), 0.01)
     assert_close(moments.cov, np.cov(logits.T), 0.1)
+
+
+@pytest.mark.parametrize("layout", ["sparse", "dense"])
+def test_the_number_of_threads_does_not_change_a_bit(layout, monkeypatch):
+    arguments = random_case(6, nodes=150).arguments
+    results = []
+    for threads in (1, 3):
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
+        results.append(uamp.propagate(*arguments, method=uamp.Expansion(layout=layout)).node_cov)
+    assert np.array_equal(*results)

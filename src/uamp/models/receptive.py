@@ -11,7 +11,8 @@ from uamp.checks import UampError, select_nodes
 from uamp.graph import Graph
 from uamp.models.gcn import GCN
 from uamp.models.steps import Aggregate, Mix, Step, run, unroll
-from uamp.noise import Noise, ProjectedNoise
+from uamp.noise import Noise
+from uamp.noise_field import NoiseField
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class ReceptiveField:
     nodes: Int[np.ndarray, " nodes"]
     steps: list[Step]
     inputs: Float[np.ndarray, "sources width"]
-    noise: ProjectedNoise
+    noise: NoiseField
 
     @property
     def operators(self) -> list[sparse.csr_array]:
@@ -48,11 +49,12 @@ def receptive_field(
     checked = model.check_features(graph, features)
     outputs = select_nodes(nodes, graph.num_nodes)
     operators, sources = _restrict(model.operator(graph), outputs, model.hops)
-    steps = unroll(model.layers, operators)
-    # A first layer that narrows goes into the noise, so that many input features never form a block.
-    first = steps[0]
-    weight, steps = (first.weight, steps[1:]) if isinstance(first, Mix) else (np.eye(checked.shape[1]), steps)
-    return ReceptiveField(outputs, steps, checked[sources] @ weight, noise.project(graph, sources, weight))
+    first, *rest = unroll(model.layers, operators)
+    inputs, input_noise = checked[sources], noise.on(graph, sources, checked.shape[1])
+    if isinstance(first, Mix):
+        # A first layer that narrows goes into the noise, so that many input features never form a block.
+        return ReceptiveField(outputs, rest, first(inputs), input_noise.mix(first.weight))
+    return ReceptiveField(outputs, [first, *rest], inputs, input_noise)
 
 
 def _restrict(

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Self
 
-import numba
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
+from uamp.moments.activation_kernels import activate_plane
 from uamp.moments.covariance import Covariance
-from uamp.moments.kernels import Rows, activated, multiply_transposed, parallel, serial
+from uamp.moments.kernels import Rows, compiled, in_threads, multiply_transposed
 from uamp.moments.patterns import Pattern
 from uamp.moments.sparse_pairs import SparsePairs
 
@@ -46,8 +46,8 @@ class DensePlanes(Covariance):
         planes = self.planes if targets == sources else np.empty((len(self.planes), targets, targets))
         half = np.empty((sources, targets))
         for old, new in zip(self.planes, planes, strict=True):
-            multiply_transposed(rows, old, half)
-            multiply_transposed(rows, half, new)
+            in_threads(multiply_transposed, rows, old, half)
+            in_threads(multiply_transposed, rows, half, new)
         return DensePlanes(planes, self.width)
 
     def mix(self, weight: Float[np.ndarray, "width outputs"]) -> Covariance:
@@ -74,7 +74,7 @@ class DensePlanes(Covariance):
     ) -> Covariance:
         slopes, curvatures = slope.T.copy(), curvature.T.copy()
         for plane, c, d in zip(self.planes, *np.triu_indices(self.width), strict=True):
-            _activate(plane, slopes[c], slopes[d], curvatures[c], curvatures[d])
+            activate_plane(plane, slopes[c], slopes[d], curvatures[c], curvatures[d])
         return self
 
     def node_blocks(self) -> Float[np.ndarray, "nodes width width"]:
@@ -97,14 +97,14 @@ class DensePlanes(Covariance):
         return blocks
 
 
-@parallel
+@compiled
 def _aggregate_diagonals(
     operator: Rows, planes: Float[np.ndarray, "planes sources sources"]
 ) -> Float[np.ndarray, "planes targets"]:
     """The diagonal of `S P S'` for each plane P."""
     starts, columns, values = operator
     diagonals = np.empty((len(planes), len(starts) - 1))
-    for plane in numba.prange(len(planes)):
+    for plane in range(len(planes)):
         for i in range(len(starts) - 1):
             total = 0.0
             for a in range(starts[i], starts[i + 1]):
@@ -112,17 +112,3 @@ def _aggregate_diagonals(
                     total += values[a] * values[b] * planes[plane, columns[a], columns[b]]
             diagonals[plane, i] = total
     return diagonals
-
-
-@serial
-def _activate(
-    plane: Float[np.ndarray, "nodes nodes"],
-    row_slope: Float[np.ndarray, " nodes"],
-    column_slope: Float[np.ndarray, " nodes"],
-    row_curvature: Float[np.ndarray, " nodes"],
-    column_curvature: Float[np.ndarray, " nodes"],
-) -> None:
-    for i in range(len(plane)):
-        slope, curvature = row_slope[i], row_curvature[i]
-        for j in range(len(plane)):
-            plane[i, j] = activated(plane[i, j], slope, column_slope[j], curvature, column_curvature[j])

@@ -14,7 +14,7 @@ from uamp.moments.covariance import Covariance
 from uamp.moments.dense_planes import DensePlanes
 from uamp.moments.patterns import FEWER_NODES, Layout, Pattern, plan_patterns
 from uamp.moments.sparse_pairs import SparsePairs
-from uamp.noise import ProjectedNoise
+from uamp.noise_field import NoiseField
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,13 @@ def walk(field: ReceptiveField, rule: Rule, *, whole: bool, layout: Layout = "au
     return state
 
 
-def _input_cov(noise: ProjectedNoise, pattern: Pattern) -> Covariance:
+def _input_cov(noise: NoiseField, pattern: Pattern) -> Covariance:
     if pattern is None:
         assert noise.coupling is not None
-        return DensePlanes.kronecker(noise.coupling, noise.blocks[0])
-    cov = SparsePairs.empty(pattern, noise.blocks.shape[1])
+        return DensePlanes.kronecker(noise.coupling, noise.blocks()[0])
+    cov = SparsePairs.empty(pattern, noise.cov.shape[1])
     first, second = cov.endpoints()
-    cov.blocks[:] = noise.blocks[first]
+    cov.blocks[:] = noise.blocks()[first]
     if noise.coupling is not None:
         cov.blocks[:] *= noise.coupling[first, second, None, None]
     return cov

@@ -1,5 +1,7 @@
 """Compiled loops that the covariance layouts and the samplers share."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numba
@@ -8,8 +10,7 @@ from jaxtyping import Float, UInt
 from scipy import sparse
 
 # Fused multiply-add only: sums keep their order, so results do not depend on the number of threads.
-serial = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
-parallel = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy", parallel=True)
+compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 
 TILE = 64  # Columns multiplied at a time, so that the rows being gathered stay in the cache.
 
@@ -38,14 +39,17 @@ class CompiledOperator:
         return product
 
 
-@serial
-def activated(cov: float, slope_a: float, slope_b: float, curvature_a: float, curvature_b: float) -> float:
-    """The covariance of two entries after an activation, to second order (Eq. 36 and 46)."""
-    # A curvature is huge where the variance is tiny, so each meets the covariance before the other.
-    return slope_a * slope_b * cov + (curvature_a * cov) * (curvature_b * cov) / 2
+def in_threads(kernel: Callable[..., None], *arguments: object) -> None:
+    """Run `kernel(*arguments, part, parts)` for all parts at once, on NUMBA_NUM_THREADS threads.
+
+    Each of Numba's own thread pools aborts the process either after a fork or when two callers overlap.
+    """
+    parts = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(parts) as pool:
+        list(pool.map(lambda part: kernel(*arguments, part, parts), range(parts)))
 
 
-@serial
+@compiled
 def _multiply(
     matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]
 ) -> None:
@@ -67,30 +71,24 @@ def _multiply(
                 out[row, k] += s * dense[a, k]
 
 
-@parallel
+@compiled
 def multiply_transposed(
-    matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "width targets"]
-) -> None:
-    """`out = (matrix @ dense).T`, a tile of columns at a time."""
-    for index in numba.prange(-(-dense.shape[1] // TILE)):
-        _multiply_tile(matrix, dense, out, np.int64(index) * TILE)
-
-
-@serial
-def _multiply_tile(
     matrix: Rows,
     dense: Float[np.ndarray, "sources width"],
     out: Float[np.ndarray, "width targets"],
-    first: int,
+    part: int,
+    parts: int,
 ) -> None:
+    """`out = (matrix @ dense).T`, a tile of columns at a time."""
     sources, targets = dense.shape[0], out.shape[1]
-    width = min(TILE, dense.shape[1] - first)
-    tile, product = np.empty((sources, width)), np.empty((targets, width))
-    for row in range(sources):
-        for k in range(width):
-            tile[row, k] = dense[row, np.uint64(first + k)]
-    _multiply(matrix, tile, product)
-    for band in range(0, targets, TILE):
-        for k in range(width):
-            for row in range(band, min(band + TILE, targets)):
-                out[np.uint64(first + k), np.uint64(row)] = product[np.uint64(row), k]
+    for first in range(part * TILE, dense.shape[1], parts * TILE):
+        width = min(TILE, dense.shape[1] - first)
+        tile, product = np.empty((sources, width)), np.empty((targets, width))
+        for row in range(sources):
+            for k in range(width):
+                tile[row, k] = dense[row, np.uint64(first + k)]
+        _multiply(matrix, tile, product)
+        for band in range(0, targets, TILE):
+            for k in range(width):
+                for row in range(band, min(band + TILE, targets)):
+                    out[np.uint64(first + k), np.uint64(row)] = product[np.uint64(row), k]

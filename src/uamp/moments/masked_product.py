@@ -4,15 +4,12 @@ Row i of `S C` is gathered in a small buffer and then multiplied by S'. Where th
 each is pushed to the nodes that gather from it. Where few pairs are asked for, each pulls what it needs.
 """
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int, UInt
 from scipy import sparse
 
-from uamp.moments.kernels import Rows, parallel, serial
+from uamp.moments.kernels import Rows, compiled, in_threads
 from uamp.moments.patterns import count_walks
-
-_STRIPES = 32  # Rows are dealt out to threads in stripes, because neighbouring rows tend to cost alike.
 
 FlatBlocks = Float[np.ndarray, "blocks width*width"]
 Indices = UInt[np.ndarray, " entries"]
@@ -29,7 +26,8 @@ def masked_product(
     """Add `S C S'` to `out`. `pairs` and `targets` are upper triangles, with a block for each entry."""
     push = count_walks(pairs, operator) < np.diff(operator.indptr)[targets.indices].sum()
     width = blocks.shape[1]
-    _multiply(
+    in_threads(
+        _multiply_rows,
         Rows.of(operator),
         Rows.of(operator.T.tocsr()),
         _slots(pairs),
@@ -49,8 +47,8 @@ def _slots(pairs: sparse.csr_array) -> Rows:
     return both._replace(values=(both.values - 1).astype(np.uint64))
 
 
-@parallel
-def _multiply(
+@compiled
+def _multiply_rows(
     operator: Rows,
     transposed: Rows,
     slots: Rows,
@@ -59,27 +57,13 @@ def _multiply(
     out: FlatBlocks,
     width: int,
     push: bool,
-) -> None:
-    for stripe in numba.prange(_STRIPES):
-        _multiply_stripe(operator, transposed, slots, blocks, targets, out, width, push, np.int64(stripe))
-
-
-@serial
-def _multiply_stripe(
-    operator: Rows,
-    transposed: Rows,
-    slots: Rows,
-    blocks: FlatBlocks,
-    targets: Rows,
-    out: FlatBlocks,
-    width: int,
-    push: bool,
-    stripe: int,
+    part: int,
+    parts: int,
 ) -> None:
     sources, nodes = len(slots.starts) - 1, len(targets.starts) - 1
     in_row, in_out = np.full(sources, -1), np.full(nodes, -1)
     members = np.empty(sources, np.uint32)
-    for i in range(stripe, nodes, _STRIPES):
+    for i in range(part, nodes, parts):
         if push:
             count = _enlist(_row(operator, i), slots.starts, slots.columns, members, in_row)
         else:
@@ -93,12 +77,12 @@ def _multiply_stripe(
             in_row[b] = -1
 
 
-@serial
+@compiled
 def _row(matrix: Rows, i: int) -> Indices:
     return matrix.columns[matrix.starts[i] : matrix.starts[i + 1]]
 
 
-@serial
+@compiled
 def _enlist(rows: Indices, starts: Indices, columns: Indices, members: Indices, places: Places) -> int:
     """List the distinct columns of some rows of a matrix in `members`, and count them."""
     count = 0
@@ -111,7 +95,7 @@ def _enlist(rows: Indices, starts: Indices, columns: Indices, members: Indices, 
     return count
 
 
-@serial
+@compiled
 def _gather(
     operator: Rows, i: int, slots: Rows, blocks: FlatBlocks, in_row: Places, count: int, width: int
 ) -> FlatBlocks:
@@ -136,7 +120,7 @@ def _gather(
     return row
 
 
-@serial
+@compiled
 def _pull(row: FlatBlocks, in_row: Places, operator: Rows, i: int, targets: Rows, out: FlatBlocks) -> None:
     for pair in range(targets.starts[i], targets.starts[i + 1]):
         j = targets.columns[pair]
@@ -146,7 +130,7 @@ def _pull(row: FlatBlocks, in_row: Places, operator: Rows, i: int, targets: Rows
                 out[pair, k] += weight * row[place, k]
 
 
-@serial
+@compiled
 def _push(
     row: FlatBlocks,
     members: Indices,

@@ -6,7 +6,7 @@ next one. Either pattern is enough, so the two grow towards each other, the chea
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from scipy import sparse
 from uamp.checks import check_memory
 
 Layout = Literal["auto", "sparse", "dense"]
-Pattern = sparse.csr_array | None
+Pattern: TypeAlias = sparse.csr_array | None
 """A symmetric boolean matrix with a full diagonal, or None for all pairs in the dense layout."""
 
 DENSE_ABOVE = 0.5  # The share of pairs from which the dense layout is the faster one.

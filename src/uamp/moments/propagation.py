@@ -16,7 +16,9 @@ from uamp.noise import Noise
 MomentMethod = Expansion | Sampling
 
 METHODS: dict[str, MomentMethod] = {
-    method.name: method for method in [*map(Expansion, RULES), Sampling(), Sampling(control_variate=True)]
+    **{name: Expansion(name) for name in RULES},
+    "sampling": Sampling(),
+    "sampling-cv": Sampling(control_variate=True),
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp.artifacts import Record, load_arrays, save_arrays
+from uamp.checks import UampError
 
 
 class StandardError(NamedTuple):
@@ -30,6 +31,10 @@ class Moments:
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
     """Given by the sampling methods."""
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite(self.mean).all() and np.isfinite(self.node_cov).all()):
+            raise UampError(f"the moments by {self.method} overflow: scale down the noise or the features")
 
     @property
     def variance(self) -> Float[np.ndarray, "nodes classes"]:

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from uamp.moments.activation_kernels import activate_pairs
 from uamp.moments.covariance import Covariance
-from uamp.moments.kernels import Rows, activated, serial
+from uamp.moments.kernels import Rows
 from uamp.moments.masked_product import masked_product
 from uamp.moments.patterns import Pattern
 
@@ -46,7 +47,7 @@ class SparsePairs(Covariance):
     def activate(
         self, slope: Float[np.ndarray, "nodes width"], curvature: Float[np.ndarray, "nodes width"]
     ) -> Covariance:
-        _activate(Rows.of(self.pairs), self.blocks, slope, curvature)
+        activate_pairs(Rows.of(self.pairs), self.blocks, slope, curvature)
         return self
 
     def node_blocks(self) -> Float[np.ndarray, "nodes width width"]:
@@ -59,21 +60,3 @@ class SparsePairs(Covariance):
             partners, blocks = self.pairs.indices[start:stop], self.blocks[start:stop]
             grid[i, :, partners] += blocks
             grid[partners[1:], :, i] += blocks[1:].mT
-
-
-@serial
-def _activate(
-    pairs: Rows,
-    blocks: Float[np.ndarray, "pairs width width"],
-    slope: Float[np.ndarray, "nodes width"],
-    curvature: Float[np.ndarray, "nodes width"],
-) -> None:
-    nodes, width = slope.shape
-    for i in range(nodes):
-        for pair in range(pairs.starts[i], pairs.starts[i + 1]):
-            j = pairs.columns[pair]
-            for c in range(width):
-                for d in range(width):
-                    blocks[pair, c, d] = activated(
-                        blocks[pair, c, d], slope[i, c], slope[j, d], curvature[i, c], curvature[j, d]
-                    )
