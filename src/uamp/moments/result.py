@@ -16,7 +16,8 @@ class StandardError(NamedTuple):
 
     mean_l2: float
     node_cov_frobenius: float
-    cov_frobenius: float | None = None
+    cov_frobenius: float
+    """Of the whole matrix. Where that was not asked for, this errs on the high side."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,8 +43,7 @@ class Moments:
 
 
 def save_moments(moments: Moments, path: Path, record: Record) -> None:
-    errors = moments.standard_error and [error for error in moments.standard_error if error is not None]
-    save_arrays(path, record, vars(moments) | {"standard_error": errors})
+    save_arrays(path, record, vars(moments))
 
 
 def load_moments(path: Path) -> Moments:

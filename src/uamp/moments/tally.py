@@ -57,15 +57,13 @@ class Tally:
         r_mean = sums["r"] / draws
         products = sums["rs"] - r_mean.mT @ sums["s"]
         node_cov = (products + products.mT) / (draws - 1)
-        cov_error = None
         if self._cov is not None:
             self._add_whole(-r_mean, sums["s"])
             self._cov /= draws - 1
-            cov_error = self._standard_error(sums["squared whole terms"], self._cov)
         error = StandardError(
             self._standard_error(sums["squared mean terms"], r_mean),
             self._standard_error(sums["squared node terms"], node_cov),
-            cov_error,
+            self._standard_error(sums["squared whole terms"], node_cov if self._cov is None else self._cov),
         )
         return (self._r_centre + r_mean)[:, 0], node_cov, self._cov, error
 
