@@ -8,10 +8,9 @@ from uamp.data.dataset import save_dataset
 from uamp.data.formats import read_dataset
 
 
-def main(name: str, folder: Path, urls: list[str], checksums: list[str], out: Path) -> None:
-    sources = dict(zip(urls, checksums, strict=True))
-    dataset = read_dataset(name, {folder / Path(url).name: sha256 for url, sha256 in sources.items()})
-    save_dataset(dataset, out, make_record({"sources": sources}))
+def main(name: str, files: list[Path], checksums: list[str], out: Path) -> None:
+    dataset = read_dataset(name, dict(zip(files, checksums, strict=True)))
+    save_dataset(dataset, out, make_record({"checksums": checksums}))
 
 
 if __name__ == "__main__":

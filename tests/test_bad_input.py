@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -62,6 +63,8 @@ def test_a_bad_model_is_refused(arguments, message):
             lambda: uamp.GraphCoupledNoise(np.eye(2), coupling=-1),
             "coupling must be one number, zero or larger",
         ),
+        (lambda: uamp.CorrelatedNoise([[1e6, 0, 0], [0, 1, 2], [0, 2, 1]]), "positive semidefinite"),
+        (lambda: uamp.CorrelatedNoise([[1, 1e-9], [1e-9, 0]]), "zero beside a zero variance"),
         (lambda: uamp.Sampling(draws=1), "draws must be a whole number of at least 2"),
         (lambda: uamp.Expansion(layout="banded"), "unknown layout"),
         (lambda: uamp.Theorem1(moments="t3"), "unknown moment method 't3'"),
@@ -87,6 +90,9 @@ def test_bad_noise_and_settings_are_refused(build, message):
         ({"graph": uamp.Graph.from_edges([[0, 1]], 3, [-2])}, "give node 1 the degree -1"),
         ({"graph": NEGATIVE_EDGE, "noise": uamp.GraphCoupledNoise(np.eye(2), coupling=1)}, "couple noise"),
         ({"nodes": [3]}, "node 3, which does not exist"),
+        ({"nodes": np.array([0, 1, 1], np.uint8)}, "make it boolean"),
+        ({"nodes": {0, 1}}, "array or list of real numbers, and this set is not"),
+        ({"features": np.ma.masked_equal(np.eye(3, 2), 1)}, r"entry \[0, 0\] is nan"),
         ({"nodes": []}, "at least one node"),
         ({"nodes": [True, False]}, r"mask of nodes must have shape \(3,\)"),
         ({"method": "magic"}, "unknown .* 'magic': choose from"),
@@ -132,3 +138,12 @@ def test_work_beyond_any_machines_memory_is_refused_before_it_starts(options, no
 def test_an_overflow_is_an_error_and_not_a_nan():
     with pytest.raises(ValueError, match="overflow: scale down"):
         uamp.propagate(MODEL, GRAPH, FEATURES, uamp.IndependentNoise(1e200))
+
+
+def test_a_data_frame_of_mixed_columns_and_a_std_for_each_node_are_ordinary_input():
+    frame = pd.DataFrame({"age": [0.5, 1, 2], "member": [True, False, True]})
+    given = uamp.propagate(MODEL, GRAPH, frame, uamp.IndependentNoise([[1], [2], [3]]))
+    plain = uamp.propagate(
+        MODEL, GRAPH, [[0.5, 1], [1, 0], [2, 1]], uamp.IndependentNoise([[1, 1], [2, 2], [3, 3]])
+    )
+    assert np.array_equal(given.node_cov, plain.node_cov)

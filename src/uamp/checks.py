@@ -16,9 +16,15 @@ class UampError(ValueError):
 def finite_array(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
     """A float64 copy of `values`, so that the caller's later edits cannot undo the check."""
     try:
-        array = np.asarray(values).astype(np.float64, casting="same_kind", order="C")
+        given = np.asarray(values)
+        # A data frame with columns of several types arrives as objects.
+        array = given.astype(np.float64, "C", casting="unsafe" if given.dtype == object else "same_kind")
     except (TypeError, ValueError):
-        raise UampError(f"{name} must be a dense, rectangular array of real numbers") from None
+        raise UampError(
+            f"{name} must be a dense, rectangular array or list of real numbers, "
+            f"and this {type(values).__name__} is not"
+        ) from None
+    array[np.ma.getmask(values)] = np.nan
     refuse_entries(array, ~np.isfinite(array), name, "finite")
     return array
 
@@ -45,14 +51,16 @@ def select_nodes(nodes: ArrayLike | None, num_nodes: int) -> Int[np.ndarray, " s
     """Node numbers from a list of them, a boolean mask, or None for all."""
     if nodes is None:
         return np.arange(num_nodes)
-    nodes = np.atleast_1d(nodes)
-    if nodes.dtype == bool:
-        if nodes.shape != (num_nodes,):
-            raise UampError(f"a mask of nodes must have shape ({num_nodes},), not {nodes.shape}")
-        nodes = np.flatnonzero(nodes)
-    if nodes.ndim != 1 or nodes.size == 0:
-        raise UampError(f"nodes must be a flat list of at least one node, but its shape is {nodes.shape}")
-    return node_ids(nodes, num_nodes, "nodes")
+    ids = np.atleast_1d(finite_array(nodes, "nodes"))
+    if np.asarray(nodes).dtype == bool:
+        if ids.shape != (num_nodes,):
+            raise UampError(f"a mask of nodes must have shape ({num_nodes},), not {ids.shape}")
+        ids = np.flatnonzero(ids)
+    elif len(ids) == num_nodes > 2 and np.isin(ids, (0, 1)).all():
+        raise UampError("nodes has a 0 or 1 for each node: make it boolean to use it as a mask")
+    if ids.ndim != 1 or ids.size == 0:
+        raise UampError(f"nodes must be a flat list of at least one node, but its shape is {ids.shape}")
+    return node_ids(ids, num_nodes, "nodes")
 
 
 def check_count(value: object, name: str, minimum: int) -> None:

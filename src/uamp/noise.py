@@ -20,16 +20,18 @@ class Noise(ABC):
 
 
 class IndependentNoise(Noise):
-    """Independent noise on every entry. `std` is a scalar, (features,) or (nodes, features)."""
+    """Independent noise on every entry. `std` is a scalar, (features,), (nodes, features) or (nodes, 1)."""
 
     def __init__(self, std: ArrayLike) -> None:
         self.std = finite_array(std, "noise std")
         refuse_entries(self.std, self.std < 0, "noise std", "zero or positive")
 
     def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
-        _check_shape(self.std, "noise std", (), (features,), (graph.num_nodes, features))
-        std = self.std[nodes] if self.std.ndim == 2 else np.broadcast_to(self.std, (1, features))
-        return NoiseField(len(nodes), std**2)
+        _check_shape(
+            self.std, "noise std", (), (features,), (graph.num_nodes, features), (graph.num_nodes, 1)
+        )
+        std = self.std[nodes] if self.std.ndim == 2 else self.std
+        return NoiseField(len(nodes), std**2 * np.ones((1, features)))
 
 
 class CorrelatedNoise(Noise):
@@ -74,10 +76,15 @@ def _covariance(values: ArrayLike) -> Float[np.ndarray, "*nodes features feature
         raise UampError(f"noise cov must be a square matrix, or one for each node, not of shape {cov.shape}")
     variances = np.diagonal(cov, axis1=-2, axis2=-1)
     refuse_entries(variances, variances < 0, "noise variances", "zero or positive")
-    # Wide enough for a matrix that was computed in float32.
-    tolerance = 1e-5 * np.abs(cov).max(axis=(-2, -1))
-    asymmetric = np.abs(cov - cov.mT).max(axis=(-2, -1)) > tolerance
-    indefinite = np.linalg.eigvalsh(cov)[..., 0] < -tolerance
+    # Judged as correlations, so that a feature on a large scale cannot hide a fault in the others.
+    std = np.sqrt(variances)
+    scale = std[..., :, None] * std[..., None, :]
+    refuse_entries(cov, (scale == 0) & (cov != 0), "noise cov", "zero beside a zero variance")
+    correlation = cov / np.where(scale > 0, scale, 1)
+    tolerance = 1e-5  # Wide enough for a matrix that was computed in float32.
+    asymmetric = np.abs(correlation - correlation.mT).max(axis=(-2, -1)) > tolerance
+    eigenvalues = np.linalg.eigvalsh(correlation)
+    indefinite = eigenvalues[..., 0] < -tolerance * eigenvalues[..., -1]
     for wrong, requirement in ((asymmetric, "symmetric"), (indefinite, "positive semidefinite")):
         if wrong.any():
             culprit = f", and that of node {wrong.argmax()} is not" if cov.ndim == 3 else ""

@@ -8,7 +8,9 @@ from uamp.reporting.tables import radius_rows
 @pytest.fixture
 def variants(tmp_path):
     """Rows for five nodes. The last is misclassified, and smoothing votes wrongly on the second."""
-    record = make_record({"delta": 0.05, "sigma": 1}, model={"dataset": "toy"}, seconds=1, lipschitz=2)
+    record = make_record(
+        {"method": "1d-t2-gc", "delta": 0.05, "sigma": 1}, model={"dataset": "toy"}, seconds=1, lipschitz=2
+    )
     theorem1 = {
         "true_label": np.zeros(5),
         "label": np.array([0, 0, 0, 0, 1]),
@@ -19,7 +21,7 @@ def variants(tmp_path):
     cohen = {"label": np.array([0, 1, 0, -1, 1]), "radius": np.array([1, 7, 4, 0, 50])}
     save_arrays(tmp_path / "theorem1.npz", record, theorem1)
     save_arrays(tmp_path / "cohen.npz", record, cohen)
-    rows = radius_rows([tmp_path / "theorem1.npz"], [tmp_path / "cohen.npz"], ["1d-t2-gc"])
+    rows = radius_rows([tmp_path / "theorem1.npz"], [tmp_path / "cohen.npz"], {"1d-t2-gc": "1d-t2-gc"})
     return {row["variant"]: row for row in rows}
 
 

@@ -122,7 +122,7 @@ def test_it_runs_with_spaces_in_the_paths_of_the_checkout_and_the_interpreter(tm
         ("training={epoch: 5}", "unknown setting training.epoch"),
         (
             "real_data={relative_noise: -0.1}",
-            "setting real_data.relative_noise: -0.1 is less than the minimum",
+            "setting real_data.relative_noise: -0.1 is less than or equal to",
         ),
         ("certificates={delta: nan}", "setting certificates.delta: 'nan' is not of type 'number'"),
     ],
@@ -139,7 +139,7 @@ def fail_to_download(folder, mirror):
     output = snakemake(folder, "results/chameleon/raw.npz", config=config, succeeds=False)
     assert "Traceback" not in output
     assert not [path for path in (folder / "results/chameleon").rglob("*") if path.is_file()]
-    (message,) = (folder / "results/logs/download_dataset/chameleon.log").read_text().splitlines()
+    (message,) = next(folder.glob("results/logs/download_file/chameleon/*.log")).read_text().splitlines()
     assert message in output
     return message
 
@@ -157,6 +157,15 @@ def test_a_bad_checksum_gives_one_message(tmp_path):
     damaged.parent.mkdir(parents=True)
     damaged.write_bytes(b"damaged")
     assert "pinned SHA-256 checksum" in fail_to_download(tmp_path, "mirror")
+
+
+def test_a_failed_download_keeps_the_datasets_checked_files(tmp_path, mirror):
+    (edges,) = mirror.glob("**/cornell/out1_graph_edges.txt")
+    copy = tmp_path / "mirror" / edges.relative_to(mirror)
+    copy.parent.mkdir(parents=True)
+    shutil.copyfile(edges, copy)
+    snakemake(tmp_path, "results/cornell/raw.npz", "--keep-going", config=["mirror=mirror"], succeeds=False)
+    assert [path.name for path in (tmp_path / "results/cornell/download").iterdir()] == [edges.name]
 
 
 def test_a_real_graph_goes_from_download_to_the_tables(tmp_path, mirror):

@@ -12,12 +12,14 @@ MODEL = "{dataset}/gcn-{layers}-{activation}"
 REFERENCE = "sampling-cv"
 SAME_CALCULATION = {"1d-t1": "t1"}
 
+DOWNLOADS = {}
 with open(RESOURCES / "downloads.tsv") as file:
-    DOWNLOADS = list(csv.DictReader(file, delimiter="\t"))
+    for row in csv.DictReader(file, delimiter="\t"):
+        DOWNLOADS.setdefault(row["dataset"], {})[Path(row["url"]).name] = row
 with open(RESOURCES / "paper/accuracy.csv") as file:
     PAPER_MODELS = {(row["dataset"], row["layers"], row["activation"]): row for row in csv.DictReader(file)}
 
-REAL = sorted({row["dataset"] for row in DOWNLOADS})
+REAL = list(DOWNLOADS)
 SYNTHETIC = list(config["synthetic"]["noise"])
 
 # These go through the environment, because a change to a command or to its params would
@@ -49,8 +51,17 @@ def flags(**settings):
     return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
-def download_column(name):
-    return lambda wildcards: [row[name] for row in DOWNLOADS if row["dataset"] == wildcards.dataset]
+def pinned(column):
+    """A params function: the URL or checksum of one downloaded file."""
+    return lambda wildcards: DOWNLOADS[wildcards.dataset][wildcards.file][column]
+
+
+def downloaded_files(wildcards):
+    return [f"results/{wildcards.dataset}/download/{file}" for file in DOWNLOADS[wildcards.dataset]]
+
+
+def pinned_checksums(wildcards):
+    return [row["sha256"] for row in DOWNLOADS[wildcards.dataset].values()]
 
 
 def family(wildcards):
@@ -71,21 +82,23 @@ def training_settings(wildcards):
 
 
 def method_settings(wildcards):
-    sampled = wildcards.method.startswith("sampling")
+    sampled = wildcards.method == "sampling"
     return flags(draws=config["moments"]["draws"], seed=config["seed"]) if sampled else []
 
 
-def for_each_model(pattern, methods=None):
-    """An input function: `pattern` for every model that the summary covers, and for each method."""
+def calculations(methods):
+    return [SAME_CALCULATION.get(method, method) for method in methods]
+
+
+def for_each_model(pattern, **more_wildcards):
+    """An input function: `pattern` for every model that the summary covers."""
 
     def paths(wildcards):
-        scope = config["demo"] if wildcards.scope == "demo" else {"datasets": config["datasets"], **config["models"]}
+        demo = wildcards.scope == "demo"
+        datasets = config["demo"]["datasets"] if demo else config["datasets"]
+        models = config["demo" if demo else "models"]
         return expand(
-            pattern,
-            dataset=scope["datasets"],
-            layers=scope["layers"],
-            activation=scope["activations"],
-            **({"method": [SAME_CALCULATION.get(name, name) for name in methods]} if methods else {}),
+            pattern, dataset=datasets, layers=models["layers"], activation=models["activations"], **more_wildcards
         )
 
     return paths

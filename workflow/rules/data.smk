@@ -1,26 +1,24 @@
 """From a download or a generator to each dataset's dataset.npz, noise.npz and split.npz."""
 
 
-rule download_dataset:
-    """A real dataset's files, kept only if their checksums match."""
+rule download_file:
+    """One file of a real dataset, kept only if its checksum matches."""
     localrule: True
-    wildcard_constraints:
-        dataset="|".join(REAL),
     output:
-        folder=directory("results/{dataset}/download"),
+        file="results/{dataset}/download/{file}",
     params:
-        urls=download_column("url"),
-        checksums=download_column("sha256"),
+        url=pinned("url"),
+        sha256=pinned("sha256"),
     log:
-        "results/logs/download_dataset/{dataset}.log",
+        "results/logs/download_file/{dataset}/{file}.log",
     benchmark:
-        "results/benchmarks/download_dataset/{dataset}.tsv"
+        "results/benchmarks/download_file/{dataset}/{file}.tsv"
     conda:
         "../../envs/cpu.yaml"
     shell:
         run_script(
-            "download_dataset",
-            "--urls {params.urls:q} --checksums {params.checksums:q} --out {output.folder:q} "
+            "download_file",
+            "--url {params.url:q} --sha256 {params.sha256} --out {output.file:q} "
             '--mirror="$UAMP_MIRROR" --retries="$UAMP_RETRIES"',
         )
 
@@ -30,12 +28,11 @@ rule read_dataset:
     wildcard_constraints:
         dataset="|".join(REAL),
     input:
-        folder=rules.download_dataset.output.folder,
+        files=downloaded_files,
     output:
         raw="results/{dataset}/raw.npz",
     params:
-        urls=download_column("url"),
-        checksums=download_column("sha256"),
+        checksums=pinned_checksums,
     log:
         "results/logs/read_dataset/{dataset}.log",
     benchmark:
@@ -45,7 +42,7 @@ rule read_dataset:
     shell:
         run_script(
             "read_dataset",
-            "--name {wildcards.dataset} --folder {input.folder:q} --urls {params.urls:q} "
+            "--name {wildcards.dataset} --files {input.files:q} "
             "--checksums {params.checksums:q} --out {output.raw:q}",
         )
 

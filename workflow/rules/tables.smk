@@ -24,11 +24,14 @@ rule tabulate_accuracy:
 rule tabulate_moments:
     """A row for each model and moment method."""
     input:
-        moments=for_each_model(rules.propagate_moments.output.moments, config["moments"]["methods"]),
+        moments=for_each_model(
+            rules.propagate_moments.output.moments, method=calculations(config["moments"]["methods"])
+        ),
     output:
         table="results/{scope}/moments.csv",
     params:
         methods=config["moments"]["methods"],
+        calculations=calculations(config["moments"]["methods"]),
     log:
         "results/logs/tabulate_moments/{scope}.log",
     benchmark:
@@ -38,7 +41,8 @@ rule tabulate_moments:
     shell:
         run_script(
             "tabulate_moments",
-            "--moments {input.moments:q} --methods {params.methods} "
+            "--moments {input.moments:q} "
+            "--methods {params.methods} --calculations {params.calculations} "
             '--paper "$UAMP_ROOT/workflow/resources/paper/moments.csv" --out {output.table:q}',
         )
 
@@ -46,12 +50,15 @@ rule tabulate_moments:
 rule tabulate_radii:
     """A row for each model, source of moments and variant."""
     input:
-        theorem1=for_each_model(rules.certify_theorem1.output.radii, config["certificates"]["moments"]),
+        theorem1=for_each_model(
+            rules.certify_theorem1.output.radii, method=calculations(config["certificates"]["moments"])
+        ),
         cohen=for_each_model(rules.smooth_cohen.output.radii),
     output:
         table="results/{scope}/radii.csv",
     params:
         methods=config["certificates"]["moments"],
+        calculations=calculations(config["certificates"]["moments"]),
     log:
         "results/logs/tabulate_radii/{scope}.log",
     benchmark:
@@ -61,7 +68,8 @@ rule tabulate_radii:
     shell:
         run_script(
             "tabulate_radii",
-            "--theorem1 {input.theorem1:q} --cohen {input.cohen:q} --methods {params.methods} "
+            "--theorem1 {input.theorem1:q} --cohen {input.cohen:q} "
+            "--methods {params.methods} --calculations {params.calculations} "
             '--paper "$UAMP_ROOT/workflow/resources/paper/radii.csv" --out {output.table:q}',
         )
 

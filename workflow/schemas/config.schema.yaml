@@ -5,6 +5,7 @@ $defs:
   count: &count {type: integer, minimum: 1}
   optional_count: &optional_count {type: [integer, "null"], minimum: 1}
   size: &size {type: number, minimum: 0}
+  positive: &positive {type: number, exclusiveMinimum: 0}
   share: &share {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
   list: &list {type: array, minItems: 1, uniqueItems: true}
   section: &section {type: object, additionalProperties: false}
@@ -18,7 +19,7 @@ $defs:
     items: {enum: [t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, ptpe, sampling]}
   noise: &noise
     <<: *section
-    properties: {sigma: *size, rho: {type: number, minimum: -1, maximum: 1}, gamma: *size}
+    properties: {sigma: *positive, rho: {type: number, minimum: -1, maximum: 1}, gamma: *size}
 
 <<: *section
 properties:
@@ -28,7 +29,7 @@ properties:
   download_retries: {type: integer, minimum: 0}
   real_data:
     <<: *section
-    properties: {components: *count, relative_noise: *size, training_share: *share}
+    properties: {components: *count, relative_noise: *positive, training_share: *share}
   synthetic:
     <<: *section
     properties:
@@ -50,7 +51,7 @@ properties:
   training:
     <<: *section
     properties:
-      learning_rate: {type: number, exclusiveMinimum: 0}
+      learning_rate: *positive
       hidden: *optional_count
       epochs: *optional_count
       unlisted:

@@ -29,7 +29,7 @@ class Margins:
     tied: Bool[np.ndarray, " nodes"]
     """Without noise, the label shares the top logit with a rival."""
     negative_variance: Bool[np.ndarray, " nodes"]
-    """A truncated method gave some margin a negative variance, about which the theorem says nothing."""
+    """A truncated method or the control variate gave some margin a negative variance."""
     steepness: float
     """The most that a margin changes for each unit of perturbation: `sqrt(2) C` (Eq. 49)."""
 

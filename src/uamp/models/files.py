@@ -39,6 +39,8 @@ def load_model(path: str | Path) -> GCN:
 
 
 def read_model(path: Path) -> tuple[GCN, Record]:
+    if not path.is_file():
+        raise UampError(f"there is no model file {path}")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             record = parse_record((file.metadata() or {})["record"], path)

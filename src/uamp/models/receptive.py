@@ -1,6 +1,6 @@
 """A model and its noisy input, cut down to what reaches some output nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -53,7 +53,7 @@ def receptive_field(
     inputs, input_noise = checked[sources], noise.on(graph, sources, checked.shape[1])
     if isinstance(first, Mix):
         # A first layer that narrows goes into the noise, so that many input features never form a block.
-        return ReceptiveField(outputs, rest, first(inputs), input_noise.mix(first.weight))
+        return ReceptiveField(outputs, rest, first(inputs), replace(input_noise, weight=first.weight))
     return ReceptiveField(outputs, [first, *rest], inputs, input_noise)
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from uamp.moments.activation_kernels import activate_plane
 from uamp.moments.covariance import Covariance
-from uamp.moments.kernels import Rows, compiled, in_threads, multiply_transposed
+from uamp.moments.kernels import Rows, compiled, in_threads, sandwich_planes
 from uamp.moments.patterns import Pattern
 from uamp.moments.sparse_pairs import SparsePairs
 
@@ -44,10 +44,7 @@ class DensePlanes(Covariance):
             assert pattern.nnz == targets
             return SparsePairs(pattern, self._symmetric_blocks(_aggregate_diagonals(rows, self.planes)))
         planes = self.planes if targets == sources else np.empty((len(self.planes), targets, targets))
-        half = np.empty((sources, targets))
-        for old, new in zip(self.planes, planes, strict=True):
-            in_threads(multiply_transposed, rows, old, half)
-            in_threads(multiply_transposed, rows, half, new)
+        in_threads(sandwich_planes, rows, self.planes, planes)
         return DensePlanes(planes, self.width)
 
     def mix(self, weight: Float[np.ndarray, "width outputs"]) -> Covariance:

@@ -23,5 +23,4 @@ def noise_batches(
     field: ReceptiveField, draws: int, rng: np.random.Generator, *, min_batch: int = 16
 ) -> Iterator[Float[np.ndarray, "sources batch width"]]:
     batch = max(min_batch, BATCH_ENTRIES // (len(field.inputs) * max(field.widths)))
-    for start in range(0, draws, batch):
-        yield field.noise.sample(rng, min(batch, draws - start))
+    return field.noise.batches(rng, draws, batch)

@@ -53,19 +53,39 @@ def walk(field: ReceptiveField, rule: Rule, *, whole: bool, layout: Layout = "au
 
 
 def _input_cov(noise: NoiseField, pattern: Pattern) -> Covariance:
+    blocks = noise.blocks()
     if pattern is None:
         assert noise.coupling is not None
-        return DensePlanes.kronecker(noise.coupling, noise.blocks()[0])
-    cov = SparsePairs.empty(pattern, noise.cov.shape[1])
+        return DensePlanes.kronecker(noise.coupling, blocks[0])
+    cov = SparsePairs.empty(pattern, blocks.shape[1])
     first, second = cov.endpoints()
-    cov.blocks[:] = noise.blocks()[first]
+    cov.blocks[:] = blocks[first]
     if noise.coupling is not None:
         cov.blocks[:] *= noise.coupling[first, second, None, None]
     return cov
 
 
 def _peak_bytes(field: ReceptiveField, patterns: list[Pattern], whole: bool) -> float:
-    """Both layouts store half of the symmetric matrix, and a step holds its input and its output."""
-    nodes = [len(field.inputs), *(operator.shape[0] for operator in field.operators)]
-    pairs = max(n**2 if pattern is None else pattern.nnz for n, pattern in zip(nodes, patterns, strict=True))
-    return 8.0 * (pairs * max(field.widths) ** 2 + whole * (nodes[-1] * field.widths[-1]) ** 2)
+    """Both layouts store half of the symmetric matrix, and a step holds its input beside its output."""
+    remaining = iter(patterns)
+    nodes, width = field.inputs.shape
+    pairs = _count_pairs(next(remaining), nodes)
+    peak = 0
+    for step in field.steps:
+        before = pairs * width**2
+        if isinstance(step, Mix):
+            width = step.weight.shape[1]
+        elif isinstance(step, Aggregate):
+            pattern = next(remaining)
+            if pattern is None:
+                before = (nodes * width) ** 2
+            nodes = step.operator.shape[0]
+            pairs = _count_pairs(pattern, nodes)
+        else:
+            continue
+        peak = max(peak, before + pairs * width**2)
+    return 8 * max(peak / 2, pairs * width**2 / 2 + whole * (nodes * width) ** 2)
+
+
+def _count_pairs(pattern: Pattern, nodes: int) -> int:
+    return nodes**2 if pattern is None else pattern.nnz

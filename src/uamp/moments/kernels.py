@@ -72,16 +72,27 @@ def _multiply(
 
 
 @compiled
-def multiply_transposed(
+def sandwich_planes(
     matrix: Rows,
-    dense: Float[np.ndarray, "sources width"],
-    out: Float[np.ndarray, "width targets"],
+    planes: Float[np.ndarray, "planes sources sources"],
+    out: Float[np.ndarray, "planes targets targets"],
     part: int,
     parts: int,
 ) -> None:
+    """`out[k] = matrix @ planes[k] @ matrix.T`. `out` may be `planes` itself."""
+    for k in range(part, len(planes), parts):
+        half = np.empty((planes.shape[1], out.shape[1]))
+        _multiply_transposed(matrix, planes[k], half)
+        _multiply_transposed(matrix, half, out[k])
+
+
+@compiled
+def _multiply_transposed(
+    matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "width targets"]
+) -> None:
     """`out = (matrix @ dense).T`, a tile of columns at a time."""
     sources, targets = dense.shape[0], out.shape[1]
-    for first in range(part * TILE, dense.shape[1], parts * TILE):
+    for first in range(0, dense.shape[1], TILE):
         width = min(TILE, dense.shape[1] - first)
         tile, product = np.empty((sources, width)), np.empty((targets, width))
         for row in range(sources):

@@ -2,7 +2,8 @@
 
 Going forward, a block is zero outside the pattern of `S P S'`, where P is the previous pattern. Going
 backward, it cannot reach an output node's own block outside the pattern of `S' P S`, where P is the
-next one. Either pattern is enough, so the two grow towards each other, the cheaper one first.
+next one. Either pattern is enough, so the two grow towards each other, the cheaper one first. Once both
+are crowded, the dense layout takes over.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ Layout = Literal["auto", "sparse", "dense"]
 Pattern: TypeAlias = sparse.csr_array | None
 """A symmetric boolean matrix with a full diagonal, or None for all pairs in the dense layout."""
 
-DENSE_ABOVE = 0.5  # The share of pairs from which the dense layout is the faster one.
+DENSE_ABOVE = 0.5  # Of all pairs. Above it the dense layout needs at most twice the memory.
 FEWER_NODES = "ask for fewer nodes at a time with nodes=, or use method='sampling'"
 
 
@@ -26,29 +27,33 @@ def plan_patterns(
 ) -> list[Pattern]:
     """The pattern of the input and after each hop. Without `whole`, the last one is the diagonal."""
     links = [operator.astype(bool) for operator in operators]
-    sources = links[0].shape[1]
+    sources, levels = links[0].shape[1], len(links) + 1
     backward = [] if whole else [_diagonal(links[-1].shape[0])]
-    forward = []
-    if not coupled:
-        forward.append(_diagonal(sources))
-    elif layout == "sparse":
-        forward.append(sparse.csr_array(np.ones((sources, sources), bool)))
+    if coupled and layout != "sparse":
+        return _dense_between([], backward, levels)
+    forward = [sparse.csr_array(np.ones((sources, sources), bool)) if coupled else _diagonal(sources)]
 
-    while forward and layout != "dense" and len(forward) + len(backward) <= len(links):
+    while True:
+        fronts = forward[-1:] + backward[-1:]
+        if layout == "dense" or (layout == "auto" and all(map(_is_crowded, fronts))):
+            return _dense_between(forward, backward, levels)
+        if len(forward) + len(backward) == levels:
+            return [*forward, *reversed(backward)]
         growths = [(forward, links[len(forward) - 1])]
         if backward:
             growths.append((backward, links[-len(backward)].T.tocsr()))
         side, link = min(growths, key=lambda growth: count_walks(growth[0][-1], growth[1]))
-        pattern = _spread(side[-1], link)
-        if layout == "auto" and pattern.nnz > DENSE_ABOVE * pattern.shape[0] ** 2:
-            break
-        side.append(pattern)
+        side.append(_spread(side[-1], link))
 
-    undecided = len(links) + 1 - len(forward) - len(backward)
-    if undecided:
-        # The dense layout hands back nothing but the nodes' own blocks.
-        backward = backward[:1]
-    return [*forward, *[None] * (len(links) + 1 - len(forward) - len(backward)), *reversed(backward)]
+
+def _dense_between(forward: Sequence[Pattern], backward: Sequence[Pattern], levels: int) -> list[Pattern]:
+    # The dense layout hands back nothing but the output nodes' own blocks.
+    output = backward[:1]
+    return [*forward, *[None] * (levels - len(forward) - len(output)), *output]
+
+
+def _is_crowded(pattern: sparse.csr_array) -> bool:
+    return pattern.nnz > DENSE_ABOVE * pattern.shape[0] ** 2
 
 
 def _diagonal(nodes: int) -> sparse.csr_array:

@@ -1,7 +1,6 @@
 """The summary tables, with the columns and spellings of the paper's, from stored artifacts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +37,9 @@ def accuracy_rows(models: Iterable[Path]) -> Iterator[Row]:
         )
 
 
-def moment_rows(moments: Iterable[Path], methods: Sequence[str]) -> Iterator[Row]:
-    """`moments` goes model by model, with a file for each of `methods`. Two methods may share a file."""
-    for path, method in zip(moments, cycle(methods)):
-        record = load_record(path)
+def moment_rows(moments: Iterable[Path], methods: Mapping[str, str]) -> Iterator[Row]:
+    """`methods` maps each method that gets a row to the one whose file has its numbers."""
+    for method, _, record in _each_method(moments, methods):
         yield _row(
             record,
             method=PAPER_SPELLING[method],
@@ -51,35 +49,33 @@ def moment_rows(moments: Iterable[Path], methods: Sequence[str]) -> Iterator[Row
         )
 
 
-def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Sequence[str]) -> Iterator[Row]:
-    """Both go model by model, and `theorem1` has a file for each of `methods`."""
-    remaining = iter(theorem1)
-    for cohen_path in cohen:
-        smoothed, smoothing = load_arrays(cohen_path), load_record(cohen_path)
-        for method in methods:
-            path = next(remaining)
-            certified, record = load_arrays(path), load_record(path)
-            correct = certified["label"] == certified["true_label"]
-            voted_right = smoothed["label"] == certified["true_label"]
-            variants = {
-                "published": (certified["published_radius"], smoothed["radius"]),
-                "corrected": (certified["radius"], smoothed["radius"] * voted_right),
-            }
-            for variant, (theorem_radii, cohen_radii) in variants.items():
-                yield _row(
-                    record,
-                    method=PAPER_SPELLING[method],
-                    variant=variant,
-                    **_radius_summary(theorem_radii[correct], "thm1"),
-                    **_radius_summary(cohen_radii[correct], "cohen"),
-                    seconds_thm1=record["seconds"],
-                    seconds_cohen=smoothing["seconds"],
-                    lipschitz=record["lipschitz"],
-                    correct_nodes=int(correct.sum()),
-                    negative_variances=int(certified["negative_variance"][correct].sum()),
-                    delta=record["settings"]["delta"],
-                    sigma=smoothing["settings"]["sigma"],
-                )
+def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mapping[str, str]) -> Iterator[Row]:
+    """Theorem 1 beside the smoothing of the same model, over the correctly classified nodes."""
+    cohen_files = {str(load_record(path)["model"]): path for path in cohen}
+    for method, path, record in _each_method(theorem1, methods):
+        cohen_path = cohen_files[str(record["model"])]
+        certified, smoothed, smoothing = load_arrays(path), load_arrays(cohen_path), load_record(cohen_path)
+        correct = certified["label"] == certified["true_label"]
+        voted_right = smoothed["label"] == certified["true_label"]
+        variants = {
+            "published": (certified["published_radius"], smoothed["radius"]),
+            "corrected": (certified["radius"], smoothed["radius"] * voted_right),
+        }
+        for variant, (theorem_radii, cohen_radii) in variants.items():
+            yield _row(
+                record,
+                method=PAPER_SPELLING[method],
+                variant=variant,
+                **_radius_summary(theorem_radii[correct], "thm1"),
+                **_radius_summary(cohen_radii[correct], "cohen"),
+                seconds_thm1=record["seconds"],
+                seconds_cohen=smoothing["seconds"],
+                lipschitz=record["lipschitz"],
+                correct_nodes=int(correct.sum()),
+                negative_variances=int(certified["negative_variance"][correct].sum()),
+                delta=record["settings"]["delta"],
+                sigma=smoothing["settings"]["sigma"],
+            )
 
 
 def write_table(rows: Iterable[Row], paper: Path, path: Path) -> None:
@@ -91,6 +87,14 @@ def write_table(rows: Iterable[Row], paper: Path, path: Path) -> None:
     columns = [*published.columns, *table.columns.difference(published.columns, sort=False)]
     with replacing(path) as temporary:
         table[columns].to_csv(temporary, index=False, float_format="%.6g")
+
+
+def _each_method(paths: Iterable[Path], methods: Mapping[str, str]) -> Iterator[tuple[str, Path, Record]]:
+    for path in dict.fromkeys(paths):
+        record = load_record(path)
+        for method, calculation in methods.items():
+            if calculation == record["settings"]["method"]:
+                yield method, path, record
 
 
 def _row(record: Record, **values: Any) -> Row:
