@@ -1,7 +1,6 @@
 # The jobs' environment under `--sdm conda`. The Snakefile puts the checkout's library on their path.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
