@@ -5,7 +5,7 @@ from pathlib import Path
 from _job import run, timed
 from uamp.artifacts import load_record, make_record, save_arrays
 from uamp.certificates.lipschitz import lipschitz_constant
-from uamp.certificates.theorem1 import Margins
+from uamp.certificates.margins import Margins
 from uamp.data.dataset import load_dataset
 from uamp.models.files import read_model
 from uamp.moments.result import load_moments

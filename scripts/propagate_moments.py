@@ -20,18 +20,17 @@ def main(
     method: str,
     out: Path,
     draws: int = 0,
-    seed: int = 0,
 ) -> None:
     data, (gcn, about) = load_dataset(dataset), read_model(model)
     baseline = load_moments(reference)
-    sampled = method == "sampling"
+    sampled, seed = method == "sampling", about["seed"]
     chosen = Sampling(draws=draws, seed=derive_seed(seed, method, about["model"])) if sampled else method
     problem = gcn, data.graph, data.features, load_noise(noise)
     moments, seconds = timed(
         propagate, *problem, method=chosen, covariance="node" if baseline.cov is None else "full"
     )
     record = make_record(
-        {"method": method, "seed": about["seed"]} | ({"draws": draws} if sampled else {}),
+        {"method": method, "seed": seed} | ({"draws": draws} if sampled else {}),
         model=about["model"],
         errors=moment_errors(moments, baseline),
         seconds=seconds,

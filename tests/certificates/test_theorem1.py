@@ -7,7 +7,7 @@ from scipy import sparse
 import uamp
 from oracle import ACTIVATIONS, NOISES, random_case
 from uamp.certificates.lipschitz import lipschitz_constant, spectral_norm
-from uamp.certificates.theorem1 import Margins
+from uamp.certificates.margins import Margins
 
 # One node whose logits are twice its features: margins of 8 and 10 with variance 0.08, and C = 2.
 SIMPLE = (

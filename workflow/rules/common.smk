@@ -82,8 +82,7 @@ def training_settings(wildcards):
 
 
 def method_settings(wildcards):
-    sampled = wildcards.method == "sampling"
-    return flags(draws=config["moments"]["draws"], seed=config["seed"]) if sampled else []
+    return flags(draws=config["moments"]["draws"]) if wildcards.method == "sampling" else []
 
 
 def calculations(methods):
