@@ -23,6 +23,7 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/moments.smk"
 include: "workflow/rules/certificates.smk"
+include: "workflow/rules/attacks.smk"
 include: "workflow/rules/generalization.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
@@ -38,7 +39,7 @@ rule all:
 
 
 rule extensions:
-    """What goes beyond the paper: bounds on the test error that say something."""
+    """What goes beyond the paper: certificates that are proofs, and bounds that say something."""
     input:
         extension_outputs(""),
 

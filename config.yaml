@@ -66,7 +66,12 @@ generalization:
   covering_eps: [0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.99]
   concentration_trials: 20000
 
-# The target `extensions` bounds the test error of this GCN on each dataset.
+# The target `extensions` certifies and attacks each GCN's test nodes: all, or a seeded sample on these datasets.
+attacks:
+  sampled_datasets: [chameleon, squirrel]
+  nodes: 200
+
+# It also bounds the test error of this GCN on each dataset.
 transductive:
   layers: 2
   activation: relu

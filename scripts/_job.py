@@ -52,5 +52,5 @@ def timed_warm(
 ) -> tuple[Result, float]:
     """After an untimed call on a few nodes. Loading the kernels takes longer than a small graph's work."""
     few = np.arange(graph.num_nodes) < 16
-    analysis(model, graph.edges_within(few), *arguments, **options, nodes=few)
+    analysis(model, graph.edges_within(few), *arguments, **options | {"nodes": few})
     return timed(analysis, model, graph, *arguments, **options)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from _job import run, timed
 from uamp.artifacts import load_record, make_record, save_arrays
+from uamp.certificates.contest import Contest
 from uamp.certificates.lipschitz import lipschitz_constant
-from uamp.certificates.margins import Margins
+from uamp.certificates.margins import Margins, global_steepness
 from uamp.data.dataset import load_dataset
 from uamp.models.files import read_model
 from uamp.moments.result import load_moments
@@ -14,7 +15,7 @@ from uamp.moments.result import load_moments
 def main(dataset: Path, model: Path, moments: Path, delta: float, out: Path) -> None:
     data, (gcn, about), stored = load_dataset(dataset), read_model(model), load_moments(moments)
     lipschitz, seconds = timed(lipschitz_constant, gcn, data.graph)
-    margins = Margins.of(stored, gcn(data.graph, data.features), lipschitz)
+    margins = Margins.of(stored, Contest(gcn(data.graph, data.features)), global_steepness(lipschitz))
     record = make_record(
         {"method": stored.method, "delta": delta, "seed": about["seed"]},
         model=about["model"],

@@ -1,5 +1,9 @@
+from .certificates.attacks import Attack as Attack
+from .certificates.attacks import attack as attack
 from .certificates.certificate import Certificate as Certificate
 from .certificates.certification import certify as certify
+from .certificates.linear import Linear as Linear
+from .certificates.node_lipschitz import NodeLipschitz as NodeLipschitz
 from .certificates.smoothing import smooth as smooth
 from .certificates.theorem1 import Theorem1 as Theorem1
 from .certificates.theorem1 import failure_probability as failure_probability

@@ -28,6 +28,12 @@ class Activation:
     lipschitz: float
     function: Callable[[Any], Any]
     """f itself, on NumPy and JAX arrays alike."""
+    slope: Callable[[Entries], Entries]
+    """f' itself, where `taylor` may be that of a stand-in."""
+    inflections: tuple[float, ...]
+    """Between them, f is convex or concave."""
+    image: tuple[float, float]
+    """No value of f lies outside."""
     taylor: Callable[[Entries], Derivatives]
     """f, f' and f'' at a point."""
     expected: Callable[[Entries, Entries], Derivatives]
@@ -44,6 +50,10 @@ def _normal_pdf(z: Entries) -> Entries:
 
 def _relu(x: Any) -> Any:
     return x * (x > 0)
+
+
+def _relu_slope(x: Entries) -> Entries:
+    return (x > 0).astype(float)
 
 
 def _relu_taylor(x: Entries) -> Derivatives:
@@ -68,6 +78,10 @@ def _gelu(x: Any) -> Any:
     return gelu(x, approximate=False)
 
 
+def _gelu_slope(x: Entries) -> Entries:
+    return special.ndtr(x) + x * _normal_pdf(x)
+
+
 def _gelu_taylor(x: Entries) -> Derivatives:
     return _gelu_expected(x, np.zeros_like(x))
 
@@ -85,6 +99,10 @@ def _gelu_expected(mean: Entries, variance: Entries) -> Derivatives:
 
 def _sigmoid(x: Any) -> Any:
     return (1 + _tanh(x / 2)) / 2
+
+
+def _sigmoid_slope(x: Entries) -> Entries:
+    return _tanh_slope(x / 2) / 4
 
 
 def _sigmoid_taylor(x: Entries) -> Derivatives:
@@ -120,6 +138,11 @@ def _tanh(x: Any) -> Any:
     return x.__array_namespace__().tanh(x)
 
 
+def _tanh_slope(x: Entries) -> Entries:
+    decay = np.exp(-2 * np.abs(x))  # Unlike 1 - tanh^2, this keeps its digits in the tails.
+    return 4 * decay / (1 + decay) ** 2
+
+
 def _tanh_from(sigmoid_of_double: Derivatives) -> Derivatives:
     """tanh(x) = 2 sigmoid(2 x) - 1."""
     value, slope, curvature = sigmoid_of_double
@@ -137,11 +160,22 @@ def _tanh_expected(mean: Entries, variance: Entries) -> Derivatives:
 ACTIVATIONS = {
     activation.name: activation
     for activation in (
-        Activation("relu", 1.0, _relu, _relu_taylor, _relu_expected),
-        # GELU is steepest at sqrt(2), with slope 1.1289.
-        Activation("gelu", 1.129, _gelu, _gelu_taylor, _gelu_expected),
-        Activation("tanh", 1.0, _tanh, _tanh_taylor, _tanh_expected),
-        Activation("sigmoid", 0.25, _sigmoid, _sigmoid_taylor, _sigmoid_expected),
+        Activation("relu", 1.0, _relu, _relu_slope, (), (0, np.inf), _relu_taylor, _relu_expected),
+        # GELU is steepest at sqrt(2), with slope 1.1289, and its least value is -0.16997.
+        Activation(
+            "gelu",
+            1.129,
+            _gelu,
+            _gelu_slope,
+            (-(2**0.5), 2**0.5),
+            (-0.17, np.inf),
+            _gelu_taylor,
+            _gelu_expected,
+        ),
+        Activation("tanh", 1.0, _tanh, _tanh_slope, (0,), (-1, 1), _tanh_taylor, _tanh_expected),
+        Activation(
+            "sigmoid", 0.25, _sigmoid, _sigmoid_slope, (0,), (0, 1), _sigmoid_taylor, _sigmoid_expected
+        ),
     )
 }
 

@@ -49,14 +49,14 @@ class NoiseField:
 
     def blocks(self) -> Float[np.ndarray, "nodes width width"]:
         """Each node's covariance, before any coupling."""
-        cov = self._weighted_cov()
+        cov = self.weighted_cov()
         matrices = cov[:, None] * np.eye(cov.shape[1]) if cov.ndim == 2 else cov
         return np.broadcast_to(matrices, (self.num_nodes, *matrices.shape[1:]))
 
     def mean_std(self) -> float:
         """The standard deviation of an entry, averaged over nodes and channels."""
         scale = 1 if self.coupling is None else np.diag(self.coupling)[:, None]
-        cov = self._weighted_cov()
+        cov = self.weighted_cov()
         variances = cov if cov.ndim == 2 else np.diagonal(cov, axis1=1, axis2=2)
         return float(np.sqrt(scale * variances).mean())
 
@@ -75,14 +75,15 @@ class NoiseField:
         weight = self.weight
         # Weighting the covariance saves random numbers, but a block for each node can outgrow a batch.
         if weight is None or len(self.cov) * weight.shape[1] ** 2 <= self.num_nodes * batch * len(weight):
-            cov, weight = self._weighted_cov(), None
+            cov, weight = self.weighted_cov(), None
         else:
             cov = self.cov
         node_root = np.sqrt(cov) if cov.ndim == 2 else symmetric_root(cov)
         coupling_root = None if self.coupling is None else np.linalg.cholesky(self.coupling)
         return NoiseRoot(node_root, coupling_root, weight)
 
-    def _weighted_cov(self) -> Float[np.ndarray, "#nodes width *width"]:
+    def weighted_cov(self) -> Float[np.ndarray, "#nodes width *width"]:
+        """`cov` after `weight`."""
         weight = self.weight
         if weight is None:
             return self.cov

@@ -99,6 +99,11 @@ def training_share(wildcards):
     return config["synthetic" if family(wildcards) == "synthetic" else "real_data"]["training_share"]
 
 
+def test_sample(wildcards):
+    sample = config["attacks"]
+    return flags(sample=sample["nodes"]) if wildcards.dataset in sample["sampled_datasets"] else []
+
+
 def training_settings(wildcards, activation, *sizes):
     training = config["training"]
     dataset = "inif" if wildcards.dataset == "synthetic" else wildcards.dataset

@@ -16,6 +16,10 @@ def all_repeats(scope, dataset):
     return config["seeds"]
 
 
+def first_seed(scope, dataset):
+    return 1
+
+
 def accuracy_repeats(scope, dataset):
     more = config["accuracy_seeds"]
     return max(config["seeds"], more["count"] if not scope and dataset in more["datasets"] else 1)
@@ -78,4 +82,5 @@ def paper_outputs(scope):
 
 
 def extension_outputs(scope):
-    return [f"results/{scope}tables/transductive.csv"]
+    files = ["tables/certificates.csv", "figures/certified-accuracy.png", "tables/transductive.csv"]
+    return [f"results/{scope}{file}" for file in files]

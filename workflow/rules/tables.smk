@@ -178,7 +178,7 @@ rule tabulate_transductive:
             "results/{scope}tables/transductive.csv",
             caption="../report/transductive.rst",
             category="Extensions",
-            labels={"table": "transductive"},
+            labels={"result": "transductive"},
         ),
         each_seed="results/{scope}tables/seeds/transductive.csv",
     log:

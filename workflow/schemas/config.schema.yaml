@@ -86,6 +86,9 @@ properties:
       delta: *share
       covering_eps: {<<: *list, items: *share}
       concentration_trials: *count
+  attacks:
+    <<: *section
+    properties: {sampled_datasets: {<<: *datasets, minItems: 0}, nodes: *count}
   transductive:
     <<: *section
     properties: {layers: *count, activation: *activation, prior_share: *share, delta: *share, draws: *count}

@@ -14,7 +14,7 @@ ABSTAIN = -1
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Certificate:
-    """For each node on its own: a label, and the L2 norm of feature changes below which it stands.
+    """For each node on its own: a label, and the norm of feature changes below which it stands.
 
     Row k belongs to node `nodes[k]`. The radius is 0 where nothing is certified.
     """
@@ -26,6 +26,8 @@ class Certificate:
     label: Int[np.ndarray, " nodes"]
     """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains."""
     radius: Float[np.ndarray, " nodes"]
+    norm: float = 2
+    """The norm that the radius bounds: 2 or infinity."""
 
 
 def check_classifier(field: ReceptiveField) -> None:

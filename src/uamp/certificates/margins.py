@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from uamp.arithmetic import radius_of
+from uamp.certificates.contest import Contest
 from uamp.moments.result import Moments
 
 
@@ -21,15 +23,13 @@ class Margins:
     """Without noise, the label shares the top logit with a rival."""
     negative_variance: Bool[np.ndarray, " nodes"]
     """A truncated method or the control variate gave some margin a negative variance."""
-    steepness: float
-    """The most that a margin changes for each unit of perturbation: `sqrt(2) C` (Eq. 49)."""
+    steepness: Float[np.ndarray, "#nodes #rivals"]
+    """The most that a margin changes for each unit of perturbation."""
 
     @classmethod
-    def of(cls, moments: Moments, logits: Float[np.ndarray, "nodes classes"], lipschitz: float) -> Self:
-        count, classes = logits.shape
-        label = logits.argmax(axis=1)
-        node, top = np.arange(count)[:, None], label[:, None]
-        rival = (top + np.arange(1, classes)) % classes
+    def of(cls, moments: Moments, contest: Contest, steepness: Float[np.ndarray, "#nodes #rivals"]) -> Self:
+        label, rival = contest.label, contest.rivals
+        node, top = np.arange(len(label))[:, None], label[:, None]
         cov = moments.node_cov
         own = cov[node, top, top] + cov[node, rival, rival]
         variance = own - 2 * cov[node, top, rival]
@@ -38,23 +38,26 @@ class Margins:
             label,
             mean=moments.mean[node, top] - moments.mean[node, rival],
             variance=variance.clip(min=0),
-            tied=(logits[node, rival] == logits[node, top]).any(axis=1),
+            tied=(contest.margin == 0).any(axis=1),
             # A variance of zero may come out just below it by rounding.
             negative_variance=(variance < -1e-12 * np.abs(own)).any(axis=1),
-            steepness=np.sqrt(2) * lipschitz,
+            steepness=steepness,
         )
 
     def radius(self, delta: float, *, published: bool = False) -> Float[np.ndarray, " nodes"]:
         """Eq. 14. The rivals share delta equally; the `published` tables give each of them all of it."""
         share = delta if published else delta / self.mean.shape[1]
-        slack = (self.mean - np.sqrt(self.variance * (1 - share) / share)).min(axis=1)
-        certified = (slack > 0) & ~self.tied & ~self.negative_variance
-        # A network that ignores its input has steepness 0, and its labels an infinite radius.
-        with np.errstate(divide="ignore"):
-            return np.divide(slack, self.steepness, out=np.zeros_like(slack), where=certified)
+        slack = self.mean - np.sqrt(self.variance * (1 - share) / share)
+        radius = radius_of(slack, self.steepness).min(axis=1).clip(min=0)
+        return np.where(self.tied | self.negative_variance, 0.0, radius)
 
     def failure_probability(self, perturbation: float) -> Float[np.ndarray, " nodes"]:
         """Eq. 51, summed over the rivals."""
         lead = self.mean - self.steepness * perturbation
         each = np.divide(self.variance, self.variance + lead**2, out=np.ones_like(lead), where=lead > 0)
         return np.where(self.tied | self.negative_variance, 1.0, each.sum(axis=1).clip(max=1))
+
+
+def global_steepness(lipschitz: float) -> Float[np.ndarray, "1 1"]:
+    """`sqrt(2) C` (Eq. 49)."""
+    return np.full((1, 1), np.sqrt(2) * lipschitz)

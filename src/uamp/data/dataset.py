@@ -31,6 +31,13 @@ def random_split(num_nodes: int, training_share: float, *, seed: int) -> Bool[np
     return training
 
 
+def sample_nodes(
+    among: Bool[np.ndarray, " nodes"], count: int | None, *, seed: int
+) -> Int[np.ndarray, " chosen"]:
+    """At most `count` of the marked nodes, in order. None takes all."""
+    return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(among))[:count])
+
+
 def relative_noise(features: Float[np.ndarray, "nodes features"], level: float) -> IndependentNoise:
     """The paper's noise on real data: each entry's standard deviation is `level` times its magnitude."""
     return IndependentNoise(level * np.abs(features))

@@ -23,6 +23,8 @@ class ReceptiveField:
     steps: list[Step]
     inputs: Float[np.ndarray, "sources width"]
     noise: NoiseField
+    sources: Int[np.ndarray, " sources"]
+    """The node of each row of `inputs`."""
 
     @property
     def operators(self) -> list[sparse.csr_array]:
@@ -52,8 +54,10 @@ def receptive_field(
     inputs, input_noise = checked[sources], noise.on(graph, sources, checked.shape[1])
     if isinstance(first, Mix):
         # A first layer that narrows goes into the noise, so that many input features never form a block.
-        return ReceptiveField(outputs, rest, first(inputs), replace(input_noise, weight=first.weight))
-    return ReceptiveField(outputs, [first, *rest], inputs, input_noise)
+        return ReceptiveField(
+            outputs, rest, first(inputs), replace(input_noise, weight=first.weight), sources
+        )
+    return ReceptiveField(outputs, [first, *rest], inputs, input_noise, sources)
 
 
 def _restrict(

@@ -77,6 +77,12 @@ def unroll(layers: Sequence[Layer], operators: Iterable[Any]) -> list[Step]:
     return steps
 
 
+def transposed(step: Step) -> Step:
+    """What a hop or a weight does to a gradient."""
+    assert isinstance(step, Aggregate | Mix)
+    return Aggregate(step.operator.T) if isinstance(step, Aggregate) else Mix(step.weight.T)
+
+
 def run(steps: Iterable[Step], x: Signal) -> Signal:
     for step in steps:
         x = step(x)

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from uamp.artifacts import FORMAT_VERSION, Record, load_arrays, load_record
 from uamp.models.files import read_model
+from uamp.reporting.brackets import Bracket
 from uamp.reporting.names import METHOD_NAMES
 
 Row = dict[str, Any]
@@ -65,6 +66,29 @@ def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mappin
                 negative_variances=int(certified["negative_variance"][correct].sum()),
                 delta=record["settings"]["delta"],
                 sigma=smoothing["settings"]["sigma"],
+            )
+
+
+def certificate_rows(brackets: Iterable[Bracket]) -> Iterator[Row]:
+    """Radii are compared on the correctly classified nodes that the attack flips, so all are finite."""
+    for bracket in brackets:
+        attack = bracket.radii["attack"]
+        flipped = bracket.correct & np.isfinite(attack)
+        for method, radii in bracket.radii.items():
+            compared = pd.Series(radii[flipped])
+            yield _row(
+                bracket.record,
+                method=method,
+                test_nodes=len(radii),
+                correct_nodes=int(bracket.correct.sum()),
+                flipped_nodes=int(flipped.sum()),
+                certified=np.count_nonzero(radii[bracket.correct]) / max(bracket.correct.sum(), 1),
+                infinite=int(np.isinf(radii).sum()),
+                mean_radius=compared.mean(),
+                median_over_attack=(compared / attack[flipped]).median(),
+                above_attack=int((compared > attack[flipped]).sum()),
+                seconds=bracket.seconds[method],
+                delta=bracket.record["settings"]["delta"],
             )
 
 

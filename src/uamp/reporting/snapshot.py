@@ -12,6 +12,7 @@ import psutil
 from llvmlite.binding import get_host_cpu_name
 
 from uamp.artifacts import replacing
+from uamp.reporting.names import ACTIVATION_NAMES
 from uamp.reporting.tables import short_text, write_text
 from uamp.reporting.verdicts import at_a_glance
 
@@ -42,6 +43,14 @@ over the paper's.
 
 {agreement}
 
+## Certificates and the attack
+
+The mean L2 radius for {activation}, over the correctly classified test nodes that the attack flips, with zero
+for the uncertified. The last column is the median of `linear` over the attack.
+[certificates.csv](certificates.csv) has every activation.
+
+{certificates}
+
 ## Test error, and bounds on it
 
 {transductive}
@@ -58,15 +67,18 @@ over the paper's.
 
 def write_snapshot(files: Mapping[str, Path], runs: Path, benchmarks: Path, folder: Path) -> None:
     """Copy `files` into `folder` under their keys, and describe them in its README."""
-    takeaways, agreement, transductive = (
-        pd.read_csv(files[f"{name}.csv"]) for name in ("takeaways", "agreement", "transductive")
+    takeaways, agreement, certificates, transductive = (
+        pd.read_csv(files[f"{name}.csv"])
+        for name in ("takeaways", "agreement", "certificates", "transductive")
     )
     page = PAGE.format(
         hardware=_hardware(),
+        activation=ACTIVATION_NAMES[certificates["activation"][0]],
         calls=_markdown(_calls(runs)),
         stages=_markdown(_stages(benchmarks)),
         takeaways=_markdown(at_a_glance(takeaways, "**{}**")),
         agreement=_markdown(_by_group(agreement)),
+        certificates=_markdown(_mean_radii(certificates)),
         transductive=_markdown(transductive.filter(regex="^dataset$|_bound$|_test_error$")),
         tables=", ".join(f"[{name}]({name})" for name in files if not name.endswith(".png")),
         figures="\n\n".join(f"![{Path(name).stem}]({name})" for name in files if name.endswith(".png")),
@@ -117,6 +129,16 @@ def _by_group(agreement: pd.DataFrame) -> pd.DataFrame:
     differences = agreement["median_difference"].map("± {:.3f}".format, na_action="ignore").astype(object)
     cells = agreement.assign(cell=differences.fillna(agreement["median_ratio"].map("{:.3g} times".format)))
     return cells.pivot_table("cell", "quantity", "datasets", aggfunc="first", sort=False).reset_index()
+
+
+def _mean_radii(certificates: pd.DataFrame) -> pd.DataFrame:
+    """For the first activation."""
+    rows = certificates[certificates["activation"] == certificates["activation"][0]].set_index(
+        ["dataset", "layers"]
+    )
+    columns = {f"`{method}`": own["mean_radius"] for method, own in rows.groupby("method", sort=False)}
+    closeness = rows[rows["method"] == "linear"]["median_over_attack"]
+    return pd.DataFrame(columns | {"`linear` / `attack`": closeness}).reset_index()
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -1,0 +1,21 @@
+"""Attack some nodes of a model."""
+
+from pathlib import Path
+
+from _job import run, timed_warm
+from uamp import attack
+from uamp.artifacts import derive_seed, load_arrays, make_record, save_arrays
+from uamp.data.dataset import load_dataset
+from uamp.models.files import read_model
+
+
+def main(dataset: Path, model: Path, nodes: Path, seed: int, out: Path) -> None:
+    data, (gcn, about), chosen = load_dataset(dataset), read_model(model), load_arrays(nodes)["nodes"]
+    own_seed = derive_seed(seed, "attack", about["model"])
+    found, seconds = timed_warm(attack, gcn, data.graph, data.features, nodes=chosen, seed=own_seed)
+    record = make_record({"seed": seed}, model=about["model"], seconds=seconds)
+    save_arrays(out, record, {"nodes": found.nodes, "radius": found.radius, "new_label": found.new_label})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,32 @@
+"""Certify some nodes of a model by each method of the library."""
+
+from pathlib import Path
+
+from _job import run, timed_warm
+from uamp.artifacts import load_arrays, make_record, save_arrays
+from uamp.certificates.certification import METHODS, certify
+from uamp.data.dataset import load_dataset, load_noise
+from uamp.models.files import read_model
+
+
+def main(dataset: Path, noise: Path, model: Path, nodes: Path, delta: float, out: Path) -> None:
+    data, (gcn, about), chosen = load_dataset(dataset), read_model(model), load_arrays(nodes)["nodes"]
+    arrays, seconds = {"nodes": chosen, "true_label": data.labels[chosen]}, {}
+    for method in METHODS:
+        certificate, seconds[method] = timed_warm(
+            certify,
+            gcn,
+            data.graph,
+            data.features,
+            load_noise(noise),
+            method=method,
+            delta=delta,
+            nodes=chosen,
+        )
+        arrays |= {"label": certificate.label, method: certificate.radius}
+    record = make_record({"delta": delta, "seed": about["seed"]}, model=about["model"], seconds=seconds)
+    save_arrays(out, record, arrays)
+
+
+if __name__ == "__main__":
+    run(main)

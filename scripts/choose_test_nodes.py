@@ -1,0 +1,18 @@
+"""Choose the test nodes that are certified and attacked."""
+
+from pathlib import Path
+
+from _job import run
+from uamp.artifacts import derive_seed, load_arrays, make_record, save_arrays
+from uamp.data.dataset import sample_nodes
+
+
+def main(split: Path, dataset: str, seed: int, out: Path, sample: int | None = None) -> None:
+    nodes = sample_nodes(
+        ~load_arrays(split)["training"], sample, seed=derive_seed(seed, "test nodes", dataset)
+    )
+    save_arrays(out, make_record({"sample": sample, "seed": seed}), {"nodes": nodes})
+
+
+if __name__ == "__main__":
+    run(main)

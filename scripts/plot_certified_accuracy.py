@@ -1,0 +1,16 @@
+"""Draw certified accuracy against the radius."""
+
+from pathlib import Path
+
+from _job import run
+from uamp.reporting.brackets import load_brackets
+from uamp.reporting.canvas import save_figure
+from uamp.reporting.certified_accuracy import certified_accuracy_figure
+
+
+def main(certificates: list[Path], cohen: list[Path], attacks: list[Path], pdf: Path, png: Path) -> None:
+    save_figure(certified_accuracy_figure(load_brackets(certificates, cohen, attacks)), pdf, png)
+
+
+if __name__ == "__main__":
+    run(main)

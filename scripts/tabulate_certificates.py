@@ -1,0 +1,18 @@
+"""Write the table of certificates and attacks."""
+
+from pathlib import Path
+
+from _job import run
+from uamp.reporting.brackets import load_brackets
+from uamp.reporting.rows import certificate_rows
+from uamp.reporting.tables import write_summary
+
+
+def main(
+    certificates: list[Path], cohen: list[Path], attacks: list[Path], out: Path, each_seed: Path
+) -> None:
+    write_summary(certificate_rows(load_brackets(certificates, cohen, attacks)), None, out, each_seed)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,15 @@
+"""Arithmetic at zero and at infinity, without NaN and without warnings."""
+
+import numpy as np
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    """The quotient where the denominator is not zero. One that overflows is infinite."""
+    out = np.full(np.broadcast_shapes(numerator.shape, denominator.shape), otherwise, float)
+    with np.errstate(over="ignore"):
+        return np.divide(numerator, denominator, out=out, where=denominator != 0)
+
+
+def radius_of(slack: np.ndarray, steepness: np.ndarray) -> np.ndarray:
+    """The size of perturbation that uses up the slack. It is not positive where there is no slack."""
+    return np.where(steepness > 0, ratio(slack, steepness), np.where(slack > 0, np.inf, -np.inf))

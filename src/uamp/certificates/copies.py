@@ -1,0 +1,180 @@
+"""A private copy of each target node's receptive field, all side by side as one graph.
+
+A bound or an attack belongs to one target, and has its own numbers on every node that reaches it. On the
+copies, a batch of targets is again a list of steps, and no target's numbers depend on the others'.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from uamp.checks import check_memory
+from uamp.models.steps import Aggregate, Step
+from uamp.moments.kernels import Rows, compiled
+
+Stack = Float[np.ndarray, "copies lanes channels"]
+"""Several vectors for each target, one in each lane, each over the target's copied rows and the channels."""
+PerLane = Float[np.ndarray, "targets lanes"]
+PerTarget = Float[np.ndarray, " targets"]
+PerUnit = Float[np.ndarray, "copies width"]
+
+CHUNK_VALUES = 2**22  # In the arrays of one chunk of targets, as estimated from above.
+_ARRAYS_ALIVE = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The copied rows between two hops. Target k owns `rows[starts[k] : starts[k + 1]]`, never none."""
+
+    rows: Int[np.ndarray, " copies"]
+    starts: Int[np.ndarray, " targets+1"]
+
+    @classmethod
+    def of(cls, targets: Int[np.ndarray, " targets"]) -> Self:
+        return cls(targets.astype(np.int64), np.arange(len(targets) + 1))
+
+    @cached_property
+    def sizes(self) -> Int[np.ndarray, " targets"]:
+        return np.diff(self.starts)
+
+    def spread(self, per_target: np.ndarray) -> np.ndarray:
+        """Each target's entry, for each of its rows."""
+        return np.repeat(per_target, self.sizes, axis=0)
+
+    def gather(self, per_row: np.ndarray) -> np.ndarray:
+        """Each copy's entry, from an array with one for each row or one for all."""
+        return per_row if len(per_row) == 1 else per_row.take(self.rows, axis=0)
+
+    def scale(self, stack: Stack, factor: PerLane) -> Stack:
+        return stack * self.spread(factor)[..., None]
+
+    def pick(self, stack: Stack, lane: Int[np.ndarray, " targets"]) -> Stack:
+        """One lane of each target."""
+        copies, lanes, channels = stack.shape
+        return stack.reshape(-1, 1, channels).take(np.arange(copies) * lanes + self.spread(lane), axis=0)
+
+    def total(self, per_copy: PerUnit) -> PerTarget:
+        return np.add.reduceat(per_copy.ravel(), self.starts[:-1] * per_copy.shape[1])
+
+    def squares(self, stack: Stack, weights: Float[np.ndarray, "#rows channels"]) -> PerLane:
+        """The weighted sum of squares."""
+        return _squares(np.ascontiguousarray(stack), self.gather(weights), self.starts)
+
+    def dot(self, first: Stack, second: Stack) -> PerLane:
+        return _dot(np.ascontiguousarray(first), np.ascontiguousarray(second), self.starts)
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """`steps[i]` takes an array on `levels[i]` to one on `levels[i + 1]`. The last level is the targets."""
+
+    steps: list[Step]
+    levels: list[Level]
+
+    @classmethod
+    def of(cls, steps: Sequence[Step], targets: Int[np.ndarray, " targets"]) -> Self:
+        """`targets` are rows of the output of `steps`."""
+        copied, levels = [], [Level.of(targets)]
+        for step in reversed(steps):
+            level = levels[-1]
+            if isinstance(step, Aggregate):
+                step, level = _copy_hop(step.operator, level)
+            copied.append(step)
+            levels.append(level)
+        return cls(copied[::-1], levels[::-1])
+
+    @property
+    def sources(self) -> Level:
+        return self.levels[0]
+
+
+def chunks(
+    steps: Sequence[Step], targets: Int[np.ndarray, " targets"], values_per_row: int
+) -> Iterator[Int[np.ndarray, " chunk"]]:
+    """Positions in `targets`, in groups whose copies hold about CHUNK_VALUES numbers, or one target."""
+    operators = [step.operator for step in steps if isinstance(step, Aggregate)]
+    whole_field = sum(operator.shape[1] * values_per_row + operator.nnz for operator in operators)
+    cost = np.full(len(targets), float(values_per_row))
+    if operators:
+        cost = np.minimum(_paths(operators, targets) * values_per_row, whole_field)
+    check_memory(
+        8 * _ARRAYS_ALIVE * cost.max(), "one node's receptive field", "leave out the hubs with nodes="
+    )
+    group = np.cumsum(cost) // CHUNK_VALUES
+    yield from np.split(np.arange(len(targets)), np.flatnonzero(np.diff(group)) + 1)
+
+
+def _paths(
+    operators: Sequence[sparse.csr_array], targets: Int[np.ndarray, " targets"]
+) -> Float[np.ndarray, " targets"]:
+    """The number of paths that end at each target, which is at least its number of copied rows."""
+    *earlier, last = operators
+    gathered = last[targets]
+    below = np.ones(gathered.nnz)
+    if earlier and gathered.nnz:
+        rows, position = np.unique(gathered.indices, return_inverse=True)
+        below = _paths(earlier, rows)[position]
+    return 1 + sparse.csr_array((below, gathered.indices, gathered.indptr), gathered.shape).sum(axis=1)
+
+
+def _copy_hop(operator: sparse.csr_array, outputs: Level) -> tuple[Aggregate, Level]:
+    gathered = operator[outputs.rows]
+    columns, rows, starts = _renumber(Rows.of(gathered), outputs.starts, operator.shape[1])
+    copied = sparse.csr_array((gathered.data, columns, gathered.indptr), (len(outputs.rows), len(rows)))
+    return Aggregate(copied), Level(rows, starts)
+
+
+@compiled
+def _renumber(
+    gathered: Rows, owned: Int[np.ndarray, " targets+1"], num_columns: int
+) -> tuple[Int[np.ndarray, " entries"], Int[np.ndarray, " copies"], Int[np.ndarray, " targets+1"]]:
+    """Give each target a copy of every column that its rows use: new columns, their rows and starts."""
+    columns = np.empty(len(gathered.columns), np.int32)
+    rows = np.zeros(min(len(columns), num_columns * len(owned)) + len(owned), np.int64)
+    starts = np.zeros(len(owned), np.int64)
+    # Never cleared, which would cost the whole graph. An entry counts only if `rows` points back at it.
+    copy_of = np.empty(num_columns, np.int64)
+    for target in range(len(owned) - 1):
+        first = count = starts[target]
+        for entry in range(gathered.starts[owned[target]], gathered.starts[owned[target + 1]]):
+            column = gathered.columns[entry]
+            copy = copy_of[column]
+            if not (first <= copy < count and rows[copy] == column):
+                copy = copy_of[column] = count
+                rows[copy] = column
+                count += 1
+            columns[entry] = copy
+        starts[target + 1] = max(count, first + 1)  # A target that nothing reaches gets an unused row.
+    return columns, rows[: starts[-1]], starts
+
+
+@compiled
+def _dot(first: Stack, second: Stack, starts: Int[np.ndarray, " targets+1"]) -> PerLane:
+    copies, lanes, channels = first.shape
+    a, b = first.reshape(copies, -1), second.reshape(copies, -1)
+    sums = np.zeros((len(starts) - 1, lanes * channels))
+    for target in range(len(sums)):
+        for copy in range(starts[target], starts[target + 1]):
+            for k in range(lanes * channels):
+                sums[target, k] += a[copy, k] * b[copy, k]
+    return sums.reshape(-1, lanes, channels).sum(axis=2)
+
+
+@compiled
+def _squares(
+    stack: Stack, weights: Float[np.ndarray, "#copies channels"], starts: Int[np.ndarray, " targets+1"]
+) -> PerLane:
+    _, lanes, channels = stack.shape
+    sums = np.zeros((len(starts) - 1, lanes))
+    for target in range(len(sums)):
+        for copy in range(starts[target], starts[target + 1]):
+            row = min(copy, len(weights) - 1)
+            for k in range(channels):
+                for lane in range(lanes):
+                    sums[target, lane] += weights[row, k] * stack[copy, lane, k] ** 2
+    return sums

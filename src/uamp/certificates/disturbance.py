@@ -1,0 +1,54 @@
+"""What the attacker and the noise can do along the direction of a linear bound."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp.arithmetic import ratio
+from uamp.certificates.copies import Level, PerLane, PerTarget, Stack
+from uamp.certificates.substitution import Fall, LinearBound
+from uamp.certificates.threat import Threat
+from uamp.gaussian import clipped_root
+
+
+@dataclass(frozen=True, eq=False)
+class Disturbance:
+    """`cov` and `coupling` are those of a `NoiseField`, on the field's inputs."""
+
+    threat: Threat
+    cov: Float[np.ndarray, "#sources width *width"]
+    coupling: Float[np.ndarray, "sources sources"] | None
+
+    def fall(self, bound: LinearBound) -> Fall:
+        direction, sources = bound.direction, bound.copies.sources
+        gain = self.threat.gain(self.threat.pull(direction, sources), sources)
+        return Fall(bound.gap, self._std(direction, sources), gain)
+
+    def worst(
+        self, bound: LinearBound, lane: Int[np.ndarray, " targets"], eps: PerTarget, t: PerTarget
+    ) -> Stack:
+        """The change of the inputs at which one lane's bound has fallen the most."""
+        sources = bound.copies.sources
+        direction = sources.pick(bound.direction, lane)
+        move = self.threat.steepest(self.threat.pull(direction, sources), eps[:, None], sources)
+        noise = sources.scale(
+            self._times_cov(direction, sources), ratio(t[:, None], self._std(direction, sources))
+        )
+        return -self.threat.push(move) - noise
+
+    def _std(self, direction: Stack, sources: Level) -> PerLane:
+        if self.cov.ndim == 2:
+            return np.sqrt(sources.squares(direction, self.cov))
+        return clipped_root(sources.dot(direction, self._times_cov(direction, sources)))
+
+    def _times_cov(self, direction: Stack, sources: Level) -> Stack:
+        cov = sources.gather(self.cov)
+        product = direction * cov[:, None] if cov.ndim == 2 else direction @ cov
+        if self.coupling is not None:
+            for start, end in pairwise(sources.starts):
+                rows = sources.rows[start:end]
+                coupled = self.coupling[np.ix_(rows, rows)] @ product[start:end].reshape(len(rows), -1)
+                product[start:end] = coupled.reshape(len(rows), *product.shape[1:])
+        return product

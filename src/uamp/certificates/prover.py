@@ -1,0 +1,91 @@
+"""The largest radius that linear bounds prove for each of a chunk of nodes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from uamp.certificates.contest import Contest, PerRival
+from uamp.certificates.copies import Copies, PerTarget, PerUnit
+from uamp.certificates.intervals import HiddenUnits
+from uamp.certificates.risk import Risk
+from uamp.certificates.search import Search
+from uamp.certificates.substitution import LinearBound, substitute
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """Some targets, and what their earlier tries showed about each hidden unit."""
+
+    targets: Int[np.ndarray, " targets"]
+    copies: Copies
+    aim: dict[int, PerUnit]
+    """The unit's mean change in the worst cases so far, where its lines should be tight."""
+    blame: dict[int, PerUnit]
+    """Its part in their gaps."""
+
+    @classmethod
+    def first(cls, hidden: HiddenUnits, targets: Int[np.ndarray, " targets"]) -> Self:
+        copies = Copies.of(hidden.steps, targets)
+        aim = {k: np.zeros((len(copies.levels[k].rows), z.shape[1])) for k, z in hidden.centres.items()}
+        return cls(targets, copies, aim, {k: zeros.copy() for k, zeros in aim.items()})
+
+    def only(self, hidden: HiddenUnits, kept: Bool[np.ndarray, " targets"]) -> Self:
+        if kept.all():
+            return self
+        aim, blame = (
+            {k: part[self.copies.levels[k].spread(kept)] for k, part in parts.items()}
+            for parts in (self.aim, self.blame)
+        )
+        return type(self)(self.targets[kept], Copies.of(hidden.steps, self.targets[kept]), aim, blame)
+
+
+@dataclass(frozen=True, eq=False)
+class Prover:
+    hidden: HiddenUnits
+    contest: Contest
+    risk: Risk
+
+    def radii(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
+        if not self.hidden.centres:
+            return self._reach_at(targets, np.inf)
+        search = self._search(targets)
+        unbounded = np.isinf(search.failed) & (search.proved > 0)
+        if unbounded.any():
+            search.proved[unbounded] = self._reach_at(targets[unbounded], np.inf).clip(
+                search.proved[unbounded]
+            )
+        return search.proved
+
+    def _search(self, targets: Int[np.ndarray, " targets"]) -> Search:
+        search, active = Search(len(targets)), np.arange(len(targets))
+        attempt = _Attempt.first(self.hidden, targets)
+        while True:
+            bound, t, reach = self._try(attempt, search.eps[active])
+            unfinished = search.record(active, reach.min(axis=1))
+            if not unfinished.any():
+                return search
+            nearest = reach.argmin(axis=1)
+            nearest_t = t[np.arange(len(t)), nearest]
+            worst = self.hidden.disturbance.worst(bound, nearest, search.eps[active], nearest_t)
+            for depth, (change, blame) in bound.follow(worst, nearest).items():
+                attempt.aim[depth] += (change - attempt.aim[depth]) / (search.tries + 1)
+                attempt.blame[depth] += blame
+            attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
+
+    def _reach_at(self, targets: Int[np.ndarray, " targets"], eps: float) -> PerTarget:
+        _, _, reach = self._try(_Attempt.first(self.hidden, targets), np.full(len(targets), eps))
+        return reach.min(axis=1).clip(0, eps)
+
+    def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerRival, PerRival]:
+        """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""
+        contest, levels, lines = self.contest[attempt.targets], attempt.copies.levels, {}
+        if attempt.aim:
+            each_t, largest_t = self.risk.hidden_t(levels, attempt.blame)
+            for k, aim in attempt.aim.items():
+                lines[k] = self.hidden.lines(k, levels[k], eps, largest_t, each_t[k], aim)
+        bound = substitute(attempt.copies, contest.directions, lines)
+        margin, fall = contest.margin - contest.rounding, self.hidden.disturbance.fall(bound)
+        t = self.risk.margin_t(margin, fall) if lines else self.risk.equal_t(margin)
+        return bound, t, fall.reach(margin, t)

@@ -1,0 +1,58 @@
+"""Which eps to build each node's next bound for. Every try is sound on its own; this only picks them."""
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from uamp.arithmetic import ratio
+from uamp.certificates.copies import PerTarget
+
+TOLERANCE = 0.01
+TRIES_AT_ZERO = 4
+LEAST_TRIES = 6  # The lines improve from try to try, so an early agreement is not final.
+SECANT_TRIES = 8  # After these, bisection takes over.
+MOST_TRIES = 28
+_GROWTH = 16.0  # The most that eps grows in one try.
+
+
+class Search:
+    """A bound that was built for eps proves `min(eps, reach)`, and its `reach` shrinks as eps grows.
+
+    The search looks for the eps at which they meet. It starts at 0, where the noise alone counts.
+    """
+
+    def __init__(self, targets: int) -> None:
+        self.tries = 0
+        self.eps, self.proved, self.failed = np.zeros(targets), np.zeros(targets), np.full(targets, np.inf)
+        self._last = np.zeros((2, targets))
+
+    def record(self, targets: Int[np.ndarray, " targets"], reach: PerTarget) -> Bool[np.ndarray, " targets"]:
+        """Take a try's results and choose the next eps. True for the targets that need another try."""
+        self.tries += 1
+        eps = self.eps[targets]
+        proved = self.proved[targets] = np.maximum(self.proved[targets], np.minimum(eps, reach))
+        failed = self.failed[targets] = np.where(reach < eps, eps, self.failed[targets])
+        apart = np.abs(reach - eps) > TOLERANCE * eps
+        if self.tries < SECANT_TRIES:
+            following = _secant(eps, reach, *self._last[:, targets])
+            unfinished = apart | (self.tries < LEAST_TRIES)
+        else:
+            following = _bisect(proved, failed, gallop=min(2 ** (self.tries - SECANT_TRIES + 1), 128))
+            unfinished = apart & (failed > (1 + TOLERANCE) * proved)
+        first_guess = np.where(reach == np.inf, 1, 0.7 * reach)
+        following = np.where(eps > 0, following, first_guess)
+        unfinished = np.where(eps > 0, unfinished, (reach > 0) | (self.tries < TRIES_AT_ZERO))
+        self._last[:, targets], self.eps[targets] = (eps, reach), following.clip(0, 1e100)
+        return unfinished & (self.tries < MOST_TRIES)
+
+
+def _secant(eps: PerTarget, reach: PerTarget, last_eps: PerTarget, last_reach: PerTarget) -> PerTarget:
+    """Where `reach` meets eps if it goes on falling as it did since the last try."""
+    before, now = np.nan_to_num([last_reach, reach], posinf=0, neginf=0)
+    rate = ratio(before - now, eps - last_eps, otherwise=1).clip(0.1, 20)
+    return (eps + (reach - eps) / (1 + rate)).clip(eps / 4, eps * _GROWTH)
+
+
+def _bisect(proved: PerTarget, failed: PerTarget, gallop: int) -> PerTarget:
+    """In logarithms. With nothing proved yet it goes down by `gallop` halvings."""
+    upper = np.where(np.isinf(failed), proved * _GROWTH**2, failed)
+    return np.where(proved > 0, np.sqrt(proved) * np.sqrt(upper), upper * 0.5**gallop)

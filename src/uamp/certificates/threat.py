@@ -1,0 +1,108 @@
+"""What the attacker may do: the norm of its budget, and the entries that it can touch."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
+
+from uamp.arithmetic import ratio
+from uamp.certificates.copies import Level, PerLane, Stack
+from uamp.checks import UampError, finite_array, refuse_entries
+from uamp.models.receptive import ReceptiveField
+from uamp.models.steps import Mix
+
+
+@dataclass(frozen=True, eq=False)
+class Threat:
+    """A move y changes the features by `y @ basis.T`, which has its norm, and the field's inputs by
+    `y @ weight`. None stands for the identity."""
+
+    norm: float
+    allowed: Bool[np.ndarray, "#sources coordinates"]
+    weight: Float[np.ndarray, "coordinates width"] | None
+    basis: Float[np.ndarray, "features coordinates"] | None
+    widest: int
+    """The most channels that a move or a layer has."""
+
+    @classmethod
+    def on(cls, field: ReceptiveField, num_nodes: int, norm: float, mask: ArrayLike | None) -> Self:
+        check_norm(norm)
+        weight = field.noise.weight
+        whole = _shaped(checked_mask(mask), num_nodes, field.noise.cov.shape[1])
+        allowed = whole if len(whole) == 1 else whole[field.sources]
+        features = whole.any(axis=0, keepdims=True)
+        if norm != 2 or weight is None or (whole != features & whole.any(axis=1, keepdims=True)).any():
+            return cls(float(norm), allowed, weight, None, max(whole.shape[1], *field.widths))
+        # Only the span of a narrowing first layer matters, so many features cost no more than its width.
+        basis, reduced = np.linalg.qr(weight * features.T)
+        allowed = allowed.any(axis=1, keepdims=True).repeat(len(reduced), axis=1)
+        return cls(float(norm), allowed, reduced, basis * features.T, max(field.widths))
+
+    @property
+    def coordinates(self) -> int:
+        return self.allowed.shape[1]
+
+    def pull(self, gradient: Stack, sources: Level) -> Stack:
+        """From a gradient for the field's inputs to one for the moves."""
+        return self.restrict(gradient if self.weight is None else Mix(self.weight.T)(gradient), sources)
+
+    def push(self, move: Stack) -> Stack:
+        """The change to the field's inputs."""
+        return move if self.weight is None else Mix(self.weight)(move)
+
+    def restrict(self, move: Stack, sources: Level) -> Stack:
+        allowed = sources.gather(self.allowed)
+        return move if allowed.all() else move * allowed[:, None]
+
+    def size(self, move: Stack, sources: Level) -> PerLane:
+        if self.norm == 2:
+            return np.sqrt(sources.dot(move, move))
+        return np.maximum.reduceat(np.abs(move), sources.starts[:-1]).max(axis=2)
+
+    def gain(self, gradient: Stack, sources: Level) -> PerLane:
+        """The most that a move of size 1 can add along `gradient`: its dual norm."""
+        if self.norm == 2:
+            return self.size(gradient, sources)
+        return sources.dot(gradient, np.sign(gradient))
+
+    def steepest(self, gradient: Stack, size: PerLane, sources: Level) -> Stack:
+        """The move of that size which gains the most."""
+        if self.norm == 2:
+            return sources.scale(gradient, ratio(size, self.size(gradient, sources)))
+        return sources.scale(np.sign(gradient), size)
+
+    def confine(self, move: Stack, size: PerLane, sources: Level) -> Stack:
+        """The nearest move of at most that size."""
+        if self.norm == 2:
+            return sources.scale(move, ratio(size, self.size(move, sources)).clip(max=1))
+        limit = sources.spread(size)[..., None]
+        return move.clip(-limit, limit)
+
+
+def check_norm(norm: object) -> None:
+    if not isinstance(norm, Real) or norm not in (2, np.inf):
+        raise UampError(f"norm must be 2 or numpy.inf, not {norm!r}")
+
+
+def checked_mask(mask: ArrayLike | None) -> Bool[np.ndarray, "..."]:
+    entries = finite_array(True if mask is None else mask, "mask")
+    refuse_entries(entries, (entries != 0) & (entries != 1), "mask", "True or False everywhere")
+    return entries == 1
+
+
+def _shaped(mask: Bool[np.ndarray, "..."], nodes: int, features: int) -> Bool[np.ndarray, "#nodes features"]:
+    if mask.shape == (nodes,) == (features,) and nodes > 1:
+        raise UampError(
+            f"a mask of length {nodes} could mean nodes or features here: "
+            f"give it the shape ({nodes}, 1) for nodes or (1, {features}) for features"
+        )
+    if mask.shape not in [(), (nodes,), (features,), (nodes, 1), (1, features), (nodes, features)]:
+        raise UampError(
+            f"mask has shape {mask.shape}, but these features need ({nodes},) for nodes, "
+            f"({features},) for features or ({nodes}, {features}) for entries"
+        )
+    rows = mask[:, None] if mask.shape == (nodes,) else np.atleast_2d(mask)
+    return np.broadcast_to(rows, (len(rows), features))

@@ -1,0 +1,129 @@
+"""Beyond the paper: every certificate and an attack on the same test nodes."""
+
+
+rule choose_test_nodes:
+    """All test nodes, or a seeded sample of them."""
+    input:
+        split=SPLIT,
+    output:
+        nodes=f"results/{RUN}/test-nodes.npz",
+    params:
+        sample=test_sample,
+        seed=seed,
+    log:
+        f"results/logs/choose_test_nodes/{RUN}.log",
+    benchmark:
+        f"results/benchmarks/choose_test_nodes/{RUN}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "choose_test_nodes",
+            "--split {input.split:q} --dataset {wildcards.dataset} {params.sample:q} --seed {params.seed} "
+            "--out {output.nodes:q}",
+        )
+
+
+rule certify_nodes:
+    """The library's three certificates."""
+    input:
+        dataset=DATASET,
+        noise=NOISE,
+        model=GCN_FILE,
+        nodes=rules.choose_test_nodes.output.nodes,
+    output:
+        radii=f"results/{GCN}/radii/certificates.npz",
+    params:
+        delta=config["certificates"]["delta"],
+    log:
+        f"results/logs/certify_nodes/{GCN}.log",
+    benchmark:
+        f"results/benchmarks/certify_nodes/{GCN}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "certify_nodes",
+            "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
+            "--nodes {input.nodes:q} --delta {params.delta} --out {output.radii:q}",
+        )
+
+
+rule attack_nodes:
+    """The smallest flipping perturbation that the attack finds."""
+    input:
+        dataset=DATASET,
+        model=GCN_FILE,
+        nodes=rules.choose_test_nodes.output.nodes,
+    output:
+        radii=f"results/{GCN}/radii/attack.npz",
+    params:
+        seed=seed,
+    log:
+        f"results/logs/attack_nodes/{GCN}.log",
+    benchmark:
+        f"results/benchmarks/attack_nodes/{GCN}.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "attack_nodes",
+            "--dataset {input.dataset:q} --model {input.model:q} --nodes {input.nodes:q} "
+            "--seed {params.seed} --out {output.radii:q}",
+        )
+
+
+rule tabulate_certificates:
+    """A row for each model and method. It fails if a proved radius exceeds an attack."""
+    input:
+        certificates=covered(rules.certify_nodes.output.radii),
+        cohen=covered(rules.smooth_cohen.output.radii),
+        attacks=covered(rules.attack_nodes.output.radii),
+    output:
+        table=report(
+            "results/{scope}tables/certificates.csv",
+            caption="../report/certificates.rst",
+            category="Extensions",
+            labels={"result": "certificates"},
+        ),
+        each_seed="results/{scope}tables/seeds/certificates.csv",
+    log:
+        "results/logs/tabulate_certificates/{scope}all.log",
+    benchmark:
+        "results/benchmarks/tabulate_certificates/{scope}all.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "tabulate_certificates",
+            "--certificates {input.certificates:q} --cohen {input.cohen:q} --attacks {input.attacks:q} "
+            "--out {output.table:q} --each-seed {output.each_seed:q}",
+        )
+
+
+rule plot_certified_accuracy:
+    """Certified accuracy against the radius for each model, at the first seed."""
+    input:
+        certificates=covered(rules.certify_nodes.output.radii, first_seed),
+        cohen=covered(rules.smooth_cohen.output.radii, first_seed),
+        attacks=covered(rules.attack_nodes.output.radii, first_seed),
+    output:
+        pdf="results/{scope}figures/certified-accuracy.pdf",
+        png=report(
+            "results/{scope}figures/certified-accuracy.png",
+            caption="../report/certified-accuracy.rst",
+            category="Extensions",
+            labels={"result": "certified accuracy"},
+        ),
+    log:
+        "results/logs/plot_certified_accuracy/{scope}all.log",
+    benchmark:
+        "results/benchmarks/plot_certified_accuracy/{scope}all.tsv"
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "plot_certified_accuracy",
+            "--certificates {input.certificates:q} --cohen {input.cohen:q} --attacks {input.attacks:q} "
+            "--pdf {output.pdf:q} --png {output.png:q}",
+        )
