@@ -1,21 +1,13 @@
 """Time `ptpe` against plain SciPy sampling on one of the workflow's ReLU models, in the same run."""
 
-import argparse
-import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Callable
-from pathlib import Path
-
 import numpy as np
+from _common import model_options, timings, workflow_model
 from jaxtyping import Float
 
 import uamp
-from uamp.data.dataset import Dataset, load_dataset, load_noise
+from uamp.data.dataset import Dataset
 from uamp.models.network import Network
 
-ROOT = Path(__file__).resolve().parents[1]
 DRAWS, BATCH = 10_000, 100
 
 NodeCov = Float[np.ndarray, "nodes classes classes"]
@@ -45,27 +37,9 @@ def scipy_sampling(model: Network, data: Dataset, std: Float[np.ndarray, "nodes 
     return (products - total.mT @ total / DRAWS) / (DRAWS - 1)
 
 
-def timings(work: Callable[[], NodeCov], repeats: int) -> tuple[NodeCov, float]:
-    """The result, and the median number of seconds."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return result, statistics.median(seconds)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", default="cora")
-    parser.add_argument("--layers", type=int, default=2)
-    parser.add_argument("--mirror", default="null", help="the workflow's setting of that name")
-    options = parser.parse_args()
-    names = ["dataset.npz", "noise.npz", f"gcn-{options.layers}-relu/model.safetensors"]
-    paths = [Path("results", options.dataset, name) for name in names]
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2"]
-    subprocess.run([*snakemake, *paths, "--quiet", "--config", f"mirror={options.mirror}"], check=True)
-    data, noise, model = load_dataset(paths[0]), load_noise(paths[1]), uamp.load_model(paths[2])
+    options = model_options(__doc__).parse_args()
+    model, data, noise = workflow_model(options, "relu")
     assert isinstance(noise, uamp.IndependentNoise)
 
     def ptpe() -> NodeCov:

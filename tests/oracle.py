@@ -1,6 +1,6 @@
 """The paper's formulas, taken literally: dense Kronecker matrices, and no code from the library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -83,6 +83,13 @@ class Case:
     @property
     def noise_field(self):
         return self.noise.on(self.arguments[1], np.arange(len(self.features)), self.features.shape[1])
+
+    def with_noise_scaled(self, factor):
+        if isinstance(self.noise, uamp.IndependentNoise):
+            noise = uamp.IndependentNoise(factor * self.noise.std)
+        else:
+            noise = type(self.noise)(**vars(self.noise) | {"cov": factor**2 * self.noise.cov})
+        return replace(self, noise=noise, input_cov=factor**2 * self.input_cov)
 
     def convolved(self, hops):
         """Each node's mean and covariance after `S^hops`."""

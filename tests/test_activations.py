@@ -35,3 +35,14 @@ def test_the_lipschitz_constant_is_the_steepest_slope(name):
     x = np.linspace(-8, 8, 16001)
     steepest = np.abs(np.diff(oracle.function(name, x)) / np.diff(x)).max()
     assert ACTIVATIONS[name].lipschitz - 1e-3 < steepest <= ACTIVATIONS[name].lipschitz + 1e-12
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_the_slope_the_inflections_and_the_image_are_the_functions(name):
+    activation, x = ACTIVATIONS[name], np.linspace(-6, 6, 12_000)
+    values = oracle.function(name, x)
+    quotient = (oracle.function(name, x + 1e-6) - oracle.function(name, x - 1e-6)) / 2e-6
+    np.testing.assert_allclose(activation.slope(x), quotient, atol=1e-8)
+    turns = x[1:][np.diff(oracle.derivatives(name, x)[2] >= 0)]
+    assert list(activation.inflections) == pytest.approx(list(turns), abs=1e-3)
+    assert values.min() - 0.01 < activation.image[0] <= values.min() < values.max() <= activation.image[1]

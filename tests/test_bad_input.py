@@ -68,6 +68,9 @@ def test_a_bad_model_is_refused(arguments, message):
         (lambda: uamp.Sampling(draws=1), "draws must be a whole number of at least 2"),
         (lambda: uamp.Expansion(layout="banded"), "unknown layout"),
         (lambda: uamp.Theorem1(moments="t3"), "unknown moment method 't3'"),
+        (lambda: uamp.NodeLipschitz(moments="t3"), "unknown moment method 't3'"),
+        (lambda: uamp.Linear(norm=1), "norm must be 2 or numpy.inf, not 1"),
+        (lambda: uamp.Linear(mask=[0, 2]), r"mask must be True or False everywhere, but entry \[1\] is 2"),
     ],
 )
 def test_bad_noise_and_settings_are_refused(build, message):
@@ -113,6 +116,22 @@ def test_a_delta_outside_the_unit_interval_is_refused(delta):
         uamp.smooth(MODEL, GRAPH, FEATURES, sigma=1, delta=delta)
 
 
+@pytest.mark.parametrize(
+    ("options", "features", "message"),
+    [
+        ({"norm": "max"}, 2, "norm must be 2 or numpy.inf, not 'max'"),
+        ({"mask": np.ones((2, 3), bool)}, 2, r"mask has shape \(2, 3\), but these features need"),
+        ({"mask": [True, False, True]}, 3, r"could mean nodes or features here: give it the shape \(3, 1\)"),
+    ],
+)
+def test_a_bad_attacker_is_refused(options, features, message):
+    arguments = uamp.GCN.from_weights([(np.eye(features), None)]), GRAPH, np.ones((3, features))
+    with pytest.raises(ValueError, match=message):
+        uamp.certify(*arguments, NOISE, method=uamp.Linear(**options))
+    with pytest.raises(ValueError, match=message):
+        uamp.attack(*arguments, **options)
+
+
 def test_a_model_with_one_output_cannot_be_certified():
     with pytest.raises(ValueError, match="at least two classes"):
         uamp.certify(uamp.GCN.from_weights([(np.ones((2, 1)), None)]), GRAPH, FEATURES, NOISE)
@@ -135,9 +154,11 @@ def test_work_beyond_any_machines_memory_is_refused_before_it_starts(options, no
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_an_overflow_is_an_error_and_not_a_nan():
+@pytest.mark.parametrize("analysis", [uamp.propagate, uamp.certify])
+@pytest.mark.parametrize(("features", "std"), [(1, 1e200), (1e308, 1)])
+def test_an_overflow_is_an_error_and_not_a_nan(analysis, features, std):
     with pytest.raises(ValueError, match="overflow: scale down"):
-        uamp.propagate(MODEL, GRAPH, FEATURES, uamp.IndependentNoise(1e200))
+        analysis(MODEL, GRAPH, features * FEATURES, uamp.IndependentNoise(std))
 
 
 def test_a_data_frame_of_mixed_columns_and_a_std_for_each_node_are_ordinary_input():

@@ -85,6 +85,11 @@ def check_choice(value: object, choices: Collection[str], kind: str) -> None:
         raise UampError(f"unknown {kind} {value!r}: choose from {', '.join(choices)}")
 
 
+def check_no_overflow(name: str, *arrays: np.ndarray) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise UampError(f"{name} overflow: scale down the features, the noise or the weights")
+
+
 def check_memory(needed_bytes: float, work: str, remedy: str) -> None:
     installed = psutil.virtual_memory().total
     if needed_bytes > installed:

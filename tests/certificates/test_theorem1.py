@@ -6,6 +6,7 @@ from scipy import sparse
 
 import uamp
 from oracle import ACTIVATIONS, NOISES, random_case
+from uamp.certificates.contest import Contest
 from uamp.certificates.lipschitz import lipschitz_constant, spectral_norm
 from uamp.certificates.margins import Margins
 
@@ -74,17 +75,20 @@ def test_radii_follow_from_the_oracles_moments_for_any_choice_of_nodes(moments):
 
 def test_a_tie_or_a_negative_margin_variance_gives_radius_zero():
     moments = uamp.propagate(*SIMPLE)
-    tied = Margins.of(moments, np.array([[0.0, 1, 1]]), 2)
-    negative = Margins.of(replace(moments, node_cov=-moments.node_cov), moments.mean, 2)
+    tied = Margins.of(moments, Contest(np.array([[0.0, 1, 1]])), np.full((1, 1), 2))
+    negative = Margins.of(
+        replace(moments, node_cov=-moments.node_cov), Contest(moments.mean), np.full((1, 1), 2)
+    )
     for margins in (tied, negative):
         assert margins.radius(0.05).tolist() == [0]
         assert margins.failure_probability(0).tolist() == [1]
     assert negative.negative_variance.tolist() == [True]
 
 
-def test_a_model_that_ignores_its_input_has_an_infinite_radius():
+@pytest.mark.parametrize("method", ["theorem1", "node-lipschitz"])
+def test_a_model_that_ignores_its_input_has_an_infinite_radius(method):
     constant = uamp.GCN.from_weights([(np.zeros((3, 2)), [0, 1])])
-    assert uamp.certify(constant, *SIMPLE[1:]).radius.tolist() == [np.inf]
+    assert uamp.certify(constant, *SIMPLE[1:], method=method).radius.tolist() == [np.inf]
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

@@ -23,6 +23,7 @@ QUICK = [
     "training={epochs: 200, learning_rate: 1e-2}",
     "moments={draws: 2000}",
     "synthetic={unseen_graphs: 1}",
+    "attacks={sampled_datasets: dndf, nodes: 20}",
     "generalization={pairs: 100, draws: 30}",
     "transductive={draws: 200}",
 ]
@@ -88,6 +89,28 @@ def test_the_workflows_corrected_radii_are_the_librarys(demo):
     assert [row["certified_thm1"], row["radius_thm1"]] == pytest.approx(expected, rel=1e-5)
 
 
+def test_all_certificates_and_the_attack_cover_the_same_test_nodes(demo):
+    table = pd.read_csv(demo / "results/demo/tables/certificates.csv")
+    assert_filled(table)
+    assert table["method"].tolist() == ["theorem1", "node-lipschitz", "linear", "cohen", "attack"] * 2
+    training = np.load(demo / "results/toy/split.npz")["training"]
+    assert table["test_nodes"].tolist() == [np.sum(~training)] * 5 + [20] * 5
+    sampled = np.load(demo / "results/dndf/test-nodes.npz")["nodes"]
+    assert not np.load(demo / "results/dndf/split.npz")["training"][sampled].any()
+    radius = table.pivot(index="dataset", columns="method", values="mean_radius")
+    assert radius.eval("0 < theorem1 < `node-lipschitz` and theorem1 < linear < attack").all()
+
+
+def test_the_workflow_fails_if_a_proved_radius_exceeds_an_attack(demo, tmp_path):
+    shutil.copytree(demo / "results", tmp_path / "results")
+    path = tmp_path / "results/toy/gcn-2-relu/radii/attack.npz"
+    stored = dict(np.load(path))
+    np.savez(path, **stored | {"radius": stored["radius"] / 100})
+    table = "results/demo/tables/certificates.csv"
+    assert "unsound certificate" in snakemake(tmp_path, table, config=QUICK, succeeds=False)
+    assert not (tmp_path / table).exists()
+
+
 def test_the_corrected_bounds_keep_their_order(demo):
     for name in ("bounds", "bounds-activated"):
         rows = pd.read_csv(demo / f"results/demo/tables/{name}.csv").query("variant == 'corrected'")
@@ -103,7 +126,7 @@ def test_the_demo_writes_its_datasets_tables_figures_and_comparison(demo):
         f"table-{n:02}" for n in (4, 5, 8, 11, 12)
     ]
     pictures = list(folder.glob("**/*.png"))
-    assert len(pictures) == 2 * 3 + 4
+    assert len(pictures) == 2 * 3 + 4 + 1
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in pictures)
     assert [len(pd.read_csv(folder / f"comparison/{name}.csv")) for name in TABLES] == [2, 7, 4, 1]
 
@@ -172,6 +195,9 @@ def test_a_new_delta_reruns_only_the_certificates(demo):
         "certify_theorem1",
         "smooth_cohen",
         "tabulate_radii",
+        "certify_nodes",
+        "tabulate_certificates",
+        "plot_certified_accuracy",
         "save_config",
         "format_table",
         "plot_radii",

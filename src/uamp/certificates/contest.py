@@ -6,14 +6,20 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from uamp.checks import check_no_overflow
+
 PerRival = Float[np.ndarray, "targets rivals"]
 
 ROUNDING = 1e-12  # Of a node's largest logit. A smaller lead may be an artefact of the order of a sum.
+UNDERFLOW = 1e-60  # More than any gradient can do whose square rounds to zero.
 
 
 @dataclass(frozen=True, eq=False)
 class Contest:
     logits: Float[np.ndarray, "targets classes"]
+
+    def __post_init__(self) -> None:
+        check_no_overflow("the logits", self.logits)
 
     def __getitem__(self, targets: np.ndarray) -> Self:
         return type(self)(self.logits[targets])
@@ -39,4 +45,4 @@ class Contest:
 
     @property
     def rounding(self) -> Float[np.ndarray, "targets 1"]:
-        return ROUNDING * np.abs(self.logits).max(axis=1, keepdims=True)
+        return ROUNDING * np.abs(self.logits).max(axis=1, keepdims=True) + UNDERFLOW

@@ -59,7 +59,7 @@ class Descent:
         margin, gradient = self._margin_and_gradient(
             np.zeros((len(self.inputs), 1, self.threat.coordinates)), leak
         )
-        size = ratio(margin, self.threat.gain(gradient, sources)).clip(_LEAST_SIZE, 1e100)
+        size = ratio(margin, self.threat.gain(gradient, sources), otherwise=1).clip(_LEAST_SIZE, 1e100)
         return -self.threat.steepest(gradient, size, sources), size
 
     def descend(self, move: Stack, size: PerLane, iterations: int, first_step: float, leak: float) -> Flips:

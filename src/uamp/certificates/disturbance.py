@@ -10,6 +10,7 @@ from uamp.arithmetic import ratio
 from uamp.certificates.copies import Level, PerLane, PerTarget, Stack
 from uamp.certificates.substitution import Fall, LinearBound
 from uamp.certificates.threat import Threat
+from uamp.checks import check_no_overflow
 from uamp.gaussian import clipped_root
 
 
@@ -24,7 +25,9 @@ class Disturbance:
     def fall(self, bound: LinearBound) -> Fall:
         direction, sources = bound.direction, bound.copies.sources
         gain = self.threat.gain(self.threat.pull(direction, sources), sources)
-        return Fall(bound.gap, self._std(direction, sources), gain)
+        std = self._std(direction, sources)
+        check_no_overflow("the bounds", std + gain)
+        return Fall(bound.gap, std, gain)
 
     def worst(
         self, bound: LinearBound, lane: Int[np.ndarray, " targets"], eps: PerTarget, t: PerTarget

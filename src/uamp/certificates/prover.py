@@ -48,24 +48,22 @@ class Prover:
     risk: Risk
 
     def radii(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
-        if not self.hidden.centres:
-            return self._reach_at(targets, np.inf)
-        search = self._search(targets)
-        unbounded = np.isinf(search.failed) & (search.proved > 0)
-        if unbounded.any():
-            search.proved[unbounded] = self._reach_at(targets[unbounded], np.inf).clip(
-                search.proved[unbounded]
-            )
-        return search.proved
+        """Without a limit on eps first. That settles a linear model, and a label that nothing changes."""
+        _, _, reach = self._try(_Attempt.first(self.hidden, targets), np.full(len(targets), np.inf))
+        radii = reach.min(axis=1).clip(min=0)
+        finite = np.isfinite(radii)
+        if self.hidden.centres and finite.any():
+            radii[finite] = np.maximum(radii[finite], self._search(targets[finite]))
+        return radii
 
-    def _search(self, targets: Int[np.ndarray, " targets"]) -> Search:
+    def _search(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
         search, active = Search(len(targets)), np.arange(len(targets))
         attempt = _Attempt.first(self.hidden, targets)
         while True:
             bound, t, reach = self._try(attempt, search.eps[active])
             unfinished = search.record(active, reach.min(axis=1))
             if not unfinished.any():
-                return search
+                return search.proved
             nearest = reach.argmin(axis=1)
             nearest_t = t[np.arange(len(t)), nearest]
             worst = self.hidden.disturbance.worst(bound, nearest, search.eps[active], nearest_t)
@@ -73,10 +71,6 @@ class Prover:
                 attempt.aim[depth] += (change - attempt.aim[depth]) / (search.tries + 1)
                 attempt.blame[depth] += blame
             attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
-
-    def _reach_at(self, targets: Int[np.ndarray, " targets"], eps: float) -> PerTarget:
-        _, _, reach = self._try(_Attempt.first(self.hidden, targets), np.full(len(targets), eps))
-        return reach.min(axis=1).clip(0, eps)
 
     def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerRival, PerRival]:
         """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""

@@ -17,6 +17,7 @@ from uamp.activations import Activation, Entries
 from uamp.arithmetic import ratio
 
 RAMP = 12.0  # ReLU's lower slope goes from 0 to 1 while the aim crosses 1 / RAMP of the interval.
+_CHORD_STEPS = 2  # Of an iteration that converges quadratically.
 
 
 class Lines(NamedTuple):
@@ -117,11 +118,11 @@ def _line_under(side: _Side, low: Entries, high: Entries, aim: Entries) -> Float
     """
     f_low, f_high = side.function(low), side.function(high)
     slope = ratio(f_high - f_low, high - low)
-    _, touch = _lowest(side, low, high, f_low, f_high, slope)
-    f_touch, f_aim = side.function(touch), side.function(aim)
-    far, f_far = np.where(aim > touch, (high, f_high), (low, f_low))
-    slope = np.where(far != touch, ratio(f_far - f_touch, far - touch), slope)
-    tangent = side.slope(aim)
+    for _ in range(_CHORD_STEPS):
+        _, touch = _lowest(side, low, high, f_low, f_high, slope)
+        far, f_far = np.where(aim > touch, (high, f_high), (low, f_low))
+        slope = np.where(far != touch, ratio(f_far - side.function(touch), far - touch), slope)
+    f_aim, tangent = side.function(aim), side.slope(aim)
     stays_under = (f_aim + tangent * (low - aim) <= f_low) & (f_aim + tangent * (high - aim) <= f_high)
     slope = np.where(stays_under, tangent, slope)
     return np.array([slope, _lowest(side, low, high, f_low, f_high, slope)[0]])

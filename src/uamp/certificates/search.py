@@ -11,6 +11,7 @@ TRIES_AT_ZERO = 4
 LEAST_TRIES = 6  # The lines improve from try to try, so an early agreement is not final.
 SECANT_TRIES = 8  # After these, bisection takes over.
 MOST_TRIES = 28
+LARGEST_EPS = 1e100
 _GROWTH = 16.0  # The most that eps grows in one try.
 
 
@@ -31,7 +32,7 @@ class Search:
         eps = self.eps[targets]
         proved = self.proved[targets] = np.maximum(self.proved[targets], np.minimum(eps, reach))
         failed = self.failed[targets] = np.where(reach < eps, eps, self.failed[targets])
-        apart = np.abs(reach - eps) > TOLERANCE * eps
+        apart = ~np.isclose(reach, eps, rtol=TOLERANCE, atol=0)
         if self.tries < SECANT_TRIES:
             following = _secant(eps, reach, *self._last[:, targets])
             unfinished = apart | (self.tries < LEAST_TRIES)
@@ -39,9 +40,11 @@ class Search:
             following = _bisect(proved, failed, gallop=min(2 ** (self.tries - SECANT_TRIES + 1), 128))
             unfinished = apart & (failed > (1 + TOLERANCE) * proved)
         first_guess = np.where(reach == np.inf, 1, 0.7 * reach)
-        following = np.where(eps > 0, following, first_guess)
+        following = np.where(eps > 0, following, first_guess).clip(0, LARGEST_EPS)
+        if self.tries == MOST_TRIES - 1:
+            following[np.isinf(failed)] = np.inf  # Nothing has failed, so perhaps nothing can.
         unfinished = np.where(eps > 0, unfinished, (reach > 0) | (self.tries < TRIES_AT_ZERO))
-        self._last[:, targets], self.eps[targets] = (eps, reach), following.clip(0, 1e100)
+        self._last[:, targets], self.eps[targets] = (eps, reach), following
         return unfinished & (self.tries < MOST_TRIES)
 
 

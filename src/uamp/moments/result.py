@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp.artifacts import Record, load_arrays, save_arrays
-from uamp.checks import UampError
+from uamp.checks import check_no_overflow
 
 
 class StandardError(NamedTuple):
@@ -34,8 +34,7 @@ class Moments:
     """Given by the sampling methods."""
 
     def __post_init__(self) -> None:
-        if not (np.isfinite(self.mean).all() and np.isfinite(self.node_cov).all()):
-            raise UampError(f"the moments by {self.method} overflow: scale down the noise or the features")
+        check_no_overflow(f"the moments by {self.method}", self.mean, self.node_cov)
 
     @property
     def variance(self) -> Float[np.ndarray, "nodes classes"]:

@@ -33,8 +33,8 @@ def _load(certificates: Path, cohen: Path, attack: Path) -> Bracket:
     if (above := certified["linear"] > attacked["radius"]).any():
         first = above.argmax()
         raise UampError(
-            f"unsound certificate: {certificates} proves a radius of {certified['linear'][first]:.17g} for node "
-            f"{nodes[first]}, but {attack} flips it at {attacked['radius'][first]:.17g}. Please report this"
+            f"unsound certificate: {certificates} proves {certified['linear'][first]} "
+            f"for node {nodes[first]}, but {attack} flips it at {attacked['radius'][first]}"
         )
     correct = certified["label"] == true_label
     radii = {
