@@ -1,11 +1,14 @@
-"""Time `linear` against Cohen's 10,000 samples on all nodes of one of the workflow's models, in the same run."""
+"""Time `linear` against Cohen's 10,000 samples on all nodes of a model of the workflow, in the same run."""
 
 from functools import partial
 
-from _common import model_options, timings, workflow_model
+import numpy as np
 
 import uamp
+from _common import model_options, timings, workflow_model
 from uamp.noise import whole_field
+
+ROUNDS = 7
 
 
 def main() -> None:
@@ -19,15 +22,14 @@ def main() -> None:
         "smoothing": partial(uamp.smooth, model, data.graph, data.features, sigma=sigma),
     }
     print(f"{options.dataset}, {options.layers} layers, {options.activation}, {data.graph.num_nodes:,} nodes")
-    seconds = {}
     for name, work in methods.items():
-        _, first_call = timings(work, 1)
-        certificate, seconds[name] = timings(work, 5)
-        print(
-            f"  {name:9}  {seconds[name]:6.2f} s (median of 5), first call {first_call:6.2f} s, "
-            f"mean radius {certificate.radius.mean():.3f}"
-        )
-    print(f"  smoothing's time over linear's: {seconds['smoothing'] / seconds['linear']:.2f}")
+        certificate, first_call = timings(work, 1)
+        print(f"  {name:9}  first call {first_call:.2f} s, mean radius {certificate.radius.mean():.3f}")
+    # In turns, so that a change in the machine's speed reaches both.
+    rounds = np.array([[timings(work, 1)[1] for work in methods.values()] for _ in range(ROUNDS)])
+    (linear, smoothing), ratios = np.median(rounds, axis=0), rounds[:, 1] / rounds[:, 0]
+    print(f"  median of {ROUNDS}: linear {linear:.2f} s, smoothing {smoothing:.2f} s")
+    print(f"  smoothing over linear: {np.median(ratios):.2f}, from {ratios.min():.2f} to {ratios.max():.2f}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Time `ptpe` against plain SciPy sampling on one of the workflow's ReLU models, in the same run."""
 
 import numpy as np
-from _common import model_options, timings, workflow_model
 from jaxtyping import Float
 
 import uamp
+from _common import model_options, timings, workflow_model
 from uamp.data.dataset import Dataset
 from uamp.models.network import Network
 

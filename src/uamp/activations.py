@@ -98,7 +98,8 @@ def _gelu_expected(mean: Entries, variance: Entries) -> Derivatives:
 
 
 def _sigmoid(x: Any) -> Any:
-    return (1 + _tanh(x / 2)) / 2
+    # Only expit keeps its digits in the lower tail, which a certificate needs.
+    return special.expit(x) if isinstance(x, np.ndarray) else (1 + _tanh(x / 2)) / 2
 
 
 def _sigmoid_slope(x: Entries) -> Entries:

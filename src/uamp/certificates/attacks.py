@@ -1,27 +1,30 @@
 """`uamp.attack`: perturbations that change labels, which bound every sound radius from above."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from uamp.arithmetic import ratio
 from uamp.certificates.certificate import check_classifier
 from uamp.certificates.contest import Contest
-from uamp.certificates.copies import chunks
+from uamp.certificates.copies import Level, chunks
 from uamp.certificates.descent import Descent, Flips
 from uamp.certificates.threat import Threat
 from uamp.checks import UampError, check_count
 from uamp.graph import Graph
 from uamp.models.network import Network
 from uamp.models.receptive import ReceptiveField, receptive_field
+from uamp.models.steps import run
 from uamp.noise import IndependentNoise
 
 NO_FLIP = -1
 LEAK = 0.1
-# Each restart's size, as a multiple of the linearised distance, and its leak.
-RESTARTS = [(1, 0.02), (4, 0.5), (16, 0.0), (4, 0.1), (64, 0.02), (1, 0.0), (16, 0.1), (256, 0.0)]
+# Each restart's leak, and the size of its start as a multiple of the linearised distance.
+RESTARTS = [(leak, factor) for factor in (1, 8, 64, 4096) for leak in (0.02, 0.5, 0.0, 0.1)]
 
 Move = tuple[Int[np.ndarray, " touched"], Float[np.ndarray, "touched coordinates"]]
 
@@ -39,7 +42,7 @@ class Attack:
     radius: Float[np.ndarray, " nodes"]
     norm: float
     _moves: list[Move] = field(repr=False)
-    _basis: Float[np.ndarray, "features coordinates"] | None = field(repr=False)
+    _threat: Threat = field(repr=False)
     _num_nodes: int = field(repr=False)
 
     def perturbation(self, node: int) -> Float[np.ndarray, "nodes features"]:
@@ -51,7 +54,7 @@ class Attack:
         if self.new_label[row] == NO_FLIP:
             raise UampError(f"no perturbation was found that flips node {node}")
         touched, move = self._moves[row]
-        change = move if self._basis is None else move @ self._basis.T
+        change = self._threat.change(move)
         whole = np.zeros((self._num_nodes, change.shape[1]))
         whole[touched] = change
         return whole
@@ -79,7 +82,8 @@ def attack(
     receptive = receptive_field(model, graph, features, IndependentNoise(0), nodes)
     check_classifier(receptive)
     threat, contest = Threat.on(receptive, graph.num_nodes, norm, mask), Contest(receptive.logits())
-    attacker, count = _Attacker(receptive, threat, contest, seed), len(receptive.nodes)
+    clean = model.check_features(graph, features)[receptive.sources]
+    attacker, count = _Attacker(receptive, clean, threat, contest, seed), len(receptive.nodes)
     radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
     for chunk in chunks(receptive.steps, np.arange(count), model.num_classes * threat.widest):
         radius[chunk], new_label[chunk], found = attacker.flip(chunk)
@@ -91,7 +95,7 @@ def attack(
         radius=radius,
         norm=threat.norm,
         _moves=moves,
-        _basis=threat.basis,
+        _threat=threat,
         _num_nodes=graph.num_nodes,
     )
 
@@ -99,6 +103,7 @@ def attack(
 @dataclass(frozen=True, eq=False)
 class _Attacker:
     field: ReceptiveField
+    features: Float[np.ndarray, "sources features"]
     threat: Threat
     contest: Contest
     seed: int
@@ -110,8 +115,9 @@ class _Attacker:
         descent = Descent.on(self.field, self.threat, self.contest, targets)
         sources = descent.copies.sources
         flips = descent.descend(*descent.linearised(LEAK), iterations=12, first_step=1, leak=LEAK)
+        touchable = sources.total(self.threat.restrict(np.ones_like(flips.move[:, :1]), sources)[:, 0]) > 0
         for restart in range(len(RESTARTS)):
-            resisted = np.isinf(flips.size).all(axis=1)
+            resisted = np.isinf(flips.size).all(axis=1) & touchable
             if resisted.any():
                 flips.move[sources.spread(resisted)], flips.size[resisted] = self._restart(
                     targets[resisted], restart
@@ -122,24 +128,46 @@ class _Attacker:
         refined = descent.descend(
             flips.move, np.nan_to_num(flips.size, posinf=0), iterations=25, first_step=0.5, leak=0
         )
-        move, size = descent.shorten(flips.or_smaller(refined, sources))
-        new_label = descent.logits(move)[:, 0].argmax(axis=1)
+        move, size = self._past_rounding(descent.shorten(flips.or_smaller(refined, sources)), sources)
+        moves = [(sources.rows[a:b], move[a:b, 0]) for a, b in pairwise(sources.starts)]
+        new_label = run(descent.copies.steps, np.concatenate([self._inputs(*each) for each in moves])).argmax(
+            axis=1
+        )
         flipped = np.isfinite(size[:, 0]) & (new_label != self.contest[targets].label)
-        moves = [(self.field.sources[sources.rows[a:b]], move[a:b, 0]) for a, b in pairwise(sources.starts)]
+        moves = [(self.field.sources[rows], each) for rows, each in moves]
         return np.where(flipped, size[:, 0], np.inf), np.where(flipped, new_label, NO_FLIP), moves
 
+    def _past_rounding(self, flips: Flips, sources: Level) -> Flips:
+        """Longer by more than can get lost when a move is added to the features."""
+        largest = np.maximum.reduceat(self._largest_features[sources.rows], sources.starts[:-1])
+        factor = 1 + ratio(1e-13 * largest[:, None], flips.size)
+        return Flips(sources.scale(flips.move, factor), flips.size * factor)
+
+    @cached_property
+    def _largest_features(self) -> Float[np.ndarray, " sources"]:
+        return np.abs(self.features).max(axis=1)
+
+    def _inputs(
+        self, rows: Int[np.ndarray, " touched"], move: Float[np.ndarray, "touched coordinates"]
+    ) -> Float[np.ndarray, "touched width"]:
+        """From the perturbed features, as the user will compute them."""
+        features, weight = self.features[rows] + self.threat.change(move), self.field.noise.weight
+        return features if weight is None else features @ weight
+
     def _restart(self, targets: Int[np.ndarray, " targets"], restart: int) -> Flips:
-        """From a random move. Each node has its own generator, so the other nodes change nothing."""
-        descent, (factor, leak) = (
+        """First as if there were no activations, then from random moves, with a generator for each node."""
+        descent, (leak, factor) = (
             Descent.on(self.field, self.threat, self.contest, targets),
             RESTARTS[restart],
         )
         sources, (move, size) = descent.copies.sources, descent.linearised(LEAK)
+        if restart == 0:
+            return descent.descend(
+                *descent.stretch(descent.linearised(leak=10)[0]), iterations=20, first_step=1, leak=leak
+            )
         normal = [
             np.random.default_rng([self.seed, node, restart]).standard_normal((rows, *move.shape[1:]))
             for node, rows in zip(self.field.nodes[targets], sources.sizes, strict=True)
         ]
-        move = self.threat.steepest(
-            self.threat.restrict(np.concatenate(normal), sources), factor * size, sources
-        )
-        return descent.descend(move, factor * size, iterations=20, first_step=1, leak=leak)
+        random = self.threat.steepest(self.threat.restrict(np.concatenate(normal), sources), size, sources)
+        return descent.descend(*descent.stretch(factor * random), iterations=20, first_step=1, leak=leak)

@@ -23,7 +23,7 @@ PerLane = Float[np.ndarray, "targets lanes"]
 PerTarget = Float[np.ndarray, " targets"]
 PerUnit = Float[np.ndarray, "copies width"]
 
-CHUNK_VALUES = 2**22  # In the arrays of one chunk of targets, as estimated from above.
+CHUNK_VALUES = 2**23  # In the arrays of one chunk of targets, as estimated from above.
 _ARRAYS_ALIVE = 6
 
 
@@ -174,7 +174,9 @@ def _squares(
     for target in range(len(sums)):
         for copy in range(starts[target], starts[target + 1]):
             row = min(copy, len(weights) - 1)
-            for k in range(channels):
-                for lane in range(lanes):
-                    sums[target, lane] += weights[row, k] * stack[copy, lane, k] ** 2
+            for lane in range(lanes):
+                total = 0.0
+                for k in range(channels):
+                    total += weights[row, k] * (stack[copy, lane, k] * stack[copy, lane, k])
+                sums[target, lane] += total
     return sums

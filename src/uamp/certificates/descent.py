@@ -16,6 +16,7 @@ from uamp.models.steps import Activate, Shift, run, transposed
 _LAST_STEP = 0.02  # Steps are shares of the ball's radius.
 _OVERSHOOT = 0.05  # Of a step, so that the ball ends just across the boundary.
 _BISECTIONS = 20
+_STRETCHES = 15
 _LEAST_SIZE = 1e-12  # To start from at a tie.
 
 
@@ -74,6 +75,15 @@ class Descent:
             stride = step * size + (size - used).clip(min=0)
             move = threat.confine(move - threat.steepest(gradient, stride, sources), size, sources)
         return best
+
+    def stretch(self, move: Stack) -> tuple[Stack, PerLane]:
+        """The shortest of some multiples of each move that flips, or else the move, and its size."""
+        sources = self.copies.sources
+        factor = np.ones(self.directions.shape[:2])
+        for longer in 4.0 ** np.arange(_STRETCHES, -1, -1):
+            factor[self._margin(self.logits(longer * move)) < 0] = longer
+        stretched = sources.scale(move, factor)
+        return stretched, self.threat.size(stretched, sources)
 
     def shorten(self, flips: Flips) -> Flips:
         """Scale each move down until it only just flips. Each scale that is kept has had a forward pass."""

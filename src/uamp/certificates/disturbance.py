@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,15 +13,22 @@ from uamp.certificates.substitution import Fall, LinearBound
 from uamp.certificates.threat import Threat
 from uamp.checks import check_no_overflow
 from uamp.gaussian import clipped_root
+from uamp.noise_field import NoiseField
 
 
 @dataclass(frozen=True, eq=False)
 class Disturbance:
-    """`cov` and `coupling` are those of a `NoiseField`, on the field's inputs."""
-
     threat: Threat
     cov: Float[np.ndarray, "#sources width *width"]
     coupling: Float[np.ndarray, "sources sources"] | None
+
+    @classmethod
+    def of(cls, threat: Threat, noise: NoiseField) -> Self:
+        cov = noise.weighted_cov()
+        if cov.ndim == 3:
+            # A variance is then a sum with both signs, and this keeps rounding from making it too small.
+            cov = cov * (1 + 1e-14 * np.eye(cov.shape[1]))
+        return cls(threat, cov, noise.coupling)
 
     def fall(self, bound: LinearBound) -> Fall:
         direction, sources = bound.direction, bound.copies.sources

@@ -27,13 +27,16 @@ class GridCache:
 
     def __init__(self, num_rows: int, build: Builder) -> None:
         self._build = build
-        self._points: dict[tuple[float, float], int] = {}
+        self._points: dict[complex, int] = {}  # A point as one number, which NumPy sorts quickly.
         self._places = np.zeros((0, num_rows), np.int32)  # In `_values`, counted from 1.
         self._values, self._count = np.empty((0, 0)), 0
 
     def read(self, points: Points, level: Level) -> Float[np.ndarray, "*parts copies width"]:
         """For each copy, at its target's point."""
-        point = np.array([self._points.setdefault((eps, t), len(self._points)) for eps, t in points.tolist()])
+        distinct, position = np.unique(np.ascontiguousarray(points).view(complex), return_inverse=True)
+        point = np.array([self._points.setdefault(key, len(self._points)) for key in distinct])[
+            position.ravel()
+        ]
         self._places = _with_room(self._places, len(self._points))
         keys = level.spread(point) * self._places.shape[1] + level.rows
         missing = np.unique(keys[self._places.take(keys) == 0])
@@ -42,7 +45,7 @@ class GridCache:
         return self._values.take(self._places.take(keys) - 1, axis=-2)
 
     def _add(self, points: Int[np.ndarray, " new"], rows: Int[np.ndarray, " new"]) -> None:
-        new = self._build(np.array(list(self._points))[points], rows)
+        new = self._build(np.array(list(self._points))[points, None].view(float), rows)
         first, self._count = self._count, self._count + len(rows)
         self._values = _with_room(self._values, self._count) if first else new
         self._values[..., first : self._count, :] = new

@@ -57,11 +57,12 @@ class HiddenUnits:
         """For later units' bounds. A lower line matters where its unit falls, an upper where it rises."""
         below, above = self._falls_at(depth, points, Level.of(rows)).at(points[:, :1], points[:, 1:])
         aimed = partial(enclose, self.activations[depth], self.centres[depth][rows], below, above)
-        return np.array([*aimed(-below / 3)[:2], *aimed(above / 3)[2:]])
+        down, up = aimed(-below / 3), aimed(above / 3)
+        return np.array(Lines(down.lower_slope, down.lower_gap, up.upper_slope, up.upper_gap))
 
     def _build_falls(
         self, depth: int, points: Points, rows: Int[np.ndarray, " targets"]
-    ) -> Float[np.ndarray, "3 2 targets width"]:
+    ) -> Float[np.ndarray, "gap+std+gain signs targets width"]:
         """The fall of each unit, and that of its negative. With no lines below, they are the same."""
         width, below = self.centres[depth].shape[1], [k for k in self.activations if k < depth]
         signs = np.array([1.0, -1.0] if below else [1.0])

@@ -10,7 +10,7 @@ from uamp.certificates.contest import Contest, PerRival
 from uamp.certificates.copies import Copies, PerTarget, PerUnit
 from uamp.certificates.intervals import HiddenUnits
 from uamp.certificates.risk import Risk
-from uamp.certificates.search import Search
+from uamp.certificates.search import MOST_TRIES, Search
 from uamp.certificates.substitution import LinearBound, substitute
 
 
@@ -46,15 +46,24 @@ class Prover:
     hidden: HiddenUnits
     contest: Contest
     risk: Risk
+    steadfast: Bool[np.ndarray, " nodes"]
+    """False where a flip is known. The other nodes are worth a try at an infinite radius."""
 
     def radii(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
-        """Without a limit on eps first. That settles a linear model, and a label that nothing changes."""
-        _, _, reach = self._try(_Attempt.first(self.hidden, targets), np.full(len(targets), np.inf))
-        radii = reach.min(axis=1).clip(min=0)
+        if not self.hidden.centres:
+            return self._unlimited(_Attempt.first(self.hidden, targets))
+        radii, plausible = np.zeros(len(targets)), self.steadfast[targets]
+        if plausible.any():
+            radii[plausible] = self._unlimited(_Attempt.first(self.hidden, targets[plausible]))
         finite = np.isfinite(radii)
-        if self.hidden.centres and finite.any():
-            radii[finite] = np.maximum(radii[finite], self._search(targets[finite]))
+        if finite.any():
+            radii[finite] = self._search(targets[finite])
         return radii
+
+    def _unlimited(self, attempt: _Attempt) -> PerTarget:
+        """From a bound that holds for every eps."""
+        _, _, reach = self._try(attempt, np.full(len(attempt.targets), np.inf))
+        return reach.min(axis=1).clip(min=0)
 
     def _search(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
         search, active = Search(len(targets)), np.arange(len(targets))
@@ -63,7 +72,7 @@ class Prover:
             bound, t, reach = self._try(attempt, search.eps[active])
             unfinished = search.record(active, reach.min(axis=1))
             if not unfinished.any():
-                return search.proved
+                break
             nearest = reach.argmin(axis=1)
             nearest_t = t[np.arange(len(t)), nearest]
             worst = self.hidden.disturbance.worst(bound, nearest, search.eps[active], nearest_t)
@@ -71,6 +80,10 @@ class Prover:
                 attempt.aim[depth] += (change - attempt.aim[depth]) / (search.tries + 1)
                 attempt.blame[depth] += blame
             attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
+        if search.tries == MOST_TRIES:
+            # Now that delta is shared by blame, the noise may leave room for an infinite radius after all.
+            search.proved[active[np.isinf(self._unlimited(attempt))]] = np.inf
+        return search.proved
 
     def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerRival, PerRival]:
         """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""

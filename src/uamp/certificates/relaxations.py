@@ -17,6 +17,7 @@ from uamp.activations import Activation, Entries
 from uamp.arithmetic import ratio
 
 RAMP = 12.0  # ReLU's lower slope goes from 0 to 1 while the aim crosses 1 / RAMP of the interval.
+_NARROW = 1e-6  # The slope of a shorter chord is mostly rounding.
 _CHORD_STEPS = 2  # Of an iteration that converges quadratically.
 
 
@@ -69,10 +70,10 @@ def _enclose_smooth(
         )
     (lower_slope, lower_offset), (upper_slope, upper_offset) = lines
     value = activation.function(centre)
-    # The offsets are differences of numbers as large as the ends, which may dwarf the gaps.
-    rounding = 1e-15 * np.maximum(-low, high)
-    lower_gap = value - lower_slope * centre - lower_offset + rounding * np.abs(lower_slope)
-    upper_gap = upper_slope * centre + upper_offset - value + rounding * np.abs(upper_slope)
+    # A gap is a difference of numbers that may dwarf it, so it is rounded up by their size.
+    size, far = np.abs(value), np.maximum(-low, high)
+    lower_gap = value - lower_slope * centre - lower_offset + 1e-15 * (size + far * np.abs(lower_slope))
+    upper_gap = upper_slope * centre + upper_offset - value + 1e-15 * (size + far * np.abs(upper_slope))
     return Lines(lower_slope, lower_gap.clip(min=0), upper_slope, upper_gap.clip(min=0))
 
 
@@ -82,10 +83,14 @@ def _enclose_one_bend(
     """Where f is convex or concave throughout, it lies between the tangent and the chord."""
     f_low, f_high = activation.function(low), activation.function(high)
     tangent = activation.slope(aim)
-    chord = np.where(high > low, ratio(f_high - f_low, high - low), tangent)
-    lines = np.array([[tangent, activation.function(aim) - tangent * aim], [chord, f_low - chord * low]])
+    chord = np.where(high - low > _NARROW, ratio(f_high - f_low, high - low), tangent)
+    ends, touching = (f_low - chord * low, f_high - chord * high), activation.function(aim) - tangent * aim
     convex = np.isin(np.digitize(low, activation.inflections), _side(activation, 1).convex_pieces)
-    return np.where(convex, lines, lines[::-1])
+    return np.where(
+        convex,
+        [[tangent, touching], [chord, np.maximum(*ends)]],
+        [[chord, np.minimum(*ends)], [tangent, touching]],
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +126,12 @@ def _line_under(side: _Side, low: Entries, high: Entries, aim: Entries) -> Float
     for _ in range(_CHORD_STEPS):
         _, touch = _lowest(side, low, high, f_low, f_high, slope)
         far, f_far = np.where(aim > touch, (high, f_high), (low, f_low))
-        slope = np.where(far != touch, ratio(f_far - side.function(touch), far - touch), slope)
+        slope = np.where(
+            np.abs(far - touch) > _NARROW, ratio(f_far - side.function(touch), far - touch), slope
+        )
     f_aim, tangent = side.function(aim), side.slope(aim)
     stays_under = (f_aim + tangent * (low - aim) <= f_low) & (f_aim + tangent * (high - aim) <= f_high)
-    slope = np.where(stays_under, tangent, slope)
+    slope = np.where(stays_under | (high - low <= _NARROW), tangent, slope)
     return np.array([slope, _lowest(side, low, high, f_low, f_high, slope)[0]])
 
 

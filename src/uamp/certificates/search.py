@@ -27,7 +27,7 @@ class Search:
         self._last = np.zeros((2, targets))
 
     def record(self, targets: Int[np.ndarray, " targets"], reach: PerTarget) -> Bool[np.ndarray, " targets"]:
-        """Take a try's results and choose the next eps. True for the targets that need another try."""
+        """Take a try's results, and set `eps` to the next. True for the targets that need another try."""
         self.tries += 1
         eps = self.eps[targets]
         proved = self.proved[targets] = np.maximum(self.proved[targets], np.minimum(eps, reach))
@@ -39,13 +39,16 @@ class Search:
         else:
             following = _bisect(proved, failed, gallop=min(2 ** (self.tries - SECANT_TRIES + 1), 128))
             unfinished = apart & (failed > (1 + TOLERANCE) * proved)
-        first_guess = np.where(reach == np.inf, 1, 0.7 * reach)
-        following = np.where(eps > 0, following, first_guess).clip(0, LARGEST_EPS)
-        if self.tries == MOST_TRIES - 1:
-            following[np.isinf(failed)] = np.inf  # Nothing has failed, so perhaps nothing can.
-        unfinished = np.where(eps > 0, unfinished, (reach > 0) | (self.tries < TRIES_AT_ZERO))
-        self._last[:, targets], self.eps[targets] = (eps, reach), following
-        return unfinished & (self.tries < MOST_TRIES)
+        self._last[:, targets] = eps, reach
+        self.eps[targets] = np.where(eps > 0, following, _first_guess(reach)).clip(0, LARGEST_EPS)
+        return np.where(eps > 0, unfinished, (reach > 0) | (self.tries < TRIES_AT_ZERO)) & (
+            self.tries < MOST_TRIES
+        )
+
+
+def _first_guess(reach: PerTarget) -> PerTarget:
+    """The power of two below, so that neighbours share the hidden units' bounds."""
+    return np.where(reach > 0, np.ldexp(0.5, np.frexp(reach)[1]), 0)
 
 
 def _secant(eps: PerTarget, reach: PerTarget, last_eps: PerTarget, last_reach: PerTarget) -> PerTarget:

@@ -33,13 +33,16 @@ class Threat:
         weight = field.noise.weight
         whole = _shaped(checked_mask(mask), num_nodes, field.noise.cov.shape[1])
         allowed = whole if len(whole) == 1 else whole[field.sources]
-        features = whole.any(axis=0, keepdims=True)
-        if norm != 2 or weight is None or (whole != features & whole.any(axis=1, keepdims=True)).any():
+        features = np.asarray(whole.any(axis=0))
+        same_features_everywhere = np.array_equal(whole, features & whole.any(axis=1, keepdims=True))
+        if norm != 2 or weight is None or not same_features_everywhere or not features.any():
             return cls(float(norm), allowed, weight, None, max(whole.shape[1], *field.widths))
         # Only the span of a narrowing first layer matters, so many features cost no more than its width.
-        basis, reduced = np.linalg.qr(weight * features.T)
+        span, reduced = np.linalg.qr(weight[features])
+        basis = np.zeros((len(weight), len(reduced)))
+        basis[features] = span
         allowed = allowed.any(axis=1, keepdims=True).repeat(len(reduced), axis=1)
-        return cls(float(norm), allowed, reduced, basis * features.T, max(field.widths))
+        return cls(float(norm), allowed, reduced, basis, max(field.widths))
 
     @property
     def coordinates(self) -> int:
@@ -52,6 +55,10 @@ class Threat:
     def push(self, move: Stack) -> Stack:
         """The change to the field's inputs."""
         return move if self.weight is None else Mix(self.weight)(move)
+
+    def change(self, move: Float[np.ndarray, "rows coordinates"]) -> Float[np.ndarray, "rows features"]:
+        """The change to the features."""
+        return move if self.basis is None else move @ self.basis.T
 
     def restrict(self, move: Stack, sources: Level) -> Stack:
         allowed = sources.gather(self.allowed)

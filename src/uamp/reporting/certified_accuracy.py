@@ -36,7 +36,7 @@ def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
                 f"{ACTIVATION_NAMES[model['activation']]}, {model['layers']} layers", fontsize="medium"
             )
             axes.set(xscale="log", xlim=sizes[[0, -1]], ylim=(-0.02 * top, 1.05 * top or 1))
-            axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
+            axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
         row[0].set_ylabel(f"{dataset_name(model['dataset'])}\ncertified accuracy")
     for axes in grid[-1]:
         axes.set_xlabel("$L_2$ radius")
@@ -49,8 +49,7 @@ def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
 
 def _sizes_shown(brackets: Sequence[Bracket]) -> np.ndarray:
     """From below the usual radius of the weakest method to above nearly all attacks."""
-    each = [
-        radii[(radii > 0) & np.isfinite(radii)] for bracket in brackets for radii in bracket.radii.values()
-    ]
+    flipped = [(bracket, np.isfinite(bracket.radii["attack"])) for bracket in brackets]
+    each = [radii[shown & (radii > 0)] for bracket, shown in flipped for radii in bracket.radii.values()]
     spans = [np.quantile(radii, [0.25, 0.98]) for radii in each if radii.size] or [np.ones(2)]
     return np.geomspace(np.min(spans) / 3, np.max(spans) * 3, 300)
