@@ -73,6 +73,26 @@ def test_it_wakes_a_dead_relu():
     assert uamp.attack(model, ALONE, [[0]]).perturbation(0) == pytest.approx(8, rel=1e-5)
 
 
+def test_it_reaches_a_kink_that_is_far_beyond_the_margin():
+    model = uamp.GCN.from_weights([([[1.0]], [-100]), ([[0.0, 1]], [0.01, 0])])
+    assert uamp.attack(model, ALONE, [[0]]).radius == pytest.approx([100.01], rel=1e-5)
+
+
+@pytest.mark.parametrize("features", [[[1, 1, -1]], [[1 + 1e-3, 1, 1e10]]])
+def test_a_perturbation_survives_being_added_to_the_features(features):
+    model = uamp.GCN.from_weights([([[1, 0], [0, 1], [1, 1]], None)])
+    found = uamp.attack(model, ALONE, features)
+    assert model(ALONE, features + found.perturbation(0)).argmax() == found.new_label[0] == 1
+
+
+def test_a_restart_with_fewer_allowed_features_than_channels_reports_the_true_size():
+    first = np.zeros((4, 3))
+    first[3] = [1, -1, 0]
+    model = uamp.GCN.from_weights([(first, [-1, -1, 0]), ([[0, 1], [0, 1], [0, 0]], [1, 0])])
+    found = uamp.attack(model, ALONE, np.zeros((1, 4)), mask=[False, False, False, True])
+    assert [found.radius[0], *np.abs(found.perturbation(0)[0])] == pytest.approx([2, 0, 0, 0, 2], rel=1e-5)
+
+
 def test_a_restart_leaves_a_point_where_the_gradients_cancel():
     model = uamp.GCN.from_weights([([[1.0, -1]], [-1, -1]), ([[0.0, 1], [0, 1]], [1, 0])])
     assert uamp.attack(model, ALONE, [[0]]).radius == pytest.approx([2], rel=1e-5)

@@ -177,3 +177,10 @@ def test_a_smaller_delta_gives_a_smaller_radius_down_to_the_least_float():
     arguments = random_case(0).with_noise_scaled(0.005).arguments
     means = [uamp.certify(*arguments, delta=delta).radius.mean() for delta in (5e-324, 1e-9, 0.05, 0.999)]
     assert 0 < means[0] < means[1] < means[2] < means[3]
+
+
+def test_a_search_that_never_fails_ends_in_a_radius():
+    layers = [([[2, -1], [1, -2]], [-1, 1]), ([[0, 1], [-1, 0]], [1, 2]), ([[1, -1], [-1, 1]], [-2, 0])]
+    arguments = uamp.GCN.from_weights(layers, "tanh"), ALONE, [[0, 0]], NO_NOISE
+    # The last hidden units are tanh(1 - b) and tanh(2 + a), whose difference never makes up for the bias.
+    assert uamp.certify(*arguments, method=uamp.Linear(norm=np.inf)).radius.tolist() == [np.inf]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from oracle import ACTIVATIONS, function
+from oracle import ACTIVATIONS, derivatives, function
 from uamp.activations import activation_named
 from uamp.certificates.relaxations import enclose
 
@@ -58,3 +58,11 @@ def test_at_the_aim_the_lines_are_nearly_the_best_that_a_linear_program_finds(na
         for sign in (1, -1):
             best[k] += optimize.linprog([0, 1], constraints, sign * moved, bounds=(None, None)).fun
     assert (lines.lower_gap + lines.upper_gap <= 1.1 * best + 1e-3).all()
+
+
+@pytest.mark.parametrize("name", ["gelu", "tanh", "sigmoid"])
+def test_on_an_interval_of_rounding_size_both_lines_are_the_tangent(name):
+    centre, width = np.linspace(-3, 3, 61), np.full(61, 1e-15)
+    lines = enclose(activation_named(name), centre, width, width, np.zeros(61))
+    for slope in (lines.lower_slope, lines.upper_slope):
+        assert slope == pytest.approx(derivatives(name, centre)[1])

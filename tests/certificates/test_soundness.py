@@ -10,6 +10,7 @@ from uamp.certificates.copies import Level
 from uamp.certificates.risk import Risk
 from uamp.certificates.substitution import Fall
 
+ALONE = uamp.Graph.from_edges([], 1)
 NO_NOISE = uamp.IndependentNoise(0)
 
 
@@ -64,8 +65,8 @@ def share_of_flips(case, certificate, draws):
     noisy = case.sample_inputs(draws, seed=0).reshape(nodes * draws, -1)
     attack = uamp.attack(case.arguments[0], graph, noisy, norm=certificate.norm)
     relabelled = attack.label.reshape(draws, nodes) != certificate.label
-    flipped = relabelled | (attack.radius.reshape(draws, nodes) <= certificate.radius)
-    return flipped.mean(axis=0)[certificate.radius > 0]
+    flipped = relabelled | (attack.radius.reshape(draws, nodes) < certificate.radius)
+    return flipped.mean(axis=0)[(certificate.radius > 0) & np.isfinite(certificate.radius)]
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -73,6 +74,8 @@ def share_of_flips(case, certificate, draws):
 def test_noise_and_then_an_attack_at_the_radius_flip_at_most_delta(activation, noise):
     convolutions, norm = {"independent": (3, 2), "correlated": (2, np.inf), "coupled": (2, 2)}[noise]
     case = random_case(0, activation, convolutions, noise, nodes=6).with_noise_scaled(0.2)
+    weight, bias = case.layers[-1]
+    case.layers[-1] = weight, bias - case.logits(case.features).mean(axis=0)  # So that the classes compete.
     certificate = uamp.certify(*case.arguments, method=uamp.Linear(norm=norm), delta=0.3)
     shares = share_of_flips(case, certificate, draws=200)
     assert len(shares) >= 2
@@ -94,9 +97,7 @@ def test_noise_that_only_the_hidden_units_see_is_paid_for(passes, delta):
     carry = [([[1.0]], [100.0 * (k == 0)]) for k in range(passes)]
     split = ([[1.0, -1]], np.array([-100.0, 100]) * (passes > 0))
     model = uamp.GCN.from_weights([*carry, split, ([[0.0, 1], [0, 1]], [1, 0])])
-    radius = uamp.certify(
-        model, uamp.Graph.from_edges([], 1), [[0]], uamp.IndependentNoise(0.1), delta=delta
-    ).radius
+    radius = uamp.certify(model, ALONE, [[0]], uamp.IndependentNoise(0.1), delta=delta).radius
     exact = 1 - 0.1 * stats.norm.isf(delta / 2)
     assert 0.8 * exact < radius[0] <= exact
 
@@ -124,3 +125,17 @@ def test_the_events_of_a_proof_fail_with_at_most_delta_in_all(delta):
         assert delta / 2 < spent <= delta * (1 + 1e-9)
         assert 0 <= own.min() <= own.max() <= largest[target]
     assert (margin_t >= 0).all()
+
+
+def test_tiny_logits_in_the_tail_of_a_sigmoid_keep_their_order():
+    model = uamp.SGC.from_weights([[1, -1]], [-36, -36], hops=1, activation="sigmoid")
+    assert 0.3 < uamp.certify(model, ALONE, [[0.5]], NO_NOISE).radius[0] < 0.5
+
+
+@pytest.mark.parametrize("shared", [1e3, 1e8])
+def test_a_variance_that_cancels_is_not_lost(shared):
+    model = uamp.GCN.from_weights([(shared + np.outer([1, 0, 0], [1, 0]), None)])
+    radius = uamp.certify(model, ALONE, [[1, 0, 0]], uamp.IndependentNoise(0.5)).radius[0]
+    exact = 1 - 0.5 * stats.norm.isf(0.05)
+    assert radius <= exact
+    assert shared > 1e6 or radius == pytest.approx(exact)

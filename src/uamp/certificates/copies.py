@@ -13,9 +13,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from uamp.certificates.copied_hop import copy_hop
 from uamp.checks import check_memory
 from uamp.models.steps import Aggregate, Step
-from uamp.moments.kernels import Rows, compiled
+from uamp.moments.kernels import compiled
 
 Stack = Float[np.ndarray, "copies lanes channels"]
 """Several vectors for each target, one in each lane, each over the target's copied rows and the channels."""
@@ -23,7 +24,7 @@ PerLane = Float[np.ndarray, "targets lanes"]
 PerTarget = Float[np.ndarray, " targets"]
 PerUnit = Float[np.ndarray, "copies width"]
 
-CHUNK_VALUES = 2**23  # In the arrays of one chunk of targets, as estimated from above.
+CHUNK_VALUES = 2**24  # In the arrays of one chunk of targets, as estimated from above.
 _ARRAYS_ALIVE = 6
 
 
@@ -83,7 +84,8 @@ class Copies:
         for step in reversed(steps):
             level = levels[-1]
             if isinstance(step, Aggregate):
-                step, level = _copy_hop(step.operator, level)
+                hop, rows, starts = copy_hop(step.operator, level.rows, level.starts)
+                step, level = Aggregate(hop), Level(rows, starts)
             copied.append(step)
             levels.append(level)
         return cls(copied[::-1], levels[::-1])
@@ -120,37 +122,6 @@ def _paths(
         rows, position = np.unique(gathered.indices, return_inverse=True)
         below = _paths(earlier, rows)[position]
     return 1 + sparse.csr_array((below, gathered.indices, gathered.indptr), gathered.shape).sum(axis=1)
-
-
-def _copy_hop(operator: sparse.csr_array, outputs: Level) -> tuple[Aggregate, Level]:
-    gathered = operator[outputs.rows]
-    columns, rows, starts = _renumber(Rows.of(gathered), outputs.starts, operator.shape[1])
-    copied = sparse.csr_array((gathered.data, columns, gathered.indptr), (len(outputs.rows), len(rows)))
-    return Aggregate(copied), Level(rows, starts)
-
-
-@compiled
-def _renumber(
-    gathered: Rows, owned: Int[np.ndarray, " targets+1"], num_columns: int
-) -> tuple[Int[np.ndarray, " entries"], Int[np.ndarray, " copies"], Int[np.ndarray, " targets+1"]]:
-    """Give each target a copy of every column that its rows use: new columns, their rows and starts."""
-    columns = np.empty(len(gathered.columns), np.int32)
-    rows = np.zeros(min(len(columns), num_columns * len(owned)) + len(owned), np.int64)
-    starts = np.zeros(len(owned), np.int64)
-    # Never cleared, which would cost the whole graph. An entry counts only if `rows` points back at it.
-    copy_of = np.empty(num_columns, np.int64)
-    for target in range(len(owned) - 1):
-        first = count = starts[target]
-        for entry in range(gathered.starts[owned[target]], gathered.starts[owned[target + 1]]):
-            column = gathered.columns[entry]
-            copy = copy_of[column]
-            if not (first <= copy < count and rows[copy] == column):
-                copy = copy_of[column] = count
-                rows[copy] = column
-                count += 1
-            columns[entry] = copy
-        starts[target + 1] = max(count, first + 1)  # A target that nothing reaches gets an unused row.
-    return columns, rows[: starts[-1]], starts
 
 
 @compiled
