@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Int
 
+from uamp.arithmetic import ratio
 from uamp.certificates.contest import Contest, PerRival
 from uamp.certificates.copies import Copies, PerTarget, PerUnit
 from uamp.certificates.intervals import HiddenUnits
@@ -30,6 +31,13 @@ class _Attempt:
         copies = Copies.of(hidden.steps, targets)
         aim = {k: np.zeros((len(copies.levels[k].rows), z.shape[1])) for k, z in hidden.centres.items()}
         return cls(targets, copies, aim, {k: zeros.copy() for k, zeros in aim.items()})
+
+    def learn(self, found: dict[int, tuple[PerUnit, PerUnit]], weight: float, growth: PerTarget) -> None:
+        """Add a worst case. All fade if eps shrinks by more than half, or a wild try would linger."""
+        for depth, (change, blame) in found.items():
+            fade = self.copies.levels[depth].spread((2 * growth).clip(max=1))[:, None]
+            self.aim[depth] = fade * (self.aim[depth] + weight * (change - self.aim[depth]))
+            self.blame[depth] = fade * (self.blame[depth] + blame)
 
     def only(self, hidden: HiddenUnits, kept: Bool[np.ndarray, " targets"]) -> Self:
         if kept.all():
@@ -69,16 +77,15 @@ class Prover:
         search, active = Search(len(targets)), np.arange(len(targets))
         attempt = _Attempt.first(self.hidden, targets)
         while True:
-            bound, t, reach = self._try(attempt, search.eps[active])
+            tried = search.eps[active]
+            bound, t, reach = self._try(attempt, tried)
             unfinished = search.record(active, reach.min(axis=1))
             if not unfinished.any():
                 break
-            nearest = reach.argmin(axis=1)
+            nearest, following = reach.argmin(axis=1), search.eps[active]
             nearest_t = t[np.arange(len(t)), nearest]
-            worst = self.hidden.disturbance.worst(bound, nearest, search.eps[active], nearest_t)
-            for depth, (change, blame) in bound.follow(worst, nearest).items():
-                attempt.aim[depth] += (change - attempt.aim[depth]) / (search.tries + 1)
-                attempt.blame[depth] += blame
+            worst = self.hidden.disturbance.worst(bound, nearest, following, nearest_t)
+            attempt.learn(bound.follow(worst, nearest), 1 / (search.tries + 1), ratio(following, tried, 1))
             attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
         if search.tries == MOST_TRIES:
             # Now that delta is shared by blame, the noise may leave room for an infinite radius after all.

@@ -8,7 +8,7 @@ from uamp.certificates.copies import PerTarget
 
 TOLERANCE = 0.01
 TRIES_AT_ZERO = 4
-LEAST_TRIES = 6  # The lines improve from try to try, so an early agreement is not final.
+LEAST_TRIES = 4  # The lines improve from try to try, so an early agreement is not final.
 SECANT_TRIES = 8  # After these, bisection takes over.
 MOST_TRIES = 28
 LARGEST_EPS = 1e100

@@ -37,6 +37,7 @@ def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
             )
             axes.set(xscale="log", xlim=sizes[[0, -1]], ylim=(-0.02 * top, 1.05 * top or 1))
             axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
+            axes.tick_params(labelsize="x-small")
         row[0].set_ylabel(f"{dataset_name(model['dataset'])}\ncertified accuracy")
     for axes in grid[-1]:
         axes.set_xlabel("$L_2$ radius")
