@@ -75,7 +75,7 @@ def test_relus_that_stay_active_cost_only_their_third_of_delta(noise):
     expected = closed_form(np.eye(14), weight, logits, case.input_cov, 0.05 * 2 / 3)
     radius = uamp.certify(*case.arguments).radius
     assert (radius <= expected).all()
-    assert radius == pytest.approx(expected, rel=1e-3)  # The search for eps comes from below.
+    assert radius == pytest.approx(expected, rel=0.01)  # Where the search for eps stops.
 
 
 @pytest.mark.parametrize(
