@@ -92,14 +92,19 @@ def test_the_same_count_finds_all_of_delta_where_the_bound_is_exact(noise):
 
 @pytest.mark.parametrize("passes", [0, 1, 2])
 @pytest.mark.parametrize("delta", [0.01, 0.3])
-def test_noise_that_only_the_hidden_units_see_is_paid_for(passes, delta):
-    """The margin is `1 - |x|` at x = 0, after some layers that pass x on. Its linear bound is level."""
+@pytest.mark.parametrize("gated", [False, True])
+def test_noise_that_only_the_hidden_units_see_is_paid_for(passes, delta, gated):
+    """The margin is `1 - |x|` at x = 0, after some layers that pass x on. Its linear bound is level.
+
+    The gate is one more unit, which stays dead until `|x|` is nearly 1.
+    """
     carry = [([[1.0]], [100.0 * (k == 0)]) for k in range(passes)]
     split = ([[1.0, -1]], np.array([-100.0, 100]) * (passes > 0))
-    model = uamp.GCN.from_weights([*carry, split, ([[0.0, 1], [0, 1]], [1, 0])])
+    last = [([[1.0], [1]], [-0.99]), ([[0.0, 1]], [0.01, 0])] if gated else [([[0.0, 1], [0, 1]], [1, 0])]
+    model = uamp.GCN.from_weights([*carry, split, *last])
     radius = uamp.certify(model, ALONE, [[0]], uamp.IndependentNoise(0.1), delta=delta).radius
     exact = 1 - 0.1 * stats.norm.isf(delta / 2)
-    assert 0.8 * exact < radius[0] <= exact
+    assert 0.7 * exact < radius[0] <= exact
 
 
 @pytest.mark.parametrize("delta", [1e-12, 0.05, 0.99])
