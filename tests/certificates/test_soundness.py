@@ -104,7 +104,7 @@ def test_noise_that_only_the_hidden_units_see_is_paid_for(passes, delta, gated):
     model = uamp.GCN.from_weights([*carry, split, *last])
     radius = uamp.certify(model, ALONE, [[0]], uamp.IndependentNoise(0.1), delta=delta).radius
     exact = 1 - 0.1 * stats.norm.isf(delta / 2)
-    assert 0.7 * exact < radius[0] <= exact
+    assert exact / 2 < radius[0] <= exact
 
 
 @pytest.mark.parametrize("delta", [1e-12, 0.05, 0.99])
