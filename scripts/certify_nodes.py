@@ -12,16 +12,10 @@ from uamp.models.files import read_model
 def main(dataset: Path, noise: Path, model: Path, nodes: Path, delta: float, out: Path) -> None:
     data, (gcn, about), chosen = load_dataset(dataset), read_model(model), load_arrays(nodes)["nodes"]
     arrays, seconds = {"nodes": chosen, "true_label": data.labels[chosen]}, {}
+    arguments = gcn, data.graph, data.features, load_noise(noise)
     for method in METHODS:
         certificate, seconds[method] = timed_warm(
-            certify,
-            gcn,
-            data.graph,
-            data.features,
-            load_noise(noise),
-            method=method,
-            delta=delta,
-            nodes=chosen,
+            certify, *arguments, method=method, delta=delta, nodes=chosen
         )
         arrays |= {"label": certificate.label, method: certificate.radius}
     record = make_record({"delta": delta, "seed": about["seed"]}, model=about["model"], seconds=seconds)

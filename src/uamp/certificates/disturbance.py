@@ -44,10 +44,9 @@ class Disturbance:
         sources = bound.copies.sources
         direction = sources.pick(bound.direction, lane)
         move = self.threat.steepest(self.threat.pull(direction, sources), eps[:, None], sources)
-        noise = sources.scale(
-            self._times_cov(direction, sources), ratio(t[:, None], self._std(direction, sources))
-        )
-        return -self.threat.push(move) - noise
+        noise = self._times_cov(direction, sources)
+        std = clipped_root(sources.dot(direction, noise))
+        return -self.threat.push(move) - sources.scale(noise, ratio(t[:, None], std))
 
     def _std(self, direction: Stack, sources: Level) -> PerLane:
         if self.cov.ndim == 2:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from uamp.certificates.certificate import Certificate, check_classifier
@@ -16,8 +15,7 @@ from uamp.certificates.risk import Risk
 from uamp.certificates.threat import Threat, check_norm, checked_mask
 from uamp.graph import Graph
 from uamp.models.network import Network
-from uamp.models.receptive import ReceptiveField, receptive_field
-from uamp.models.steps import run
+from uamp.models.receptive import receptive_field
 from uamp.noise import Noise
 
 
@@ -51,7 +49,7 @@ class Linear:
         check_classifier(field)
         threat, contest = Threat.on(field, graph.num_nodes, self.norm, self.mask), Contest(field.logits())
         hidden = HiddenUnits(field, Disturbance.of(threat, field.noise))
-        prover = Prover(hidden, contest, Risk(delta), _survive_blind_moves(field, threat, contest))
+        prover = Prover(field, hidden, contest, Risk(delta))
         parts = chunks(field.steps, np.arange(len(field.nodes)), model.num_classes * threat.widest)
         return Certificate(
             method="linear",
@@ -62,15 +60,3 @@ class Linear:
             radius=np.concatenate([prover.radii(chunk) for chunk in parts]),
             norm=threat.norm,
         )
-
-
-def _survive_blind_moves(
-    field: ReceptiveField, threat: Threat, contest: Contest
-) -> Bool[np.ndarray, " nodes"]:
-    """Most labels fall to a few large random moves. That saves work, and changes no radius."""
-    rng, label = np.random.default_rng(0), contest.label
-    survived, size = np.ones(len(label), bool), 10 * np.abs(field.inputs).max()
-    for _ in range(4):
-        move = size * threat.allowed * rng.standard_normal((len(field.inputs), threat.coordinates))
-        survived &= run(field.steps, field.inputs + threat.push(move)).argmax(axis=1) == label
-    return survived

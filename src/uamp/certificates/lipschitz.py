@@ -8,17 +8,12 @@ from scipy.sparse.linalg import ArpackError, svds
 
 from uamp.graph import Graph
 from uamp.models.network import Network
-from uamp.models.steps import Layer
 
 
 def lipschitz_constant(model: Network, graph: Graph) -> float:
     """The product of the constants of all parts, for the L2 norm of the whole feature and logit matrices."""
-    return spectral_norm(model.operator(graph)) ** model.hops * math.prod(map(layer_constant, model.layers))
-
-
-def layer_constant(layer: Layer) -> float:
-    """Of its weight and its activation, without the graph."""
-    return float(np.linalg.norm(layer.weight, 2)) * (layer.activation.lipschitz if layer.activation else 1)
+    of_layers = math.prod(layer.lipschitz for layer in model.layers)
+    return spectral_norm(model.operator(graph)) ** model.hops * of_layers
 
 
 def spectral_norm(operator: sparse.csr_array) -> float:

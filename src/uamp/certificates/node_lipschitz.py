@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 
 from uamp.certificates.contest import Contest, PerRival
 from uamp.certificates.copies import chunks
-from uamp.certificates.lipschitz import layer_constant
 from uamp.certificates.theorem1 import MomentCertificate
 from uamp.graph import Graph
 from uamp.models.network import Network
@@ -28,7 +27,7 @@ class NodeLipschitz(MomentCertificate):
     def steepness(self, model: Network, graph: Graph, field: ReceptiveField, contest: Contest) -> PerRival:
         *hidden, last = model.layers
         between_classes = _between_classes(last)[contest.label[:, None], contest.rivals]
-        return _row_norms(field)[:, None] * math.prod(map(layer_constant, hidden)) * between_classes
+        return _row_norms(field)[:, None] * math.prod(layer.lipschitz for layer in hidden) * between_classes
 
 
 def _row_norms(field: ReceptiveField) -> Float[np.ndarray, " nodes"]:

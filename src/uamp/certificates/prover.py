@@ -1,6 +1,7 @@
 """The largest radius that linear bounds prove for each of a chunk of nodes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from uamp.certificates.intervals import HiddenUnits
 from uamp.certificates.risk import Risk
 from uamp.certificates.search import MOST_TRIES, Search
 from uamp.certificates.substitution import LinearBound, substitute
+from uamp.models.receptive import ReceptiveField
+from uamp.models.steps import run
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +54,32 @@ class _Attempt:
 
 @dataclass(frozen=True, eq=False)
 class Prover:
+    field: ReceptiveField
     hidden: HiddenUnits
     contest: Contest
     risk: Risk
-    steadfast: Bool[np.ndarray, " nodes"]
-    """False where a flip is known. The other nodes are worth a try at an infinite radius."""
 
     def radii(self, targets: Int[np.ndarray, " targets"]) -> PerTarget:
         if not self.hidden.centres:
             return self._unlimited(_Attempt.first(self.hidden, targets))
-        radii, plausible = np.zeros(len(targets)), self.steadfast[targets]
+        radii, plausible = np.zeros(len(targets)), self._steadfast[targets]
         if plausible.any():
             radii[plausible] = self._unlimited(_Attempt.first(self.hidden, targets[plausible]))
         finite = np.isfinite(radii)
         if finite.any():
             radii[finite] = self._search(targets[finite])
         return radii
+
+    @cached_property
+    def _steadfast(self) -> Bool[np.ndarray, " nodes"]:
+        """The labels that survive a few large random moves. Only they are worth a try at an infinite eps."""
+        field, threat, label = self.field, self.hidden.disturbance.threat, self.contest.label
+        rng, size = np.random.default_rng(0), 10 * np.abs(field.inputs).max()
+        survived = np.ones(len(label), bool)
+        for _ in range(4):
+            move = size * threat.allowed * rng.standard_normal((len(field.inputs), threat.coordinates))
+            survived &= run(field.steps, field.inputs + threat.push(move)).argmax(axis=1) == label
+        return survived
 
     def _unlimited(self, attempt: _Attempt) -> PerTarget:
         """From a bound that holds for every eps."""

@@ -48,7 +48,7 @@ def largest_w1(first: Losses, second: Losses) -> float:
 def output_lipschitz(model: SGC) -> float:
     """Theorem 3's C_L: no two nodes' outputs are further apart in W_p than this times their FCD_p."""
     (layer,) = model.layers
-    return float(np.linalg.norm(layer.weight, 2)) * (layer.activation.lipschitz if layer.activation else 1)
+    return layer.lipschitz
 
 
 def loss_lipschitz(model: SGC) -> float:

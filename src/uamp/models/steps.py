@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from jaxtyping import Float
 
 from uamp.activations import Activation
@@ -22,6 +23,11 @@ class Layer:
     bias: Float[Any, " outputs"]
     activation: Activation | None
     hops: int = 1
+
+    @property
+    def lipschitz(self) -> float:
+        """The L2 constant of the weight and the activation, without the graph."""
+        return float(np.linalg.norm(self.weight, 2)) * (self.activation.lipschitz if self.activation else 1)
 
 
 @dataclass(frozen=True, eq=False)
