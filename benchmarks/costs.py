@@ -28,7 +28,7 @@ def main() -> None:
     jobs = pd.DataFrame(job_cost(results, path) for path in results.glob("benchmarks/*/**/*.tsv"))
     measured = jobs.groupby(["rule", "dataset"]).max()
     known = pd.read_csv(COSTS, sep="\t", keep_default_na=False).set_index(["rule", "dataset"])
-    measured.combine_first(known).to_csv(COSTS, sep="\t", float_format="%.1f")
+    measured.combine_first(known).astype({"megabytes": int}).to_csv(COSTS, sep="\t", float_format="%.1f")
 
 
 if __name__ == "__main__":
