@@ -1,7 +1,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import integrate
+from scipy import integrate, stats
 
 import oracle
 from uamp.activations import ACTIVATIONS
@@ -19,6 +19,16 @@ def test_expectations_match_adaptive_quadrature_at_any_variance(name, std):
         expected, _ = integrate.quad_vec(integrand, -9, 9, points=bends, epsabs=1e-10, epsrel=1e-13)
         actual = ACTIVATIONS[name].expected(np.array([float(mean)]), np.array([std**2]))
         np.testing.assert_allclose(np.ravel(actual), expected, rtol=1e-10, atol=1e-7)
+
+
+@pytest.mark.parametrize("std", [1e-100, 1, 1e100])
+def test_relus_far_tails_are_zero_and_not_tiny_at_no_cost_in_accuracy(std):
+    z = np.linspace(-45, 45, 1801)
+    value, slope, curvature = ACTIVATIONS["relu"].expected(z * std, np.full_like(z, std**2))
+    cdf, pdf = stats.norm.cdf(z), stats.norm.pdf(z)
+    scaled = np.array([value / std, slope, curvature * std])
+    np.testing.assert_allclose(scaled, [z * cdf + pdf, cdf, pdf], rtol=1e-10, atol=1e-31)
+    assert scaled[scaled != 0].min() > 1e-40
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

@@ -10,10 +10,14 @@ from jaxtyping import Float
 from scipy import special
 
 from uamp.checks import check_choice
+from uamp.gaussian import clipped_root
 
 Entries = Float[np.ndarray, "*entries"]
 
 SOFTPLUS_BETA = 20.0  # The paper's smooth stand-in for ReLU in the Taylor methods (Appendix B.1).
+# In standard deviations. Farther out a Gaussian's tail is below 1e-32, and products of such tails
+# underflow, which is very slow on Intel's processors.
+KINK_REACH = 12
 
 
 class Derivatives(NamedTuple):
@@ -63,10 +67,11 @@ def _relu_taylor(x: Entries) -> Derivatives:
 
 
 def _relu_expected(mean: Entries, variance: Entries) -> Derivatives:
-    noisy = variance > 0
-    std = np.sqrt(np.where(noisy, variance, 1))
-    slope = np.where(noisy, special.ndtr(mean / std), mean > 0)
-    density = noisy * _normal_pdf(mean / std)
+    std = clipped_root(variance)
+    near_kink = abs(mean) < KINK_REACH * std
+    std = np.where(near_kink, std, 1)
+    slope = np.where(near_kink, special.ndtr(mean / std), mean > 0)
+    density = near_kink * _normal_pdf(mean / std)
     return Derivatives(mean * slope + std * density, slope, density / std)
 
 

@@ -1,12 +1,11 @@
-"""The covariance after an activation, in place, for both layouts.
-
-They share this file with their formula because Numba's cache notices edits only within a file.
-"""
+"""The covariance after an activation, in place, for both layouts."""
 
 import numpy as np
 from jaxtyping import Float
 
-from uamp.moments.kernels import Rows, compiled
+from uamp.moments.kernels import FlatBlocks, Rows, compiled
+from uamp.moments.lanes import LANES, load, store
+from uamp.threads import in_threads
 
 
 @compiled
@@ -16,24 +15,44 @@ def activated(cov: float, slope_a: float, slope_b: float, curvature_a: float, cu
     return slope_a * slope_b * cov + (curvature_a * cov) * (curvature_b * cov) / 2
 
 
-@compiled
 def activate_pairs(
     pairs: Rows,
-    blocks: Float[np.ndarray, "pairs width width"],
+    blocks: FlatBlocks,
     slope: Float[np.ndarray, "nodes width"],
     curvature: Float[np.ndarray, "nodes width"],
+) -> None:
+    width = slope.shape[1]
+    # Along a flat block the second node's channels repeat, so a run of LANES may start at any of them.
+    cycle = np.arange(width + LANES) % width
+    in_threads(_activate_rows, pairs, blocks, slope.take(cycle, axis=1), curvature.take(cycle, axis=1))
+
+
+@compiled
+def _activate_rows(
+    pairs: Rows,
+    blocks: FlatBlocks,
+    slope: Float[np.ndarray, "nodes width+LANES"],
+    curvature: Float[np.ndarray, "nodes width+LANES"],
     part: int,
     parts: int,
 ) -> None:
-    nodes, width = slope.shape
-    for i in range(part, nodes, parts):
+    size, width = blocks.shape[1], slope.shape[1] - LANES
+    first, second = np.divmod(np.arange(size, dtype=np.uint64), np.uint64(width))
+    own = np.empty((2, size))
+    for i in range(part, len(slope), parts):
+        for k in range(size):
+            own[0, k], own[1, k] = slope[i, first[k]], curvature[i, first[k]]
         for pair in range(pairs.starts[i], pairs.starts[i + 1]):
             j = pairs.columns[pair]
-            for c in range(width):
-                for d in range(width):
-                    blocks[pair, c, d] = activated(
-                        blocks[pair, c, d], slope[i, c], slope[j, d], curvature[i, c], curvature[j, d]
-                    )
+            for k in range(0, size - LANES + 1, LANES):
+                cov, d = load(blocks, pair, k), second[k]
+                factors = load(own, 0, k), load(slope, j, d), load(own, 1, k), load(curvature, j, d)
+                store(blocks, pair, k, activated(cov, *factors))
+            for k in range(size - size % LANES, size):
+                d = second[k]
+                blocks[pair, k] = activated(
+                    blocks[pair, k], own[0, k], slope[j, d], own[1, k], curvature[j, d]
+                )
 
 
 @compiled

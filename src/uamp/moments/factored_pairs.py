@@ -8,7 +8,7 @@ from scipy import sparse
 
 from uamp.moments.covariance import Covariance
 from uamp.moments.kernels import FlatBlocks, compiled
-from uamp.moments.lanes import LANES, load, splat, store
+from uamp.moments.lanes import LANES, aligned_empty, load, splat, store
 from uamp.moments.masked_product import masked_product
 from uamp.moments.patterns import Pattern, upper_triangle
 from uamp.moments.sparse_pairs import SparsePairs
@@ -49,7 +49,7 @@ class FactoredPairs(Covariance):
         self.expanded().add_to(matrix)
 
     def expanded(self) -> SparsePairs:
-        blocks = np.empty((len(self.coefficients), *self.basis.shape[1:]))
+        blocks = aligned_empty(len(self.coefficients), *self.basis.shape[1:])
         basis = np.pad(self.basis.reshape(len(self.basis), -1), ((0, 0), (0, -blocks[0].size % LANES)))
         in_threads(_expand, self.coefficients, basis, blocks.reshape(len(blocks), -1))
         return SparsePairs(self.pairs, blocks)

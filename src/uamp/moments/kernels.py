@@ -39,6 +39,14 @@ class Rows(NamedTuple):
         return cls(matrix.indptr.astype(np.uint64), columns.view(np.uint32), matrix.data)
 
 
+@inlined
+def copy_row(source: FlatBlocks, row: int, out: FlatBlocks, target: int, size: int) -> None:
+    for k in range(0, size - LANES + 1, LANES):
+        store(out, target, k, load(source, row, k))
+    for k in range(size - size % LANES, size):
+        out[target, np.uint64(k)] = source[row, np.uint64(k)]
+
+
 @compiled
 def multiply(
     matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]

@@ -1,7 +1,7 @@
-"""Sixteen floats that Numba holds in vector registers, with `+` and `*`.
+"""Sixteen floats that Numba holds in vector registers, with `+`, `*` and division by a number.
 
 Numba vectorises a loop over an array, but keeps no running sum in registers across an outer loop, which is
-what a sparse product needs. Its cache does not notice edits to this file: delete `__pycache__` after one.
+what a sparse product needs.
 """
 
 import math
@@ -108,3 +108,4 @@ def _define(operators: list[Callable[..., Any]], instruction: str) -> None:
 
 _define([operator.add, operator.iadd], "fadd")
 _define([operator.mul], "fmul")
+overload(operator.truediv)(lambda a, b: (lambda a, b: a * splat(1 / b)) if a == _lanes else None)

@@ -10,6 +10,7 @@ from scipy import sparse
 from uamp.models.receptive import ReceptiveField
 from uamp.models.steps import Activate, Aggregate, Mix, Step
 from uamp.moments.factored_pairs import count_factors
+from uamp.moments.lanes import LANES
 from uamp.moments.patterns import FEWER_NODES, Layout, Pattern, plan_patterns
 from uamp.runtime import check_memory, runtime
 
@@ -67,7 +68,7 @@ class Plan:
         factors = None
         peak = max(peak, held() + whole * (len(field.nodes) * width) ** 2)
         indices = 3 * sum(pattern.nnz for pattern in self.patterns if pattern is not None)
-        return 8 * (peak + indices + 8 * len(field.inputs) * max(field.widths))
+        return 8 * (peak + indices + len(field.inputs) * (8 * max(field.widths) + 2 * LANES))
 
 
 def _cheapest_order(steps: Sequence[Step], pairs: Sequence[int]) -> Iterator[Step]:

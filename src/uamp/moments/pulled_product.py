@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from uamp.moments.boolean_product import boolean_product
-from uamp.moments.kernels import FlatBlocks, Rows, compiled, inlined
-from uamp.moments.lanes import LANES, load, padded, splat, store
+from uamp.moments.kernels import FlatBlocks, Rows, compiled, copy_row
+from uamp.moments.lanes import LANES, aligned_empty, load, padded, splat, store
 from uamp.threads import in_threads
 
 MIN_PANEL_BLOCKS = 2**12  # Smaller panels would save no memory that matters.
@@ -31,7 +31,7 @@ def pull(
     needed = boolean_product(targets, operator.astype(bool))
     # Each panel of rows of `S C` may read all of C, so it pays to make it about as large.
     panels = _row_panels(needed, max(len(blocks), MIN_PANEL_BLOCKS))
-    half = np.empty((np.diff(needed.indptr[panels]).max(), blocks.shape[1]))
+    half = aligned_empty(int(np.diff(needed.indptr[panels]).max()), blocks.shape[1])
     for start, stop in pairwise(panels):
         # `half[(b, i)]` is the sum over a of `S[i, a] C[a, b]`.
         by_source = needed[start:stop].T.tocsr()
@@ -66,7 +66,8 @@ def _sum_blocks(
     """
     most, longest = (int(np.diff(matrix.starts).max()) for matrix in (operator, slots))
     # The buffer's first row stays zero, for the nodes without a block.
-    buffer = np.zeros((1 + longest, padded(blocks.shape[1])))
+    buffer = aligned_empty(1 + longest, padded(blocks.shape[1]))
+    buffer[:] = 0
     scratch = (
         buffer,
         buffer[:1].copy(),
@@ -102,7 +103,7 @@ def _sum_rows(
                     for d in range(width):
                         buffer[place, np.uint64(c * width + d)] = blocks[slot, np.uint64(d * width + c)]
             else:
-                _copy_row(blocks, slot, buffer, int(place), size)
+                copy_row(blocks, slot, buffer, int(place), size)
         for pair in range(targets.starts[i], targets.starts[i + 1]):
             j = targets.columns[pair]
             if size <= LANES:
@@ -121,14 +122,6 @@ def _sum_rows(
                     for term in range(count):
                         lanes += splat(weights[term]) * load(buffer, picked[term], k)
                     store(total, 0, k, lanes)
-            _copy_row(total, 0, out, pair, size)
+            copy_row(total, 0, out, pair, size)
         for entry in range(first, stop):
             places[slots.columns[entry]] = 0
-
-
-@inlined
-def _copy_row(source: FlatBlocks, row: int, out: FlatBlocks, target: int, size: int) -> None:
-    for k in range(0, size - LANES + 1, LANES):
-        store(out, target, k, load(source, row, k))
-    for k in range(size - size % LANES, size):
-        out[target, np.uint64(k)] = source[row, np.uint64(k)]

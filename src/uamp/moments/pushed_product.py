@@ -10,7 +10,7 @@ from jaxtyping import Bool, Int, UInt
 from scipy import sparse
 
 from uamp.moments.kernels import FlatBlocks, Rows, compiled, inlined
-from uamp.moments.lanes import LANES, load, splat, store
+from uamp.moments.lanes import LANES, aligned_empty, load, splat, store
 from uamp.threads import in_threads
 
 
@@ -43,7 +43,7 @@ def push(
 
     def work(part: int, parts: int) -> None:
         scratch = _Scratch(
-            row=np.empty((2 * min(int(longest), sources), blocks.shape[1])),
+            row=aligned_empty(2 * min(int(longest), sources), blocks.shape[1]),
             held=np.zeros(2 * sources, bool),
             members=np.empty(sources, np.uint32),
             in_row=np.full(sources, -1, np.int32),

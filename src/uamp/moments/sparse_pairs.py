@@ -11,6 +11,7 @@ from scipy import sparse
 from uamp.moments.activation_kernels import activate_pairs
 from uamp.moments.covariance import Covariance
 from uamp.moments.kernels import Rows
+from uamp.moments.lanes import aligned_empty
 from uamp.moments.masked_product import masked_product
 from uamp.moments.mixed_blocks import mix_blocks
 from uamp.moments.patterns import Pattern, upper_triangle
@@ -23,10 +24,14 @@ class SparsePairs(Covariance):
     """The upper triangle of the pattern, sorted, so that each row starts with the node's own block."""
     blocks: Float[np.ndarray, "pairs width width"]
 
+    def __post_init__(self) -> None:
+        # The kernels write through a flat view, and `reshape` would copy an array in another order.
+        object.__setattr__(self, "blocks", np.ascontiguousarray(self.blocks))
+
     @classmethod
     def empty(cls, pattern: sparse.csr_array, width: int) -> Self:
         pairs = upper_triangle(pattern)
-        return cls(pairs, np.empty((pairs.nnz, width, width)))
+        return cls(pairs, aligned_empty(pairs.nnz, width, width))
 
     def endpoints(self) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
         return self.pairs.tocoo().coords
@@ -40,16 +45,14 @@ class SparsePairs(Covariance):
     def mix(self, weight: Float[np.ndarray, "width outputs"]) -> Covariance:
         width, outputs = weight.shape
         count = len(self.blocks)
-        mixed = self.blocks if outputs == width else np.empty((count, outputs, outputs))
-        in_threads(
-            mix_blocks, self.blocks.reshape(count, -1), np.ascontiguousarray(weight), mixed.reshape(count, -1)
-        )
+        mixed = self.blocks if outputs == width else aligned_empty(count, outputs, outputs)
+        in_threads(mix_blocks, self.blocks.reshape(count, -1), weight, mixed.reshape(count, -1))
         return replace(self, blocks=mixed)
 
     def activate(
         self, slope: Float[np.ndarray, "nodes width"], curvature: Float[np.ndarray, "nodes width"]
     ) -> Covariance:
-        in_threads(activate_pairs, Rows.of(self.pairs), self.blocks, slope, curvature)
+        activate_pairs(Rows.of(self.pairs), self.blocks.reshape(len(self.blocks), -1), slope, curvature)
         return self
 
     def node_blocks(self) -> Float[np.ndarray, "nodes width width"]:
