@@ -65,7 +65,7 @@ def _stages(benchmarks: Path) -> pd.DataFrame:
     )
     totals = jobs.groupby("rule")["minutes"].transform("sum")
     major = jobs.assign(rule=jobs["rule"].where(totals >= 0.01 * jobs["minutes"].sum(), "the others"))
-    stages = pd.concat([major, jobs.assign(rule="all")]).groupby("rule")["minutes"].agg(["size", "sum"])
+    stages = pd.concat([major, jobs.assign(rule="total")]).groupby("rule")["minutes"].agg(["size", "sum"])
     return (
         stages.sort_values("sum").iloc[::-1].set_axis(["jobs", "job minutes"], axis="columns").reset_index()
     )
