@@ -49,6 +49,17 @@ properties:
         features: *file
         labels: *file
         undirected: {type: boolean}
+        layout:
+          <<: *section
+          properties:
+            id_column: &column {type: [string, integer]}
+            label_column: *column
+            drop_columns: &columns {type: array, items: *column}
+            keep_columns: *columns
+            header: &roles {type: array, items: {enum: [edges, features, labels, noise]}}
+            no_header: *roles
+            first_node: {type: integer, enum: [0, 1]}
+            decimal: {enum: [".", ","]}
         components: *optional_count
         noise_std: &noise_level {type: [number, string], exclusiveMinimum: 0}
         noise_relative: *noise_level
