@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - beautifulsoup4==4.15.0
       - equinox==0.13.8
       - jax[cuda13]==0.10.2
       - jaxtyping==0.3.11
@@ -13,8 +14,10 @@ dependencies:
       - llvmlite==0.50.0
       - matplotlib==3.11.2
       - ml-dtypes==0.6.0
+      - networkx==3.6.1
       - numba==0.68.1
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - optax==0.2.9
       - pandas==3.1.2
       - pooch==1.9.0
