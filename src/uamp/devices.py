@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 # Several jobs may share a GPU, and JAX would reserve most of it for the first.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -13,7 +14,17 @@ from uamp.errors import UampError
 from uamp.runtime import runtime
 
 
+@cache
+def _process_that_started_jax() -> int:
+    return os.getpid()
+
+
 def chosen_device() -> jax.Device:
+    if _process_that_started_jax() != os.getpid():
+        raise UampError(
+            "JAX would hang in this process, which was forked after JAX had started: "
+            'make the pool with multiprocessing.get_context("spawn")'
+        )
     if runtime().device != "gpu":
         return jax.devices("cpu")[0]
     try:

@@ -1,10 +1,8 @@
 """Full-batch training of a node classifier, on JAX."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise, repeat
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -21,11 +19,12 @@ from uamp.graph import Graph
 from uamp.models.gcn import GCN
 from uamp.models.network import Network
 from uamp.models.operator import Operator
+from uamp.models.optimiser import Epoch, minimise
 from uamp.models.sgc import SGC
 from uamp.models.steps import Layer, run, unroll
-from uamp.progress import SHOWN, progress
 
-POSTERIOR_EPOCHS, POSTERIOR_LEARNING_RATE = 500, 0.03
+POSTERIOR_EPOCHS = 500
+POSTERIOR_SCHEDULE = optax.cosine_decay_schedule(0.03, POSTERIOR_EPOCHS)
 
 jax.tree_util.register_dataclass(Layer, data_fields=["weight", "bias"], meta_fields=["activation", "hops"])
 
@@ -79,10 +78,9 @@ def train(
     learning_rate: float,
 ) -> Network:
     """Minimise the cross-entropy of the training nodes with AdaBelief, in float32."""
-    with on_device(double=False), progress("training", epochs, "epochs") as advance:
+    with on_device(double=False):
         batch = _Batch(model, graph, features, labels, np.flatnonzero(training_nodes))
-        tick = partial(advance, 1) if SHOWN.get() else None
-        layers = jax.block_until_ready(_fit(as_float32(model.layers), batch, learning_rate, epochs, tick))
+        layers = minimise(_cross_entropy, as_float32(model.layers), (batch,), learning_rate, epochs)
     check_converged(layers, learning_rate)
     return replace(model, layers=as_float64(layers))
 
@@ -104,7 +102,11 @@ def train_posterior(
     """
     with on_device(double=False):
         batch, key = _Batch(prior, graph, features, labels, nodes), jax.random.key(seed)
-        layers = _fit_posterior(as_float32(prior.layers), batch, as_float32(std), as_float32(cost), key)
+        posteriors = _Posteriors(as_float32(prior.layers), as_float32(std))
+        unshifted = jnp.zeros_like(ravel_pytree(posteriors.prior)[0])
+        given = batch, posteriors, as_float32(cost), key
+        shift = minimise(_soft_bound, unshifted, given, POSTERIOR_SCHEDULE, POSTERIOR_EPOCHS)
+        layers = eqx.filter_jit(_Posteriors.mean)(posteriors, shift)
     return replace(prior, layers=as_float64(layers))
 
 
@@ -135,49 +137,29 @@ def check_converged(tree: PyTree, learning_rate: float) -> None:
         raise UampError(f"training diverged at the learning rate {learning_rate:g}: lower it")
 
 
-@eqx.filter_jit
-def _fit(
-    layers: Sequence[Layer],
+def _cross_entropy(layers: Sequence[Layer], epoch: Epoch, batch: _Batch) -> Float[Array, ""]:
+    return batch.cross_entropies(layers).mean()
+
+
+class _Posteriors(eqx.Module):
+    """Gaussians around a prior. Their shift is in units of `std`, so one learning rate suits every width."""
+
+    prior: Sequence[Layer]
+    std: Float[Array, ""]
+
+    def mean(self, shift: Float[Array, " parameters"]) -> Sequence[Layer]:
+        centre, to_layers = ravel_pytree(self.prior)
+        return to_layers(centre + self.std * shift)
+
+
+def _soft_bound(
+    shift: Float[Array, " parameters"],
+    epoch: Epoch,
     batch: _Batch,
-    learning_rate: float,
-    epochs: int,
-    tick: Callable[..., Any] | None,
-) -> Sequence[Layer]:
-    def loss(layers: Sequence[Layer], epoch: int) -> Float[Array, ""]:
-        if tick:
-            jax.debug.callback(tick)
-        return batch.cross_entropies(layers).mean()
-
-    return _minimise(loss, layers, learning_rate, epochs)
-
-
-@eqx.filter_jit
-def _fit_posterior(
-    prior: Sequence[Layer], batch: _Batch, std: Float[Array, ""], cost: Float[Array, ""], key: PRNGKeyArray
-) -> Sequence[Layer]:
-    centre, to_layers = ravel_pytree(prior)
-
-    # The shift is in units of `std`, so that one learning rate suits every width.
-    def loss(shift: Float[Array, " parameters"], epoch: int) -> Float[Array, ""]:
-        jitter = jax.random.normal(jax.random.fold_in(key, epoch), shift.shape, shift.dtype)
-        soft_errors = 1 - jnp.exp(-batch.cross_entropies(to_layers(centre + std * (shift + jitter))))
-        return soft_errors.mean() + jnp.sqrt((shift @ shift / 2 + cost) / (2 * len(soft_errors)))
-
-    schedule = optax.cosine_decay_schedule(POSTERIOR_LEARNING_RATE, POSTERIOR_EPOCHS)
-    return to_layers(centre + std * _minimise(loss, jnp.zeros_like(centre), schedule, POSTERIOR_EPOCHS))
-
-
-def _minimise(
-    loss: Callable[[PyTree, int], Float[Array, ""]],
-    start: PyTree,
-    learning_rate: optax.ScalarOrSchedule,
-    epochs: int,
-) -> PyTree:
-    optimizer = optax.adabelief(learning_rate)
-
-    def step(epoch: int, carry: tuple) -> tuple:
-        parameters, state = carry
-        updates, state = optimizer.update(eqx.filter_grad(loss)(parameters, epoch), state)
-        return eqx.apply_updates(parameters, updates), state
-
-    return jax.lax.fori_loop(0, epochs, step, (start, optimizer.init(start)))[0]
+    posteriors: _Posteriors,
+    cost: Float[Array, ""],
+    key: PRNGKeyArray,
+) -> Float[Array, ""]:
+    jitter = jax.random.normal(jax.random.fold_in(key, epoch), shift.shape, shift.dtype)
+    soft_errors = 1 - jnp.exp(-batch.cross_entropies(posteriors.mean(shift + jitter)))
+    return soft_errors.mean() + jnp.sqrt((shift @ shift / 2 + cost) / (2 * len(soft_errors)))
