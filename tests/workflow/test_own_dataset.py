@@ -61,6 +61,28 @@ def test_a_noise_file_keeps_the_features_and_is_matched_by_name_and_notices_show
     assert load_noise(tmp_path / "results/club/noise.npz").std[:, 0].tolist() == std.tolist()
 
 
+def test_paths_may_hold_braces_and_start_at_home_and_an_edit_still_reruns(reproduce, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "edges.csv").rename(tmp_path / "edges {1}.csv")
+    noise = tmp_path / "{dataset}.csv"
+    pd.Series(0.25, [f"member {i}" for i in range(60)], name="std").to_csv(noise)
+    entry = {"edges": "~/edges {1}.csv", "noise_std": noise.name}
+    reproduce("results/club/noise.npz", entry=entry)
+    assert np.all(load_noise(tmp_path / "results/club/noise.npz").std == 0.25)
+    noise.write_text(noise.read_text().replace("0.25", "0.5"))
+    assert "read_own_dataset" not in reproduce("results/club/noise.npz", entry=entry)
+    assert np.all(load_noise(tmp_path / "results/club/noise.npz").std == 0.5)
+
+
+def test_dotted_settings_reach_into_sections(reproduce, tmp_path):
+    settings = ["training.epochs=5", "training.unlisted.hidden=3", "models.layers=[2, 4]", "mirror=~/a,b"]
+    reproduce("results/tables/config.json", "--config", *settings)
+    saved = json.loads((tmp_path / "results/tables/config.json").read_text())
+    assert (saved["training"]["epochs"], saved["models"]["layers"]) == (5, [2, 4])
+    assert saved["training"]["unlisted"] == {"hidden": 3, "epochs": 500}
+    assert "name targets first" in reproduce("--config", "seed=1", "all", succeeds=False)
+
+
 def test_a_node_without_a_label_is_named(reproduce, tmp_path):
     (tmp_path / "labels.csv").write_text("member 0,a\nmember 1,b\n")
     assert "lacks 58, such as that of 'member 2'" in reproduce("results/club/raw.npz", succeeds=False)

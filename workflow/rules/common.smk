@@ -1,7 +1,9 @@
 """Paths and look-ups that the rules share."""
 
 import csv
+import hashlib
 import json
+from contextlib import suppress
 
 RESOURCES = ROOT / "workflow/resources"
 RUN = "{dataset}{repeat}"  # `repeat` is empty for the first seed, and then /repeat-1, /repeat-2, ...
@@ -97,8 +99,28 @@ def components(wildcards):
     return flags(components=count) if count else []
 
 
-def own_files(wildcards):
+def as_input(path):
+    """Snakemake takes braces in an input for a wildcard, and has no escape. It watches such a file through a link."""
+    if "{" not in path:
+        return path
+    target = Path(path).absolute()
+    link = Path(".snakemake/inputs", hashlib.sha256(bytes(target)).hexdigest()[:16])
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(target)
+    return str(link)
+
+
+def own_paths(wildcards):
     return {role: OWN[wildcards.dataset][role] for role in ("edges", "features", "labels")}
+
+
+def own_files(wildcards):
+    return [as_input(path) for path in own_paths(wildcards).values()]
+
+
+def own_file_flags(wildcards):
+    return flags(**own_paths(wildcards))
 
 
 def own_undirected(wildcards):
@@ -106,7 +128,7 @@ def own_undirected(wildcards):
 
 
 def own_noise_file(wildcards):
-    return noise_file(OWN[wildcards.dataset])
+    return [as_input(path) for path in noise_file(OWN[wildcards.dataset])]
 
 
 def own_noise_settings(wildcards):

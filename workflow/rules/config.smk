@@ -1,5 +1,6 @@
 """Give the settings their types, and refuse those that the schema does not allow."""
 
+import os
 import re
 from contextlib import suppress
 
@@ -46,9 +47,16 @@ def checked(settings):
             unknown = next(str(key) for key in error.instance if key not in known)
             raise WorkflowError(f"unknown setting {'.'.join([*path, unknown])}: choose from {', '.join(known)}")
         raise WorkflowError(f"setting {'.'.join(path)}: {error.message}")
+    expand_home(settings, ["mirror"])
     for name, entry in own.items():
+        expand_home(entry, ["edges", "features", "labels", "noise_std", "noise_relative"])
         check_own_entry(name, entry, settings)
     return settings
+
+
+def expand_home(section, keys):
+    """No shell sees the `~/` of a path in a config."""
+    section.update({key: os.path.expanduser(section[key]) for key in keys if isinstance(section.get(key), str)})
 
 
 def check_own_names(own, built_in):

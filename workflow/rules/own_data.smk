@@ -6,10 +6,11 @@ rule read_own_dataset:
     wildcard_constraints:
         dataset=OWN_PATTERN,
     input:
-        unpack(own_files),
+        files=own_files,
     output:
         raw="results/{dataset}/raw.npz",
     params:
+        files=own_file_flags,
         undirected=own_undirected,
     log:
         "results/logs/read_own_dataset/{dataset}.log",
@@ -22,8 +23,7 @@ rule read_own_dataset:
     shell:
         run_script(
             "read_own_dataset",
-            "--edges={input.edges:q} --features={input.features:q} --labels={input.labels:q} "
-            "--undirected {params.undirected} --out {output.raw:q}",
+            "{params.files:q} --undirected {params.undirected} --out {output.raw:q}",
             shown=True,
         )
 

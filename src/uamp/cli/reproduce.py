@@ -1,9 +1,17 @@
 """`uamp reproduce`."""
 
+import json
 import os
+import re
 import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+import yaml
+
+from uamp.errors import UampError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -14,4 +22,34 @@ def run(options: Namespace) -> None:
     settings = ["--configfile", "config.yaml"] if Path("config.yaml").is_file() else []
     # Snakemake's lists take all the words after them, so a flag with one value ends ours.
     command = [*settings, "--snakefile", str(root / "Snakefile"), "--cores", options.cores]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command, *options.for_snakemake])
+    words = with_nested_settings(options.for_snakemake)
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command, *words])
+
+
+def with_nested_settings(words: Iterable[str]) -> Iterator[str]:
+    """Snakemake answers `--config training.epochs=5` with a traceback, and takes `training={epochs: 5}`."""
+    flag = None
+    for word in words:
+        if word.startswith("--config="):
+            yield f"--config={_nested(word.partition('=')[2])}"
+            flag = None
+        elif word.startswith("-"):
+            yield (flag := word)
+        else:
+            yield _nested(word) if flag in ("--config", "-C") else word
+
+
+def _nested(setting: str) -> str:
+    match = re.fullmatch(r"([A-Za-z_][\w-]*\w)((?:\.[\w-]+)*)=(.*)", setting, re.DOTALL)
+    if not match:
+        raise UampError(
+            f"--config takes settings such as training.epochs=5, not {setting!r}: name targets first"
+        )
+    section, keys, value = match.groups()
+    if not keys:
+        return setting
+    with suppress(yaml.YAMLError):  # As Snakemake does, what is not YAML stays text.
+        value = yaml.load(value, yaml.BaseLoader)
+    for key in reversed(keys[1:].split(".")):
+        value = {key: value}
+    return f"{section}={json.dumps(value, ensure_ascii=False)}"
