@@ -210,3 +210,20 @@ def test_transport_between_all_pairs_of_a_large_graph_is_refused_but_a_few_pairs
     with pytest.raises(ValueError, match="pairs="):
         uamp.fcd(*arguments, p=1)
     assert uamp.fcd(*arguments, p=1, pairs=[[1999, 4]]) == pytest.approx([1995])
+
+
+@pytest.mark.parametrize("size", [1e200, 1e-200])
+@pytest.mark.parametrize(
+    ("options", "length"),
+    [({}, 5), ({"norm": 3}, 91 ** (1 / 3)), ({"method": "exact"}, 5), ({"method": "sinkhorn", "norm": 1}, 7)],
+)
+def test_features_whose_squares_leave_float64_have_their_distance(size, options, length):
+    features = [[0, 0, 1e200], [3 * size, 4 * size, 1e200]]
+    distances = uamp.fcd(uamp.Graph.from_edges([], 2), features, uamp.IndependentNoise(0), **options)
+    assert distances[0, 1] / size == pytest.approx(length)
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+def test_a_distance_beyond_float64_is_refused(method):
+    with pytest.raises(ValueError, match="the distances overflow"):
+        uamp.fcd(uamp.Graph.from_edges([], 2), [[1e308], [-1e308]], uamp.IndependentNoise(1), method=method)

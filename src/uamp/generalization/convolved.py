@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from uamp.arithmetic import lengths_of
+from uamp.checks import check_no_overflow
 from uamp.gaussian import bures_from_roots, clipped_root, symmetric_root
 from uamp.graph import Graph
 from uamp.noise_field import NoiseField
@@ -34,11 +36,11 @@ class NodeGaussians:
         """The closed form of FCD_2."""
         f, g = self.root[first], self.root[second]
         if self.root.ndim == 2:
-            spread = np.linalg.norm(f - g, axis=-1)
+            spread = lengths_of(f - g)
         else:
             # Between equal covariances the formula leaves the root of a rounding error.
             spread = np.where((f == g).all(axis=(-2, -1)), 0, bures_from_roots(f, g))
-        return np.hypot(np.linalg.norm(self.mean[first] - self.mean[second], axis=-1), spread)
+        return np.hypot(lengths_of(self.mean[first] - self.mean[second]), spread)
 
     def points(
         self, row: int, normal: Float[np.ndarray, "draws features"]
@@ -59,10 +61,9 @@ def convolve(
     parts = []
     for start in range(0, len(nodes), ROWS_AT_ONCE):
         rows = power_rows(operator, hops, nodes[start : start + ROWS_AT_ONCE])
-        cov = _gathered_cov(rows, noise)
-        parts.append(
-            NodeGaussians(rows @ features, clipped_root(cov) if cov.ndim == 2 else symmetric_root(cov))
-        )
+        mean, cov = rows @ features, _gathered_cov(rows, noise)
+        check_no_overflow("the convolved features", mean, cov)
+        parts.append(NodeGaussians(mean, clipped_root(cov) if cov.ndim == 2 else symmetric_root(cov)))
     return NodeGaussians.joined(parts)
 
 

@@ -7,7 +7,15 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from uamp.checks import check_choice, check_count, finite_array, node_ids, nonnegative_number
+from uamp.arithmetic import lengths_of
+from uamp.checks import (
+    check_choice,
+    check_count,
+    check_no_overflow,
+    finite_array,
+    node_ids,
+    nonnegative_number,
+)
 from uamp.errors import UampError
 from uamp.generalization.convolved import NodeGaussians, convolve
 from uamp.generalization.transport import ExactTransport, Sinkhorn, Transport
@@ -17,7 +25,7 @@ from uamp.runtime import check_memory
 
 METHODS = {"auto": None, "exact": ExactTransport(), "sinkhorn": Sinkhorn()}
 MAX_NODES_BY_TRANSPORT = 1_500  # Without `pairs`. That is a million problems of a millisecond or more.
-MAX_NORM = 16  # Higher powers of ordinary features leave the range of float64.
+MAX_NORM = 16  # At higher powers, the shorter of one problem's lengths underflow.
 ENTRIES_AT_ONCE = 2**20
 
 Rows = Int[np.ndarray, " pairs"]
@@ -67,17 +75,20 @@ class _Metric:
     norm: float
     transport: Transport | None
 
+    @np.errstate(over="ignore", invalid="ignore")
     def between(self, gaussians: NodeGaussians, first: Rows, second: Rows) -> Distances:
         if self.transport is not None:
             return self._by_transport(self.transport, gaussians, first, second)
         step = max(1, ENTRIES_AT_ONCE // gaussians.root[0].size)
         parts = [slice(start, start + step) for start in range(0, len(first), step)]
-        return np.concatenate([self._closed_form(gaussians, first[part], second[part]) for part in parts])
+        found = np.concatenate([self._closed_form(gaussians, first[part], second[part]) for part in parts])
+        check_no_overflow("the distances", found)
+        return found
 
     def _closed_form(self, gaussians: NodeGaussians, first: Rows, second: Rows) -> Distances:
         if self.p == self.norm == 2:
             return gaussians.w2(first, second)
-        return np.linalg.norm(gaussians.mean[first] - gaussians.mean[second], self.norm, axis=1)
+        return lengths_of(gaussians.mean[first] - gaussians.mean[second], self.norm)
 
     def _by_transport(
         self, transport: Transport, gaussians: NodeGaussians, first: Rows, second: Rows

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
-from uamp.checks import check_count, nonnegative_number
+from uamp.arithmetic import binary_unit
+from uamp.checks import check_count, check_no_overflow, nonnegative_number
 from uamp.errors import UampError
 
 MAX_DRAWS = 5_000  # A problem has draws² costs, and takes about draws³ steps.
@@ -31,7 +32,7 @@ class Transport(ABC):
             raise UampError(f"transport is limited to {MAX_DRAWS:,} draws a node, not {self.draws:,}")
 
     def distance(self, first: Cloud, second: Cloud, *, p: float = 1, norm: float = 2) -> float:
-        lengths = cdist(first, second) if norm == 2 else cdist(first, second, "minkowski", p=norm)
+        lengths = _lengths(first, second, norm)
         cost = (lengths / (lengths.max() or 1)) ** p
         # A constant off a row or a column changes no plan, and what remains does not grow with the
         # distance between the clouds.
@@ -83,6 +84,16 @@ class Sinkhorn(Transport):
         mass = np.full(len(cost), 1 / len(cost))
         tolerance = MISPLACED_MASS / np.sqrt(len(cost))
         return ot.sinkhorn(mass, mass, cost, self.regularization, numItermax=100_000, stopThr=tolerance)
+
+
+def _lengths(first: Cloud, second: Cloud, norm: float) -> Table:
+    """Measured in a unit near the clouds' extent, so that no power leaves the range of float64."""
+    extent = np.ptp(np.vstack([first, second]), axis=0)
+    unit = binary_unit(extent.max())
+    first, second = (np.where(extent > 0, cloud, 0) / unit for cloud in (first, second))
+    lengths = unit * (cdist(first, second) if norm == 2 else cdist(first, second, "minkowski", p=norm))
+    check_no_overflow("the distances", lengths)
+    return lengths
 
 
 def _plan_length(plan: Table, lengths: Table, p: float) -> float:
