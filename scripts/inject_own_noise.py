@@ -1,5 +1,6 @@
 """Give a user's dataset the noise of its entry."""
 
+import json
 from pathlib import Path
 
 from _job import run
@@ -8,8 +9,8 @@ from uamp.artifacts import make_record
 from uamp.data.dataset import load_dataset, save_noise
 
 
-def main(dataset: Path, std: str, relative: int, out: Path) -> None:
-    noise = read_noise(std, load_dataset(dataset), relative=bool(relative))
+def main(dataset: Path, std: str, relative: int, layout: str, out: Path) -> None:
+    noise = read_noise(std, load_dataset(dataset), relative=bool(relative), **json.loads(layout))
     save_noise(noise, out, make_record({"std": std, "relative": bool(relative)}))
 
 

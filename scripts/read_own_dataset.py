@@ -1,5 +1,6 @@
 """Read a user's own files."""
 
+import json
 from pathlib import Path
 
 from _job import run
@@ -8,10 +9,11 @@ from uamp.artifacts import make_record
 from uamp.data.dataset import check_fully_labelled, save_dataset
 
 
-def main(edges: Path, features: Path, labels: Path, undirected: int, out: Path) -> None:
-    data = read_data(edges, features, labels, undirected=bool(undirected))
+def main(edges: Path, features: Path, labels: Path, undirected: int, layout: str, out: Path) -> None:
+    settings = {"undirected": bool(undirected), **json.loads(layout)}
+    data = read_data(edges, features, labels, **settings)
     check_fully_labelled(data, labels)
-    save_dataset(data, out, make_record({"undirected": bool(undirected)}))
+    save_dataset(data, out, make_record(settings))
 
 
 if __name__ == "__main__":

@@ -123,6 +123,12 @@ def check_choice(value: object, choices: Collection[str], kind: str) -> None:
         raise UampError(f"unknown {kind} {value!r}: choose from {', '.join(choices)}")
 
 
+def listed_names(names: object) -> list[str]:
+    """From a list, or from one text with commas."""
+    listed = names.split(",") if isinstance(names, str) else names if np.iterable(names) else [names]
+    return [text for name in listed if (text := str(name).strip())]
+
+
 def check_file(path: Path, role: str) -> None:
     if path.is_dir() or not path.exists():
         raise UampError(f"there is no {role} file {path}" + (": it is a folder" if path.is_dir() else ""))

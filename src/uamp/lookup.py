@@ -54,4 +54,5 @@ def exact_form(name: object) -> str:
 def loose_form(name: object) -> str | Decimal:
     """The same for any letter case or typography, for 7 and 7.0, and behind a spreadsheet's text marker."""
     text = unicodedata.normalize("NFKC", str(name)).strip().casefold().translate(_TYPOGRAPHY)
-    return Decimal(text) if _NUMBER.fullmatch(text) else text.removeprefix("'")
+    text = text.removeprefix("'")
+    return Decimal(text) if _NUMBER.fullmatch(text) else text

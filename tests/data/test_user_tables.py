@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import uamp
-from uamp.data.user_files import limits
+from uamp.data.user_files import files
 from uamp.data.user_files.nodes import choose_nodes
+from uamp.data.user_files.tables import text as parser
 
 CLEAN = {
     "features": "node,age,score\nZoë,0.5,-1.25\nNew York,1.5,2\n007,2.25,0\n",
@@ -31,6 +32,9 @@ FORMS = {
     "bars": lambda text: text.replace(",", "|"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "windows-1252": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "excel's unicode text": lambda text: text.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "big-endian utf-16": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n \n") + ",,\n" * ("," in text),
     "spaces": each_line(lambda line: f" {line.replace(',', ' , ')} "),
@@ -95,6 +99,9 @@ def test_an_ordinary_form_gives_the_clean_result(write, role, form):
         {"noise": "score,age\n0.2,0.1\n0.4,0.3\n0.6,0.5\n"},
         {"nodes": "007,New York,007"},
         {"nodes": "test_nodes\n007\nNew York\n"},
+        {"nodes": "0\n007\nNew York\n007\n007\n"},
+        {"labels": ",city,species\n0,007,dog\n1,Zoë,cat\n"},
+        {"features": 'id,note,age,score\nZoë,"a\nb\nc",0.5,-1.25\nNew York,,1.5,2\n007,,2.25,0\n'},
         {"nodes": ",0\n0,007\n1,New York\n"},
         {"nodes": "node,test\nZoë,False\n007,True\nNew York,True\n"},
         {"labels": ",city,label\n0,007,dog\n1,Zoë,cat\n"},
@@ -137,7 +144,14 @@ def test_what_numpy_writes_by_default_is_read_back(tmp_path, edges):
 
 
 @pytest.mark.parametrize(
-    "names", [["source", "target", "sink"], ["#a", "#b", "%c"], ["NA", "null", "nan"], ["a", "A", "=1+1"]]
+    "names",
+    [
+        ["source", "target", "sink"],
+        ["#a", "#b", "%c"],
+        ["#", "%", "x"],
+        ["NA", "null", "nan"],
+        ["a", "A", "=1+1"],
+    ],
 )
 def test_names_that_look_like_something_else_stay_names(write, names):
     a, b, c = names
@@ -152,14 +166,17 @@ def test_names_that_look_like_something_else_stay_names(write, names):
         ({"features": "1,2\n3,\n"}, "line 2: column 2 is empty"),
         ({"features": "n/a,2\n3,4\n"}, "line 1: column 1 has 'n/a'"),
         ({"features": "1,2\n3,inf\n"}, "line 2: column 2 has 'inf'"),
-        ({"features": "x;y\n1,200;3\n2,500;4\n"}, "line 2: .*'1,200': write numbers with a decimal point"),
+        ({"features": "x;y\n1,200;3\n2,500;4\n"}, "line 2: .*'1,200': give the decimal mark, as `decimal="),
+        ({"features": "x;y\n0,5;3\n2.5;4\n"}, "line 2: column 'x' has '0,5', whose decimal mark is not"),
         ({"features": "x,y\n1,$3\n2,$4\n"}, "line 2: column 'y' has '.3'"),
         ({"features": "1,2\n3,4\n5,6,7\n"}, "line 3: 3 cells, where the other rows have 2"),
         ({"features": 'node,x\n"a,1\nb,2\nc,3\n'}, "line 2: a quotation mark is not closed"),
         ({"features": "node,x\na,1\nb,2\na,3\n"}, "line 4: node 'a' has a second row"),
         ({"features": "node,x\n"}, "a header, but no rows"),
         ({"features": "\n\n"}, "is empty"),
-        ({"features": "node,x\nZoë,1\n".encode("cp1252")}, "not UTF-8 text"),
+        ({"features": b"\x89PNG\r\n\x1a\n\0\0"}, "it is not text"),
+        ({"features": 'node,x\n"a,1\nb,2\n"c,3\nd,4\n'}, "line 2: a quotation mark is not closed"),
+        ({"features": 'node,x\n"a\nb",1\nc,2\nd,3,,4\n'}, "line 5: 4 cells, where the other rows have 2"),
         (
             {"edges": "source,target\nZoë,007\nZoe,007\n"},
             r"edges\.csv, line 3: the features have no node 'Zoe'",
@@ -290,9 +307,26 @@ def test_nodes_come_from_a_mask_of_floats_or_a_long_list(write):
     assert nodes.tolist() == choose_nodes(["0,2," * 200], data.graph).tolist() == [0, 2]
 
 
+def test_a_long_row_is_found_wherever_a_block_of_rows_begins(write, monkeypatch):
+    monkeypatch.setattr(parser, "BLOCK_CELLS", 6)
+    for line in range(1, 8):
+        rows = ["1.5,2"] * 7
+        rows[line - 1] += ",3"
+        with pytest.raises(ValueError, match=f"line {line}: 3 cells"):
+            read(write(NUMBERED | {"features": "\n".join(rows)}))
+
+
+@pytest.mark.parametrize(("thousands", "decimal"), [",.", ".,", " ,", "'.", "\xa0,"])
+def test_numbers_with_thousands_separators_have_their_values(write, thousands, decimal):
+    values = (np.random.default_rng(0).normal(size=(3, 8)) * 10.0 ** np.arange(8)).round(2)
+    marks = str.maketrans(",.", thousands + decimal)
+    features = "\n".join(";".join(f"{value:,.2f}".translate(marks) for value in row) for row in values)
+    assert np.array_equal(read(write(NUMBERED | {"features": features}))[0].features, values)
+
+
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(write, monkeypatch):
     paths = write(NUMBERED | {"features": "1,2\n" * 40 + '"broken\n' * 20})
-    monkeypatch.setattr(limits, "MAX_ENTRIES", 100)
+    monkeypatch.setattr(files, "MAX_ENTRIES", 100)
     with pytest.raises(ValueError, match="120 entries, and the limit is 100"):
         read(paths)
     with paths["features"].open("wb") as file:

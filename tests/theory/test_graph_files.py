@@ -55,7 +55,7 @@ def test_graph6_gives_the_graphs_that_networkx_wrote(tmp_path, saved):
         (b":Fa@x^\n", "this is sparse6"),
         (b"&DI?AO?\n", "this is digraph6"),
         (b"0,1\n1,2\n", "line 1: graph6 has no character '0'"),
-        ("Bw\n".encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\0\0", "has NUL characters"),
         (b"?\n", "no nodes"),
         (b"\n\n", "holds no graph"),
     ],

@@ -83,6 +83,12 @@ def test_dotted_settings_reach_into_sections(reproduce, tmp_path):
     assert "name targets first" in reproduce("--config", "seed=1", "all", succeeds=False)
 
 
+def test_a_layout_reaches_the_reader(reproduce, tmp_path):
+    layout = {"drop_columns": [-1, "0"], "header": "edges", "decimal": "."}
+    reproduce("results/club/raw.npz", entry={"layout": layout})
+    assert np.array_equal(load_dataset(tmp_path / "results/club/raw.npz").features, FEATURES[:, 1:-1])
+
+
 def test_a_node_without_a_label_is_named(reproduce, tmp_path):
     (tmp_path / "labels.csv").write_text("member 0,a\nmember 1,b\n")
     assert "lacks 58, such as that of 'member 2'" in reproduce("results/club/raw.npz", succeeds=False)

@@ -127,6 +127,10 @@ def own_undirected(wildcards):
     return int(OWN[wildcards.dataset].get("undirected", False))
 
 
+def own_layout(wildcards):
+    return flags(layout=json.dumps(OWN[wildcards.dataset].get("layout", {})))
+
+
 def own_noise_file(wildcards):
     return [as_input(path) for path in noise_file(OWN[wildcards.dataset])]
 

@@ -12,6 +12,7 @@ rule read_own_dataset:
     params:
         files=own_file_flags,
         undirected=own_undirected,
+        layout=own_layout,
     log:
         "results/logs/read_own_dataset/{dataset}.log",
     benchmark:
@@ -23,7 +24,7 @@ rule read_own_dataset:
     shell:
         run_script(
             "read_own_dataset",
-            "{params.files:q} --undirected {params.undirected} --out {output.raw:q}",
+            "{params.files:q} --undirected {params.undirected} {params.layout:q} --out {output.raw:q}",
             shown=True,
         )
 
@@ -39,6 +40,7 @@ rule inject_own_noise:
         noise=NOISE,
     params:
         settings=own_noise_settings,
+        layout=own_layout,
     log:
         f"results/logs/inject_own_noise/{RUN}.log",
     benchmark:
@@ -50,6 +52,6 @@ rule inject_own_noise:
     shell:
         run_script(
             "inject_own_noise",
-            "--dataset {input.dataset:q} {params.settings:q} --out {output.noise:q}",
+            "--dataset {input.dataset:q} {params.settings:q} {params.layout:q} --out {output.noise:q}",
             shown=True,
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from uamp.checks import check_file
-from uamp.data.user_files.limits import check_entries
+from uamp.data.user_files.files import check_entries, decoded, read_bytes
 from uamp.errors import UampError
 from uamp.graph import Graph
 
@@ -24,16 +24,15 @@ def read_graph6(path: str | Path) -> list[Graph]:
     path = Path(path)
     check_file(path, "graph6")
     graphs, entries = [], 0
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, 1):
-            text = line.strip().removeprefix(">>graph6<<").strip()
-            if text and not text.startswith("#"):
-                try:
-                    size, digits = _size_and_rest(text)
-                except UampError as error:
-                    raise UampError(f"{path}, line {number}: {error}") from None
-                check_entries(path, entries := entries + 4 * int(np.bitwise_count(digits).sum()))
-                graphs.append(_graph(size, digits))
+    for number, line in enumerate(decoded(path, read_bytes(path)).split("\n"), 1):
+        text = line.strip().removeprefix(">>graph6<<").strip()
+        if text and not text.startswith("#"):
+            try:
+                size, digits = _size_and_rest(text)
+            except UampError as error:
+                raise UampError(f"{path}, line {number}: {error}") from None
+            check_entries(path, entries := entries + 4 * int(np.bitwise_count(digits).sum()))
+            graphs.append(_graph(size, digits))
     if not graphs:
         raise UampError(f"{path} holds no graph")
     return graphs
@@ -61,8 +60,6 @@ def _foreign(text: str) -> str:
         if text.startswith(start):
             return f"this is {name}, and only graph6 can be read"
     letter = next(letter for letter in text if not "?" <= letter <= "~")
-    if letter in "\ufffd\0":
-        return "this is not UTF-8 text: unpack the file, or save it as plain text"
     return f"graph6 has no character {letter!r}: give one graph on each line, and start any other line with #"
 
 

@@ -10,11 +10,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp.checks import MAX_FILE_BYTES, check_file
+from uamp.checks import check_file
 from uamp.data.graph_sets.dataset import GraphDataset, one_hot, simple_adjacency
-from uamp.data.user_files.limits import check_entries
-from uamp.data.user_files.table import Table, is_text
-from uamp.data.user_files.text import parse_table, read_table
+from uamp.data.user_files.files import check_entries, check_unpacked, decoded
+from uamp.data.user_files.tables.numbers import is_text
+from uamp.data.user_files.tables.table import Table
+from uamp.data.user_files.tables.text import parse_table, read_table
 from uamp.errors import UampError, notice
 
 
@@ -37,13 +38,13 @@ class _Files:
     def table(self, part: str) -> Table:
         if not (name := self.find(part)):
             raise UampError(f"{self.path} is not a TU dataset: it has no file NAME_{part}.txt")
+        path = self.path / name
         if self.archive is None:
-            table = read_table(self.path / name)
-        elif self.archive.getinfo(name).file_size > MAX_FILE_BYTES:
-            raise UampError(f"{self.path / name} is past the limit of {MAX_FILE_BYTES / 1e9:g} GB")
+            table = read_table(path)
         else:
-            table = parse_table(self.path / name, self.archive.read(name))
-        return table.find_header(lambda row: all(map(is_text, row)))
+            check_unpacked(path, self.archive.getinfo(name).file_size)
+            table = parse_table(path, decoded(path, self.archive.read(name)))
+        return table.headed_by(0) if all(map(is_text, table.cells[0])) else table
 
 
 def read_tu(path: str | Path, *, attributes: bool = False) -> GraphDataset:

@@ -1,113 +1,125 @@
-"""Arrays in .npy and .npz files. Sizes are checked before anything is loaded, and no pickle is opened."""
+"""Files of named arrays. Sizes are checked before anything is loaded, and no code is run."""
 
+import io
 import math
+import re
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from os import PathLike
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from tokenize import TokenError
-from typing import IO, NamedTuple
+from typing import IO, Any
 
 import numpy as np
+import scipy.io
 from scipy import sparse
 
-from uamp.checks import MAX_FILE_BYTES, check_file
-from uamp.data.user_files.limits import check_entries
+from uamp.checks import as_array
+from uamp.data.user_files.files import check_entries, check_unpacked, format_of, parsing, read_bytes
 from uamp.errors import UampError
-
-File = str | PathLike
+from uamp.models.tensor_files import read_tensors
 
 NAME_KEYS = ("names", "node_names")
 
-
-class Stored(NamedTuple):
-    key: str
-    """Its name in an .npz file, in lower case."""
-    array: np.ndarray
+Loaders = dict[str, Callable[[], Any]]
 
 
-def existing(file: File, role: str) -> Path:
-    if not isinstance(file, str | PathLike):
-        raise UampError(f"{role} must be the path of a file, not a {type(file).__name__}")
-    check_file(Path(file), role)
-    return Path(file)
+class Arrays:
+    """The keys are in lower case. A file of one array has it under the empty key."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with parsing(path):
+            self.loaders = {key.lower(): load for key, load in FORMATS[format_of(path)](path).items()}
+
+    def key(self, keys: Sequence[str]) -> str:
+        """The first of `keys` that the file has, or its only one."""
+        found = [key for key in keys if key in self.loaders] or list(self.loaders.keys() - NAME_KEYS)
+        if not found or (found[0] not in keys and len(found) > 1):
+            held = f"the arrays {', '.join(self.loaders)}" if self.loaders else "no arrays"
+            raise UampError(f"{self.path} holds {held}, and none is named {' or '.join(keys)}")
+        return found[0]
+
+    def load(self, key: str) -> np.ndarray | sparse.coo_array:
+        with parsing(self.path):
+            array = self.loaders[key]()
+            if hasattr(array, "check_format"):
+                array.check_format(full_check=True)
+            return sparse.coo_array(array) if sparse.issparse(array) else as_array(array)
+
+    def dense(self, keys: Sequence[str]) -> np.ndarray:
+        array = self.load(self.key(keys))
+        check_entries(self.path, math.prod(array.shape))
+        return as_array(array)
+
+    def optional(self, keys: Sequence[str]) -> np.ndarray | None:
+        return None if self.loaders.keys().isdisjoint(keys) else self.dense(keys)
 
 
 def holds_arrays(path: Path) -> bool:
-    return path.suffix.lower() in (".npy", ".npz")
+    return format_of(path) in FORMATS
 
 
-def read_array(path: Path, keys: Sequence[str]) -> Stored:
-    """The array under the first of `keys` that the file has, or its only one."""
-    with _reading(path):
-        if not zipfile.is_zipfile(path):
-            with path.open("rb") as file:
-                return Stored("", _load(path, file))
-    members = _members(path)
-    found = [key for key in keys if key in members] or [key for key in members if key not in NAME_KEYS]
-    if not found or (found[0] not in keys and len(found) > 1):
-        raise UampError(
-            f"{path} holds the arrays {', '.join(members)}, and none is named {' or '.join(keys)}"
-        )
-    return Stored(found[0], _load_member(path, members[found[0]]))
-
-
-def read_companion(path: Path, keys: Sequence[str]) -> np.ndarray | None:
-    """An array that an .npz file may hold beside its main one."""
-    members = _members(path)
-    return next((_load_member(path, members[key]) for key in keys if key in members), None)
-
-
-def read_sparse(path: Path) -> sparse.coo_array | None:
-    """The matrix, if `scipy.sparse.save_npz` wrote the file."""
-    if not {"format", "shape", "data"} <= _members(path).keys():
-        return None
-    with _reading(path):
-        for member in _members(path).values():
-            _load_member(path, member)
-        matrix = sparse.load_npz(path)
-        if hasattr(matrix, "check_format"):
-            matrix.check_format(full_check=True)
-        return sparse.coo_array(matrix)
-
-
-def _members(path: Path) -> dict[str, str]:
+def _numpy(path: Path) -> Loaders:
     if not zipfile.is_zipfile(path):
-        return {}
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        if not archive.namelist():
-            raise UampError(f"{path} holds no array")
-        return {name.lower().removesuffix(".npy"): name for name in archive.namelist()}
+        return {"": partial(_load_npy, path, None)}
+    with zipfile.ZipFile(path) as archive:
+        members: Loaders = {
+            name.removesuffix(".npy"): partial(_load_npy, path, name) for name in archive.namelist()
+        }
+    if {"format", "shape", "data"} <= members.keys():
+        for load in members.values():
+            load()  # For the limits.
+        return {"": partial(sparse.load_npz, path)}
+    # As Nettack and gnn-benchmark store a matrix: adj_data, adj_indices, adj_indptr and adj_shape.
+    for prefix in [found[1] for name in members if (found := re.fullmatch("(.+[_.])indptr", name))]:
+        parts = [members.pop(prefix + part) for part in ("data", "indices", "indptr", "shape")]
+        members[prefix[:-1]] = partial(_csr, *parts)
+    return members
 
 
-def _load_member(path: Path, member: str) -> np.ndarray:
-    with _reading(path), zipfile.ZipFile(path) as archive, archive.open(member) as file:
-        return _load(path, file)
+def _csr(*parts: Callable[[], np.ndarray]) -> sparse.csr_array:
+    data, indices, indptr, shape = (load() for load in parts)
+    return sparse.csr_array((data, indices, indptr), shape=tuple(shape))
 
 
-def _load(path: Path, file: IO[bytes]) -> np.ndarray:
-    major, _ = np.lib.format.read_magic(file)
-    read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read_header(file)
-    check_entries(path, math.prod(shape))
-    if math.prod(shape) * dtype.itemsize > MAX_FILE_BYTES:
-        raise UampError(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-    if dtype.hasobject:
-        raise UampError(
-            f"{path} holds pickled objects, which could run code: save an array of numbers or str"
-        )
-    file.seek(0)
-    array = np.lib.format.read_array(file)
+def _load_npy(path: Path, member: str | None) -> np.ndarray:
+    file: IO[bytes]
+    with zipfile.Path(path, member).open("rb") if member else path.open("rb") as file:
+        npy = np.lib.format
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        check_entries(path, math.prod(shape))
+        check_unpacked(path, math.prod(shape) * dtype.itemsize)
+        if dtype.hasobject:
+            raise UampError(f"{path} holds pickled objects, which could run code: save numbers or str")
+        file.seek(0)
+        array = npy.read_array(file)
     return np.strings.decode(array, "utf-8") if dtype.kind == "S" else array
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UampError:
-        raise
-    except (ValueError, KeyError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error):
-        raise UampError(f"{path} is damaged, or was not written by numpy.save or numpy.savez") from None
+def _matrix_market(path: Path) -> Loaders:
+    data = read_bytes(path)
+    check_entries(path, scipy.io.mminfo(io.BytesIO(data))[2])
+    return {"": partial(scipy.io.mmread, io.BytesIO(data))}
+
+
+def _matlab(path: Path) -> Loaders:
+    def load(name: str, shape: Sequence[int], kind: str) -> Any:
+        check_entries(path, math.prod(shape) * (kind not in ("sparse", "logical")))
+        return scipy.io.loadmat(path, variable_names=[name])[name]
+
+    return {variable[0]: partial(load, *variable) for variable in scipy.io.whosmat(path)}
+
+
+def _tensors(path: Path) -> Loaders:
+    saved, _ = read_tensors(path)
+    named = saved if isinstance(saved, dict) else {"": saved}
+    return {str(key): partial(named.get, key) for key in named}
+
+
+FORMATS: dict[str, Callable[[Path], Loaders]] = {
+    **dict.fromkeys([".npy", ".npz"], _numpy),
+    **dict.fromkeys([".pt", ".pth", ".safetensors"], _tensors),
+    ".mtx": _matrix_market,
+    ".mat": _matlab,
+}

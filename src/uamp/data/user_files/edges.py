@@ -5,38 +5,40 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
 from uamp.checks import finite_array
-from uamp.data.user_files.arrays import holds_arrays, read_array, read_companion, read_sparse
-from uamp.data.user_files.mentions import Mentions
-from uamp.data.user_files.table import Table, is_number, quoted, word
-from uamp.data.user_files.text import read_table
+from uamp.data.user_files.arrays import Arrays, holds_arrays
+from uamp.data.user_files.files import format_of
+from uamp.data.user_files.layout import Layout
+from uamp.data.user_files.mentions import Mentions, first_number
+from uamp.data.user_files.other_formats import ADJACENCY_LIST, NETWORKS, read_network
+from uamp.data.user_files.tables.header import headed
+from uamp.data.user_files.tables.table import Table, quoted, word
+from uamp.data.user_files.tables.text import read_table
 from uamp.errors import UampError, notice
 from uamp.graph import Graph
 
-SOURCE_WORDS = ("source", "src", "from", "sourceid", "sourcenode", "fromnodeid", "fromnode", "node1", "u")
-TARGET_WORDS = (
-    "target",
-    "dst",
-    "to",
-    "targetid",
-    "targetnode",
-    "tonodeid",
-    "tonode",
-    "node2",
-    "v",
-    "dest",
-    "destination",
-)
+SOURCE_WORDS = "source src from sourceid sourcenode fromnodeid fromnode node1 u startid".split()  # noqa: SIM905
+TARGET_WORDS = "target dst to targetid targetnode tonodeid tonode node2 v endid dest destination".split()  # noqa: SIM905
 WEIGHT_WORDS = ("weight", "weights", "edgeweight", "w")
 WEIGHT_KEYS = ("edge_weight", "edge_weights", "weights", "weight")
+ADJACENCY_KEYS = ("adjacency", "adj", "adj_matrix", "network")
 
+Edges = Int[np.ndarray, "edges 2"]
 Weights = Float[np.ndarray, " edges"] | None
 
 
-def read_edges(path: Path, nodes: Graph, *, undirected: bool) -> Graph:
+def read_edges(path: Path, nodes: Graph, layout: Layout, *, undirected: bool) -> Graph:
     """`nodes` with the file's edges."""
-    edges, weights = _from_arrays(path, nodes) if holds_arrays(path) else _from_table(read_table(path), nodes)
+    if format_of(path) in NETWORKS:
+        listed = Graph.from_networkx(read_network(path))
+        weights: Weights = listed.weights
+        edges = _listed(Mentions(path, listed.names_of(listed.edges)), nodes, layout)
+    elif holds_arrays(path):
+        edges, weights = _from_arrays(Arrays(path), nodes, layout)
+    else:
+        edges, weights = _from_table(read_table(path, layout), nodes)
     graph = replace(nodes, edges=edges, weights=np.ones(len(edges)) if weights is None else weights)
     if undirected:
         return _both_ways(graph, path)
@@ -49,7 +51,7 @@ def read_edges(path: Path, nodes: Graph, *, undirected: bool) -> Graph:
     return graph
 
 
-def _codes(graph: Graph, edges: Int[np.ndarray, "edges 2"]) -> Int[np.ndarray, " edges"]:
+def _codes(graph: Graph, edges: Edges) -> Int[np.ndarray, " edges"]:
     return edges[:, 0] * graph.num_nodes + edges[:, 1]
 
 
@@ -66,25 +68,36 @@ def _both_ways(graph: Graph, path: Path) -> Graph:
     return replace(graph, edges=edges[first], weights=weights[first])
 
 
-def _from_table(table: Table, nodes: Graph) -> tuple[Int[np.ndarray, "edges 2"], Weights]:
-    table = _headed(table, nodes)
+def _listed(ends: Mentions, nodes: Graph, layout: Layout) -> Edges:
+    edges = ends.nodes(nodes)
+    from_0 = nodes.names is None or first_number(nodes.names) == 0
+    if layout.first_node is None and from_0 and edges.size and edges.min() > 0:
+        notice(
+            f"{ends.path}: no edge names node 0; took the nodes to count from 0. If not, give `first_node=1`"
+        )
+    return edges
+
+
+def _from_table(table: Table, nodes: Graph) -> tuple[Edges, Weights]:
+    table = headed(table, "edges", [*SOURCE_WORDS, *TARGET_WORDS, *WEIGHT_WORDS], nodes)
     if not table.header and len(table.cells) == 2 and table.width > 3:
-        return Mentions(table.path, table.cells.T).nodes(nodes), None  # An edge_index.
+        return _listed(Mentions(table.path, table.cells.T), nodes, table.layout), None  # An edge_index.
     weight = table.column(WEIGHT_WORDS)
     pandas_index = table.width > 2 and table.header and word(table.header[0]) in ("", "unnamed0")
     others = [column for column in range(bool(pandas_index), table.width) if column != weight]
     named = [table.column(SOURCE_WORDS), table.column(TARGET_WORDS)]
     others = [column for column in others if column not in named]
-    if len(others) < named.count(None):
-        raise UampError(f"{table.path} needs two columns, source and target, between commas, tabs or spaces")
-    ends = [others.pop(0) if column is None else column for column in named]
-    if named == [None, None] and len(others) > 1:
+    # Without a header, rows of several lengths are an adjacency list's.
+    ragged = not table.header and (table.cells == "").any()
+    if len(others) < named.count(None) or (named == [None, None] and len(others) > 3) or ragged:
         raise UampError(
-            f"{table.path} has {table.width} columns, and needs a header that names source, target and "
-            "weight. Save an adjacency matrix or an edge_index as .npy"
+            f"{table.path} needs two columns, source and target, and perhaps weight, in every row; name them "
+            "in a header if there are more. Save an adjacency matrix or an edge_index as .npy. "
+            + ADJACENCY_LIST
         )
+    ends = [others.pop(0) if column is None else column for column in named]
     if table.header and None in named:
-        notice(f"{table.path}: took the edges from {' to '.join(map(table.column_name, ends))}")
+        notice(f"{table.path}: took the edges from column {' to '.join(map(table.name, ends))}")
     if not table.header and others:
         weight = others.pop()
         notice(f"{table.path}: took the third column for the edges' weights")
@@ -92,61 +105,44 @@ def _from_table(table: Table, nodes: Graph) -> tuple[Int[np.ndarray, "edges 2"],
         notice(f"{table.path} has a header, but no edges")
     table.ignore(others, "not named source, target or weight")
     weights = None if weight is None else table.numbers([weight])[:, 0]
-    return Mentions.of(table, ends).nodes(nodes), weights
+    return _listed(Mentions.of(table, ends), nodes, table.layout), weights
 
 
-def _headed(table: Table, nodes: Graph) -> Table:
-    lookup = nodes.lookup()
-
-    def names_both_ends(row: list[str]) -> bool:
-        # In a flow network, two nodes may have these names.
-        is_edge = all(cell in lookup for cell in row[:2]) and all(map(is_number, row[2:]))
-        words = set(map(word, row))
-        return not (is_edge or words.isdisjoint(SOURCE_WORDS) or words.isdisjoint(TARGET_WORDS))
-
-    table = table.find_header(names_both_ends)
-    if table.header:
-        return table
-    first = table.cells[0].tolist()
-    unknown = not any(cell in lookup or is_number(cell) for cell in first[:2])
-    if unknown or first[:3] == ["", "0", "1"]:
-        return table.headed_by(0)
-    # pandas heads columns without names by their numbers.
-    again = (table.cells[1:, :2] == ["0", "1"]).all(axis=1).any() if table.width > 1 else False
-    if first == ["0", "1", "2"] or (first == ["0", "1"] and again):
-        notice(
-            f"{table.path}: took line {table.lines[0]} for an edge; if it is a header, write source,target"
+def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, Weights]:
+    path, key = arrays.path, arrays.key(("edge_index", "edges", *ADJACENCY_KEYS))
+    array, count = arrays.load(key), nodes.num_nodes
+    form = "an adjacency matrix" if sparse.issparse(array) else _form(path, key, array, count)
+    if form == "an adjacency matrix":
+        if array.shape != (count, count):
+            raise UampError(f"{path} holds a matrix of shape {array.shape}, but there are {count:,} nodes")
+        if nodes.names is not None and _are_shuffled_numbers(nodes.names):
+            notice(f"{path}: took its rows for those of the features, whose ids count in another order")
+        dense = not sparse.issparse(array)
+        graph = Graph.from_scipy(
+            sparse.coo_array(finite_array(array, f"the adjacency in {path}")) if dense else array
         )
-    return table
-
-
-def _from_arrays(path: Path, nodes: Graph) -> tuple[Int[np.ndarray, "edges 2"], Weights]:
-    count, packed = nodes.num_nodes, read_sparse(path)
-    if packed is not None:
-        if packed.shape != (count, count):
-            raise UampError(f"{path} holds a matrix of shape {packed.shape}, but there are {count:,} nodes")
-        graph = Graph.from_scipy(packed)
         return graph.edges, graph.weights
-    key, array = read_array(path, ("edge_index", "edges", "adjacency"))
-    layout = _layout(path, key, array, count)
-    if layout == "an adjacency matrix":
-        dense = finite_array(array, f"the adjacency in {path}")
-        return np.argwhere(dense), dense[dense != 0]
-    rows = array.T if layout == "an edge_index" else array.reshape(-1, max(array.shape[-1], 2))
-    weights = rows[:, 2] if rows.shape[1] == 3 else read_companion(path, WEIGHT_KEYS)
+    rows = array.T if form == "an edge_index" else array.reshape(-1, max(array.shape[-1], 2))
+    weights = rows[:, 2] if rows.shape[1] == 3 else arrays.optional(WEIGHT_KEYS)
     if weights is not None and weights.shape[1:] == (1,):
         weights = weights[:, 0]
-    if weights is None and read_companion(path, ["edge_attr"]) is not None:
+    if weights is None and arrays.optional(["edge_attr"]) is not None:
         notice(f"{path}: ignored edge_attr; if the model takes it as weights, save it as edge_weight")
     if weights is not None and weights.shape != (len(rows),):
         raise UampError(f"{path} has {len(rows):,} edges, but weights of the shape {weights.shape}")
     checked = None if weights is None else finite_array(weights, f"the edge weights in {path}")
-    # An edge_index always counts rows.
-    by_row = layout == "an edge_index" and rows.dtype.kind in "iuf"
-    return Mentions(path, rows[:, :2]).nodes(replace(nodes, names=None) if by_row else nodes), checked
+    if form == "an edge_index" and rows.dtype.kind in "iuf" and not layout.first_node:
+        return Mentions(path, rows).nodes(replace(nodes, names=None)), checked
+    return _listed(Mentions(path, rows[:, :2]), nodes, layout), checked
 
 
-def _layout(path: Path, key: str, array: np.ndarray, count: int) -> str:
+def _are_shuffled_numbers(names: np.ndarray) -> bool:
+    by_size = sorted(names, key=lambda name: (len(name), name))
+    return first_number(names) is None and first_number(np.array(by_size, object)) is not None
+
+
+def _form(path: Path, key: str, array: np.ndarray, count: int) -> str:
+    key = "adjacency" if key in ADJACENCY_KEYS else key
     rows, columns = array.shape if array.ndim == 2 else (0, 2 * (array.shape == (0,)))
     fits = {
         "edge_index": ("an edge_index", rows == 2),
@@ -156,7 +152,7 @@ def _layout(path: Path, key: str, array: np.ndarray, count: int) -> str:
         ),
         "adjacency": ("an adjacency matrix", rows == columns == count),
     }
-    possible = {name: layout for name, (layout, fit) in fits.items() if fit}
+    possible = {name: form for name, (form, fit) in fits.items() if fit}
     if key in possible:
         return possible[key]
     if len(possible) == 1:

@@ -7,10 +7,16 @@ from typing import Self
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from uamp.data.user_files.table import Table, fault_at, is_number, quoted
+from uamp.data.user_files.tables.numbers import is_number
+from uamp.data.user_files.tables.table import Table, fault_at, quoted
 from uamp.errors import UampError, notice
 from uamp.graph import Graph
 from uamp.lookup import UNKNOWN, Lookup, exact_form
+
+_LONG_FORMAT = (
+    "If the rows are node, feature and value, a long table, make it wide with pandas: "
+    "table.pivot(index=..., columns=..., values=...).fillna(0). For other ids, give `id_column=`"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +36,17 @@ class Mentions:
         """For the file that introduces the nodes."""
         seen: set[str] = set()
         for row, name in enumerate(map(exact_form, self.names)):
-            if name in seen or not name:
-                raise self.fault(row, f"node {quoted(name)} has a second row" if name else "no node is named")
+            if not name:
+                raise self.fault(row, "no node is named")
+            if name in seen:
+                raise self.fault(row, f"node {quoted(name)} has a second row. {_LONG_FORMAT}")
             seen.add(name)
         return self.names.astype(str).astype(object) if self.lines is None else self.names.astype(object)
 
     def only_count(self, graph: Graph) -> bool:
         """They number the rows, from 0 or 1, and are not all nodes: an index that pandas or R added."""
-        names = [*map(str, self.names)]
-        counting = any(names == [*map(str, range(start, start + len(names)))] for start in (0, 1))
-        return counting and len(names) == graph.num_nodes and UNKNOWN in graph.lookup().positions(self.names)
+        counting = first_number(self.names) is not None and len(self.names) == graph.num_nodes
+        return counting and UNKNOWN in graph.lookup().positions(self.names)
 
     def nodes(self, graph: Graph) -> Int[np.ndarray, "rows *columns"]:
         lookup = graph.lookup()
@@ -53,7 +60,7 @@ class Mentions:
         found = lookup.positions(self.names)
         if (found == UNKNOWN).any():
             index = np.unravel_index(found.argmin(), found.shape)
-            raise self.fault(int(index[0]), _why_unknown(str(self.names[index]), lookup))
+            raise self.fault(int(index[0]), _why_unknown(str(self.names[index]), int(index[0]), lookup))
         numbered = self.names.dtype.kind in "iuf" and self.names.size
         if (
             numbered
@@ -72,12 +79,20 @@ class Mentions:
         return found
 
 
-def _why_unknown(name: str, lookup: Lookup) -> str:
+def first_number(names: Shaped[np.ndarray, " rows"]) -> int | None:
+    """0 or 1, if the names only count the rows from there."""
+    starts = (n for n in (0, 1) if all(str(name) == str(number) for number, name in enumerate(names, n)))
+    return next(starts, None)
+
+
+def _why_unknown(name: str, row: int, lookup: Lookup) -> str:
     if not name:
         return "a node's cell is empty"
     if not isinstance(lookup.names, range):
-        return f"the features have no node {quoted(name)}"
+        advice = ". `id_column=` takes their ids from another column, and `first_node=` numbers the rows anew"
+        return f"the features have no node {quoted(name)}" + advice * (row == 0 or is_number(name))
     return (
-        f"there is no node {quoted(name)}. The nodes are the features' rows, 0 to {len(lookup.names) - 1}; "
-        "for names, or numbers from 1, give the features a column 'node'"
+        f"there is no node {quoted(name)}. The nodes are the features' rows, 0 to {len(lookup.names) - 1}. "
+        "For numbers from 1, give `first_node=1`. If the features have a column of ids, name it with "
+        "`id_column=`, and one of classes with `label_column=`"
     )

@@ -1,29 +1,36 @@
 """A choice of nodes."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from uamp.data.user_files.arrays import existing, holds_arrays, read_array
+from uamp.data.user_files.arrays import Arrays, holds_arrays
+from uamp.data.user_files.files import existing
+from uamp.data.user_files.layout import UNSTATED, Layout
 from uamp.data.user_files.mentions import Mentions
-from uamp.data.user_files.table import NODE_WORDS, Table, is_text, word
-from uamp.data.user_files.text import read_table
+from uamp.data.user_files.tables.header import headed
+from uamp.data.user_files.tables.lines import SPACES
+from uamp.data.user_files.tables.table import LABEL_WORDS, NODE_WORDS, Table, word
+from uamp.data.user_files.tables.text import read_table
 from uamp.errors import UampError, notice
 from uamp.graph import Graph
-from uamp.lookup import loose_form
+from uamp.lookup import UNKNOWN, loose_form
 
 _MARKS = {"true": True, "false": False, 1: True, 0: False}
+# Headings of a list beside its row index. pandas calls one without a name 0, and R calls it x.
+_OF_A_LIST = re.compile(r"0|x|.*(node|vert|name|ind[ei]|test|train).*|.*id[sx]?|val")
 
 
-def choose_nodes(words: Sequence[str], graph: Graph) -> Int[np.ndarray, " chosen"]:
+def choose_nodes(words: Sequence[str], graph: Graph, layout: Layout = UNSTATED) -> Int[np.ndarray, " chosen"]:
     """From names or numbers, apart or with commas, or from the one file that lists them. Each comes once."""
     lookup = graph.lookup()
     # Path.exists raises for a long list.
     if len(words) == 1 and words[0] not in lookup and os.path.exists(words[0]):  # noqa: PTH110
-        nodes = _read_nodes(existing(words[0], "nodes"), graph)
+        nodes = _read_nodes(existing(words[0], "nodes"), graph, layout)
     else:
         names = [name for text in words for name in ([text] if text in lookup else text.split(",")) if name]
         if unknown := [name for name in names if name not in lookup]:
@@ -35,14 +42,14 @@ def choose_nodes(words: Sequence[str], graph: Graph) -> Int[np.ndarray, " chosen
     return nodes[np.sort(np.unique(nodes, return_index=True)[1])]
 
 
-def _read_nodes(path: Path, graph: Graph) -> Int[np.ndarray, " listed"]:
+def _read_nodes(path: Path, graph: Graph, layout: Layout) -> Int[np.ndarray, " listed"]:
     if holds_arrays(path):
-        array = read_array(path, ("nodes", "mask", "test_mask")).array
+        array = Arrays(path).dense(("nodes", "mask", "test_mask"))
         if array.size != max(array.shape, default=1):
             raise UampError(f"{path} must hold one list or mask of nodes, not the shape {array.shape}")
         listed = Mentions(path, array.ravel())
     else:
-        listed = _listed(read_table(path), graph)
+        listed = _listed(read_table(path, layout), graph)
     mask = _as_mask(listed.names)
     if mask is None or (len(mask) <= 2 and listed.names.dtype != bool and listed.names[0] in graph.lookup()):
         return listed.nodes(graph)
@@ -57,34 +64,35 @@ def _as_mask(cells: np.ndarray) -> Bool[np.ndarray, " rows"] | None:
 
 
 def _listed(table: Table, graph: Graph) -> Mentions:
-    lookup = graph.lookup()
-    table = table.find_header(
-        lambda row: any(word(cell) in NODE_WORDS and cell not in lookup for cell in row)
-    )
-    column = table.column(NODE_WORDS)
-    if column is not None:
-        return _marked(table, column)
-    if table.spaced and table.cells[0, 0] not in lookup and table.cells[0, 0]:
-        table = table.unsplit()
-    first = table.cells[0].tolist()
-    if len(table.cells) == 1:
+    lookup, first = graph.lookup(), table.cells[0].tolist()
+    named = first[0] in lookup or not first[0] or any(word(cell) in NODE_WORDS for cell in first)
+    table = table.unsplit() if table.separator == SPACES and not named else table
+    if len(table.cells) == 1 and word(first[0]) not in NODE_WORDS:
         return Mentions(table.path, table.cells[0], table.lines.repeat(table.width))
-    if table.width == 2 and not first[0]:
-        return Mentions.of(table.headed_by(0), 1)  # Beside a row index.
-    if table.width > 1:
-        raise table.fault(0, f"{table.width} columns need a header that names one 'node'")
-    if is_text(first[0]) and first[0] not in lookup:
-        notice(f"{table.path}: took line {table.lines[0]}, which names no node, for the header")
-        table = table.headed_by(0)
-    return Mentions.of(table, 0)
+    table = headed(table, "nodes", NODE_WORDS, graph)
+    stated = table.stated("nodes_column")
+    if (column := stated[0] if stated else table.column(NODE_WORDS)) is not None:
+        return _marked(table, column)
+    if table.width == 1:
+        return Mentions.of(table, 0)
+    if not table.header or table.header[0]:
+        raise table.fault(0, f"{table.width} columns need a header that names one 'node', or `nodes_column=`")
+    # Beside a row index stand the nodes, a mask, or data about the nodes that the index names.
+    indexed = UNKNOWN not in lookup.positions(table.cells[:, 0])
+    if table.width == 2 and _as_mask(table.cells[:, 1]) is not None and len(table.cells) > 2:
+        return _marked(table, 0) if indexed else Mentions.of(table, 1)
+    column = int(table.width == 2 and (not indexed or bool(_OF_A_LIST.fullmatch(word(table.header[1])))))
+    if indexed:
+        notice(f"{table.path}: took column {table.name(column)} for the nodes; `nodes_column=` names another")
+    return Mentions.of(table, column)
 
 
 def _marked(table: Table, column: int) -> Mentions:
     """Those of a table's nodes that its one other column marks, or else all."""
     others = [other for other, name in enumerate(table.header) if other != column and name]
     mask = _as_mask(table.cells[:, others[0]]) if len(others) == 1 else None
-    if mask is None or word(table.header[others[0]]) in ("label", "class", "y"):
+    if mask is None or word(table.header[others[0]]) in LABEL_WORDS:
         table.ignore(others, "every listed node is chosen")
         return Mentions.of(table, column)
-    notice(f"{table.path}: chose the nodes that {table.column_name(others[0])} marks")
+    notice(f"{table.path}: chose the nodes that column {table.name(others[0])} marks")
     return Mentions(table.path, table.cells[mask, column], table.lines[mask])

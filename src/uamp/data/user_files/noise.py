@@ -4,41 +4,46 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from uamp.data.dataset import Dataset, relative_noise
-from uamp.data.user_files.arrays import File, existing
+from uamp.data.user_files.files import File, existing
+from uamp.data.user_files.layout import Layout
 from uamp.data.user_files.matrix import Matrix, read_matrix
-from uamp.data.user_files.table import is_text, quoted
+from uamp.data.user_files.tables.numbers import is_text
+from uamp.data.user_files.tables.table import quoted
 from uamp.errors import UampError, notice
 from uamp.noise import IndependentNoise
 
 
-def read_noise(std: ArrayLike | File, data: Dataset, *, relative: bool = False) -> IndependentNoise:
+def read_noise(
+    std: ArrayLike | File, data: Dataset, *, relative: bool = False, **layout: Any
+) -> IndependentNoise:
     """Independent noise from one standard deviation, or from a file with one for each entry, feature or node.
 
-    With `relative`, each is a share of its entry's magnitude.
+    With `relative`, each is a share of its entry's magnitude. `layout` takes the keywords of `read_data`.
     """
-    noise = IndependentNoise(_deviations(std, data))
+    noise = IndependentNoise(_deviations(std, data, Layout(**layout)))
     return relative_noise(data.features, noise.std) if relative else noise
 
 
-def _deviations(std: ArrayLike | File, data: Dataset) -> ArrayLike:
+def _deviations(std: ArrayLike | File, data: Dataset, layout: Layout) -> ArrayLike:
     if isinstance(std, str):
         with suppress(ValueError):
             return float(std)
         if not os.path.exists(std):  # noqa: PTH110  Path.exists raises for a long text.
             raise UampError(f"the noise {std!r} is neither a number, such as 0.05, nor a file")
-    return _noise_in(std, data) if isinstance(std, str | PathLike) else std
+    return _noise_in(std, data, layout) if isinstance(std, str | PathLike) else std
 
 
-def _noise_in(file: File, data: Dataset) -> Float[np.ndarray, "..."]:
+def _noise_in(file: File, data: Dataset, layout: Layout) -> Float[np.ndarray, "..."]:
     nodes, features = data.features.shape
     path = existing(file, "noise")
-    matrix = read_matrix(path, ("std", "noise"), features)
+    matrix = read_matrix(path, "noise", layout, features, data.feature_names)
     if (matrix.values < 0).any():
         row = int((matrix.values < 0).any(axis=1).argmax())
         raise matrix.fault(row, f"a standard deviation is negative: {matrix.values[row].min():g}")

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from uamp.checks import listed_names
 from uamp.data.dataset import UNLABELLED, Dataset
-from uamp.data.user_files.arrays import File, existing
 from uamp.data.user_files.edges import read_edges
 from uamp.data.user_files.features import read_features
+from uamp.data.user_files.files import File, existing
 from uamp.data.user_files.labels import read_labels
+from uamp.data.user_files.layout import Layout
+from uamp.data.user_files.matrix import Matrix
+from uamp.data.user_files.mentions import first_number
 from uamp.errors import UampError
 from uamp.graph import Graph
 from uamp.lookup import exact_form
@@ -24,8 +29,9 @@ def read_data(
     undirected: bool = False,
     model: Network | None = None,
     classes: Sequence[str] | None = None,
+    **layout: Any,
 ) -> Dataset:
-    """A graph, its features and its labels, from CSV, TSV, .npy or .npz files.
+    """A graph, its features and its labels, from tables, arrays or graph files.
 
     The rows of the features are the nodes.
 
@@ -33,27 +39,40 @@ def read_data(
         undirected: take each listed pair once in each direction.
         model: the one that the data is for. The columns and the labels are then matched to its own.
         classes: the names of the model's outputs, in their order.
+        layout: `id_column`, `label_column`, `drop_columns` and `keep_columns`, by heading or by position
+            from 1; `header` and `no_header`, such as `"edges"`; `first_node`, 0 or 1; and `decimal`.
     """
+    stated = Layout(**layout)
     edge_file, feature_file = existing(edges, "edges"), existing(features, "features")
-    label_file = None if labels is None else existing(labels, "labels")
+    label_file = feature_file if stated.label_column is not None else None
+    label_file = label_file if labels is None else existing(labels, "labels")
     if model is not None:
         check_model(model)
     class_names = _class_names(model, classes)
-    width, feature_names = (model.num_features, model.feature_names) if model else (None, None)
-    matrix = read_features(feature_file, width, feature_names)
-    names = matrix.rows.as_names() if matrix.rows else None
-    nodes = replace(Graph.from_edges([], len(matrix.values)), names=names)
-    graph = read_edges(edge_file, nodes, undirected=undirected)
+    one_file = label_file is not None and label_file.samefile(feature_file)
+    found = read_features(feature_file, stated, model, with_labels=one_file)
+    graph = read_edges(edge_file, _nodes(found.matrix, stated.first_node), stated, undirected=undirected)
     known = np.full(graph.num_nodes, UNLABELLED)
     if label_file:
-        known, class_names = read_labels(label_file, graph, class_names)
+        known, class_names = read_labels(found.labels or label_file, graph, class_names, stated)
+    found.check_for_labels(known)
+    matrix = found.matrix
     return Dataset(graph, matrix.values, known, feature_names=matrix.columns, class_names=class_names)
+
+
+def _nodes(matrix: Matrix, first_node: int | None) -> Graph:
+    count, names = len(matrix.values), matrix.rows.as_names() if matrix.rows else None
+    if first_node is not None:
+        if names is not None and first_number(names) is None:
+            raise UampError(f"{matrix.path} has ids of its own, so leave out `first_node=`")
+        names = np.arange(1, count + 1).astype(str).astype(object) if first_node else None
+    return replace(Graph.from_edges([], count), names=names)
 
 
 def _class_names(model: Network | None, classes: Sequence[str] | None) -> Sequence[str] | None:
     if classes is None:
         return (model.class_names or [*map(str, range(model.num_classes))]) if model else None
-    names = [str(name).strip() for name in (classes.split(",") if isinstance(classes, str) else classes)]
+    names = listed_names(classes)
     if len(set(map(exact_form, names)) - {""}) != len(names):
         raise UampError("`classes=` must name each class once")
     if model and len(names) != model.num_classes:

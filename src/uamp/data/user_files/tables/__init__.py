@@ -1,0 +1,1 @@
+"""Tables of text cells, as people and programs save them."""
