@@ -100,7 +100,8 @@ def test_every_public_name_and_flag_is_documented():
     assert [name for name in uamp.__all__ if f"`{getattr(uamp, name).__name__}" not in library] == []
     flags = set(
         re.findall(
-            r"--[\w-]+", "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "files"))
+            r"--[\w-]+",
+            "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "files", "models")),
         )
     )
     assert all_flags() - flags == {"-h", "-c", "-k"}

@@ -54,6 +54,8 @@ def test_an_export_passes_the_check_and_its_noiseless_means_are_its_logits(run, 
     )
     assert "logits match logits.csv" in out
     assert "far off" not in err
+    assert "unchecked" not in err
+    assert not np.load("moments.npz")["unchecked_import"]
     np.testing.assert_allclose(np.load("moments.npz")["mean"], export(name)[2], atol=1e-4, rtol=0)
 
 
@@ -111,7 +113,7 @@ def test_certified_accuracy_counts_the_labelled_nodes_that_are_right_and_certifi
 
 
 def test_names_come_back_as_typed_and_formulas_stay_text_from_training_to_radii(run):
-    names = ["=1+1", "@home", "-5", "007", "$x^$", "东京", *(f"Node {i}" for i in range(14))]
+    names = ["=1+1", "@home", "-1e5", "-5", "007", "$x^$", "东京", *(f"Node {i}" for i in range(13))]
     side = np.arange(20) % 2
     features = np.random.default_rng(0).normal(size=(20, 2)) + 3 * side[:, None] * [1, -1]
     nodes = pd.DataFrame({"id": names, "a": features[:, 0], "b": features[:, 1]})
@@ -124,7 +126,7 @@ def test_names_come_back_as_typed_and_formulas_stay_text_from_training_to_radii(
     given = "--edges edges.csv --features turned.csv --model model.safetensors --noise-relative 0.1"
     run(f"certify {given}", case=None)
     table = pd.read_csv("radii.csv", dtype=str)
-    assert table["node"].tolist() == ["'=1+1", "'@home", *names[2:]]
+    assert table["node"].tolist() == ["'=1+1", "'@home", "'-1e5", *names[3:]]
     assert table["label"].tolist() == ["'=no", "yes"] * 10
     run(f"propagate {given} --nodes radii.csv --plot p.png", case=None)
     assert np.load("moments.npz")["names"].tolist() == names

@@ -108,3 +108,28 @@ def test_a_pickle_that_would_run_code_does_not(tmp_path):
     with pytest.raises(ValueError, match="would run code"):
         uamp.load_model(tmp_path / "model.pt")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("use", ["reversed flow", "adj_t", "improved", "improved adj_t"])
+def test_the_manuals_edges_for_other_uses_of_gcnconv_give_its_logits(use):
+    rng = np.random.default_rng(0)
+    adjacency = rng.uniform(1, 2, (8, 8)) * (rng.random((8, 8)) < 0.4)
+    loops, added = adjacency.diagonal(), 2 if "improved" in use else 1
+    assert 0 < np.count_nonzero(loops) < 8
+    flow = "target_to_source" if use == "reversed flow" else "source_to_target"
+    conv = pyg.GCNConv(5, 3, improved=added == 2, flow=flow).double()
+    features, matrix = torch.tensor(rng.normal(size=(8, 5))), torch.tensor(adjacency)
+    if "adj_t" in use:
+        logits, advised = conv(features, matrix.T.to_sparse()), adjacency + added * np.eye(8)
+    else:
+        logits = conv(features, matrix.nonzero().T, matrix[matrix > 0])
+        advised = adjacency + np.diag(2.0 * (loops == 0)) if use == "improved" else adjacency.T
+
+    def check(weights):
+        graph = uamp.Graph.from_edges(np.argwhere(weights), 8, weights[weights > 0])
+        return uamp.load_model(conv.state_dict(), check_logits=(graph, features, logits))
+
+    assert not check(advised).unchecked_import
+    with pytest.raises(ValueError, match="does not reproduce"):
+        check(adjacency)

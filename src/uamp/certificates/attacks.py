@@ -31,6 +31,8 @@ class Attack:
     new_label: Int[np.ndarray, " nodes"]
     radius: Float[np.ndarray, " nodes"]
     norm: float
+    unchecked_import: bool = False
+    """As the model's."""
     _moves: list[Move] = field(repr=False)
     _threat: Threat = field(repr=False)
     _num_nodes: int = field(repr=False)
@@ -84,6 +86,7 @@ def attack(
         new_label=new_label,
         radius=radius,
         norm=threat.norm,
+        unchecked_import=model.unchecked_import,
         _moves=moves,
         _threat=threat,
         _num_nodes=graph.num_nodes,

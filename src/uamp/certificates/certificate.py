@@ -28,6 +28,8 @@ class Certificate:
     radius: Float[np.ndarray, " nodes"]
     norm: float = 2
     """The norm that the radius bounds: 2 or infinity."""
+    unchecked_import: bool = False
+    """As the model's."""
 
 
 def check_classifier(field: ReceptiveField) -> None:

@@ -39,4 +39,5 @@ def certify(
     if not isinstance(method, Method):
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
-    return method.certify(model, graph, features, noise, delta, nodes)
+    certificate = method.certify(model, graph, features, noise, delta, nodes)
+    return model.marked(certificate)

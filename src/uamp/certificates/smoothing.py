@@ -53,6 +53,7 @@ def smooth(
         nodes=field.nodes,
         label=np.where(probability > 0.5, label, ABSTAIN),
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
+        unchecked_import=model.unchecked_import,
     )
 
 

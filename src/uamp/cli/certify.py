@@ -38,13 +38,13 @@ def run(options: Namespace) -> None:
     norm = norm_name(certificate.norm)
     claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
     summary.show_risks(table)
-    summary.show("certificate", claim)
+    summary.show("certificate", claim + problem.caveat)
     of_labelled = _show_radii(table)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import radii_figure
 
-        title = f"Radii by {claim}\n{problem.noise_in_words}"
+        title = f"Radii by {claim}\n{problem.noise_in_words}{problem.caveat}"
         save_picture(radii_figure(certificate.radius, of_labelled, title, norm), options.plot)
     summary.show_written(options.out, options.plot)
 

@@ -52,6 +52,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     options, others = parser.parse_known_args(arguments)
     if others and options.command != "reproduce":
         commands[options.command].error(f"unrecognized arguments: {' '.join(others)}")
+    if options.command == "train" and not options.labels and "label_column" not in options:
+        commands["train"].error("give --labels, or --label-column for a column of the features")
     options.for_snakemake = others
     return options
 
@@ -112,7 +114,7 @@ def _certify(parser: _Parser) -> None:
 
 def _train(parser: _Parser) -> None:
     parser.usage = "uamp train --edges FILE --features FILE --labels FILE [options]"
-    _data(parser, needs_labels=True)
+    _data(parser)
     add = parser.add_argument_group("training").add_argument
     library: dict[str, Any] = {"default": argparse.SUPPRESS, "metavar": "N"}
     add("--hidden", type=int, help="the width between the convolutions (default: 16)", **library)
@@ -150,8 +152,8 @@ def _reproduce(parser: _Parser) -> None:
 
 def _problem(parser: _Parser, moments_flag: str) -> None:
     parser.usage = f"{parser.prog} --edges FILE --features FILE --model FILE --noise-std STD [options]"
-    add = _data(parser, needs_labels=False)
-    add("--classes", metavar="A,B", help="the names of the model's outputs, in their order")
+    add, add_layout = _data(parser)
+    add_layout("--nodes-column", metavar="COLUMN", help="the one to read in the file of --nodes")
     add(
         "--nodes",
         nargs="+",
@@ -179,12 +181,28 @@ def _runtime(parser: _Parser) -> None:
     add("--device", type=str.lower, help="cpu (default), or gpu for training, sampling and dense covariances")
 
 
-def _data(parser: _Parser, *, needs_labels: bool) -> Any:
-    add = parser.add_argument_group("data, from CSV, TSV, .npy or .npz files").add_argument
+def _data(parser: _Parser) -> tuple[Any, Any]:
+    add = parser.add_argument_group("data, from tables, arrays or graph files").add_argument
     _file(add, "--edges", "rows of source, target and perhaps weight", required=True)
     _file(add, "--features", "a row for each node, perhaps with its name in a column 'node'", required=True)
-    _file(add, "--labels", "the true classes", required=needs_labels)
+    _file(add, "--labels", "the true classes")
     add("--undirected", action="store_true", help="take each listed edge in both directions")
+    add("--classes", metavar="A,B", help="the names of the model's outputs, in their order")
+    return add, _layout(parser)
+
+
+def _layout(parser: _Parser) -> Any:
+    title = "layout of tables; a COLUMN is a heading, or a position from 1, and -1 is the last"
+    add = parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+    several: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
+    add("--id-column", metavar="COLUMN", help="the features' column that names the nodes")
+    add("--label-column", metavar="COLUMN", help="the classes, in --labels or else in --features")
+    add("--drop-columns", metavar="A,B", help="columns that are not features", **several)
+    add("--keep-columns", metavar="A,B", help="columns that are features, whatever their names", **several)
+    add("--header", metavar="ROLES", help="files whose first row is a header: edges,nodes,...", **several)
+    add("--no-header", metavar="ROLES", help="files whose first row is data", **several)
+    add("--first-node", type=int, metavar="N", help="0 (default) or 1: the number of the features' first row")
+    add("--decimal", metavar="MARK", help=". or , where a number such as 1.200 has two readings")
     return add
 
 
@@ -197,6 +215,7 @@ def _model(parser: _Parser) -> None:
     add("--activation", type=str.lower, help=f"{ACTIVATIONS}, or identity")
     add("--layer-order", metavar="A,B", help="all layers, in order; NAME:Linear also settles a kind")
     add("--no-activation-after", metavar="A,B", help="layers that no activation follows, besides the last")
+    add("--ignore-keys", metavar="A,B", help="keys or modules that the forward pass does not use")
     add("--hops", type=int, metavar="K", help="SGConv's K")
     add("--no-normalize", dest="normalize", action="store_false", help="for normalize=False")
     add("--no-self-loops", dest="self_loops", action="store_false", help="for add_self_loops=False")

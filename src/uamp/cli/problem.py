@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from textwrap import indent
 from typing import Self
 
@@ -11,16 +12,17 @@ from jaxtyping import Int
 
 from uamp.certificates.certificate import Certificate
 from uamp.cli import summary
+from uamp.cli.data import read_given_data, stated_layout
 from uamp.cli.parser import given
 from uamp.data.dataset import Dataset
-from uamp.data.user_files.arrays import existing
+from uamp.data.user_files.files import existing
+from uamp.data.user_files.layout import Layout
 from uamp.data.user_files.matrix import read_matrix
 from uamp.data.user_files.nodes import choose_nodes
 from uamp.data.user_files.noise import read_noise
-from uamp.data.user_files.reading import read_data
 from uamp.errors import UampError, notice
 from uamp.graph import Graph
-from uamp.models.agreement import compare_outputs
+from uamp.models.agreement import checked_import, warn_if_unchecked
 from uamp.models.loading import open_model
 from uamp.models.network import Network
 from uamp.models.pyg.forward import Forward
@@ -46,18 +48,23 @@ class Problem:
         forward = Forward(**given(options, (field.name for field in fields(Forward))))
         model, understood = open_model(options.model, forward)
         summary.show("model", f"{options.model}\n{indent(understood or model.describe(), '  ')}")
-        files = options.edges, options.features, options.labels
-        data = read_data(*files, undirected=options.undirected, model=model, classes=options.classes)
+        data, layout = read_given_data(options, model), stated_layout(options)
         model = replace(model, class_names=data.class_names)
-        summary.show_data(data)
         if options.check_logits:
-            _check_logits(model, data, options)
+            model = _check_logits(model, data, existing(options.check_logits, "logits"), layout)
+        warn_if_unchecked(model, "`check_logits=`")
         relative = options.noise_std is None
         std = options.noise_relative if relative else options.noise_std
-        noise = read_noise(std, data, relative=relative)
+        noise = read_noise(std, data, relative=relative, **vars(layout))
         in_words = f"{'relative ' if relative else ''}noise std {std}"
         summary.show("noise", f"Gaussian and independent, {in_words.replace('noise ', '', 1)}")
-        return cls(model, data, noise, in_words, options.nodes and choose_nodes(options.nodes, data.graph))
+        nodes = options.nodes and choose_nodes(options.nodes, data.graph, layout)
+        return cls(model, data, noise, in_words, nodes)
+
+    @property
+    def caveat(self) -> str:
+        """For a plot's title."""
+        return ", on an unchecked import" * self.model.unchecked_import
 
     @property
     def arguments(self) -> tuple[Network, Graph, np.ndarray, Noise]:
@@ -95,9 +102,9 @@ def chosen_moments(options: Namespace, default: str = "ptpe") -> MomentMethod:
     return method
 
 
-def _check_logits(model: Network, data: Dataset, options: Namespace) -> None:
-    path = existing(options.check_logits, "logits")
-    matrix = read_matrix(path, ("logits", "out"), model.num_classes)
+def _check_logits(model: Network, data: Dataset, path: Path, layout: Layout) -> Network:
+    matrix = read_matrix(path, "logits", layout, model.num_classes, model.class_names)
     outputs = (matrix.with_columns(model.class_names) or matrix).in_node_order(data.graph)
-    form, difference = compare_outputs(model(data.graph, data.features), outputs, path)
-    summary.show("import", f"the model's {form} match {path} to {difference:.2g}")
+    model, agreement = checked_import(model, data.graph, data.features, outputs, path)
+    summary.show("import", agreement)
+    return model

@@ -39,6 +39,6 @@ def run(options: Namespace) -> None:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import logits_figure
 
-        title = f"Logits by {method.name}, {problem.noise_in_words}"
+        title = f"Logits by {method.name}, {problem.noise_in_words}{problem.caveat}"
         save_picture(logits_figure(moments, names, classes, risk, title), options.plot)
     summary.show_written(options.out, options.table, options.plot)

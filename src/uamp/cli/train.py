@@ -8,10 +8,10 @@ import pandas as pd
 
 from uamp.artifacts import derive_seed, make_record
 from uamp.cli import summary
+from uamp.cli.data import read_given_data
 from uamp.cli.outputs import TABLES, check_outputs
 from uamp.cli.parser import given
 from uamp.data.dataset import sample_nodes
-from uamp.data.user_files.reading import read_data
 from uamp.errors import UampError
 from uamp.models.files import write_model
 from uamp.models.fitting import train
@@ -22,8 +22,7 @@ def run(options: Namespace) -> None:
     check_outputs(options, out=[".safetensors"], test_nodes=TABLES)
     if not 0 <= options.test_share < 1:
         raise UampError(f"`test_share=` must be at least 0 and below 1, not {options.test_share:g}")
-    data = read_data(options.edges, options.features, options.labels, undirected=options.undirected)
-    summary.show_data(data)
+    data = read_given_data(options)
     labelled = data.labels >= 0
     count = int(options.test_share * labelled.sum())
     test = sample_nodes(labelled, count, seed=derive_seed(options.seed, "split"))

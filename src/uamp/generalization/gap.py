@@ -31,6 +31,8 @@ class GeneralizationGap:
     """The difference of their means, which `distance` bounds (Corollary 1)."""
     theorem6: Theorem6
     """The right side. Its K and M are measured on these nodes, so it is an estimate and not a proof."""
+    unchecked_import: bool = False
+    """As the model's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,8 @@ def generalization_gap(
     if mask.all():
         raise UampError("training holds every node, which leaves none to test on")
     task = InductiveTask.of(data, mask)
-    return Evidence.gather(model, task, noise, smallest_eps=eps, draws=draws, seed=seed).gap(eps, delta)
+    evidence = Evidence.gather(model, task, noise, smallest_eps=eps, draws=draws, seed=seed)
+    return model.marked(evidence.gap(eps, delta))
 
 
 def _cover(parts: list[Part], fields: dict[Dataset, NoiseField], hops: int, smallest_eps: float) -> Cover:

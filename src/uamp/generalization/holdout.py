@@ -27,6 +27,8 @@ class HoldoutBound:
     delta: float
     exact: bool
     """Whether no noise reaches the nodes, so that `bound` is the hypergeometric tail's."""
+    unchecked_import: bool = False
+    """As the model's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,8 @@ def holdout_bound(
     # A child stream, in case the same seed drew the split.
     (rng,) = np.random.default_rng(seed).spawn(1)
     evidence = holdout_evidence(model, graph, features, noise, labels, held_out_nodes, test_nodes, draws, rng)
-    return HoldoutBound(evidence.bound(delta), float(evidence.rates.mean()), delta, evidence.noiseless)
+    error = float(evidence.rates.mean())
+    return model.marked(HoldoutBound(evidence.bound(delta), error, delta, evidence.noiseless))
 
 
 def holdout_evidence(

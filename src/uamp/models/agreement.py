@@ -1,12 +1,37 @@
 """Check an imported model against the outputs that its own framework gave."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 from scipy import special
 
-from uamp.errors import UampError
+from uamp.checks import finite_array
+from uamp.errors import UampError, notice
+from uamp.graph import Graph
+from uamp.models.network import Network
 
 TOLERANCE = 1e-4  # Beyond a size of 10 it grows with a node's largest logit, as float32's rounding does.
+
+
+def warn_if_unchecked(model: Network, option: str) -> None:
+    if model.unchecked_import:
+        notice(
+            "this import is unchecked. A state dict does not say what forward does, so all results, proofs "
+            f"too, are about uamp's reading of it, which may not be your model. Check it with {option}"
+        )
+
+
+def checked_import(
+    model: Network, graph: Graph, features: ArrayLike, outputs: ArrayLike, source: object
+) -> tuple[Network, str]:
+    """The model, no longer marked as unchecked, and how well it reproduces `outputs`."""
+    given = finite_array(outputs, f"the outputs in {source}")
+    form, difference = compare_outputs(
+        model(graph, features), given[:, None] if given.ndim == 1 else given, source
+    )
+    return replace(model, unchecked_import=False), f"the model's {form} match {source} to {difference:.2g}"
 
 
 def compare_outputs(

@@ -39,6 +39,8 @@ def write_model(model: Network, path: Path, record: Record) -> None:
         for layer in model.layers
     ]
     network = {name: value for name, value in vars(model).items() if name != "layers"}
+    if not model.unchecked_import:
+        del network["unchecked_import"]  # So that earlier releases open the file too.
     own = {"kind": type(model).__name__, "layers": layers, "network": network}
     metadata = {"record": json.dumps(record | own)}
     with replacing(path) as temporary:

@@ -6,7 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from uamp.errors import UampError, notice
+from uamp.graph import Graph
+from uamp.models.agreement import checked_import, warn_if_unchecked
 from uamp.models.files import is_own, parse_model
 from uamp.models.network import Network
 from uamp.models.pyg.forward import IDENTITY, Forward, Names
@@ -27,6 +31,8 @@ def load_model(
     self_loops: bool = Forward.self_loops,
     batch_norm: str = Forward.batch_norm,
     batch_norm_eps: float = Forward.batch_norm_eps,
+    ignore_keys: Names = Forward.ignore_keys,
+    check_logits: tuple[Graph, ArrayLike, ArrayLike] | None = None,
 ) -> Network:
     """A model from uamp's own file, or from a PyTorch Geometric state dict in a file or in memory.
 
@@ -40,6 +46,10 @@ def load_model(
         hops: the K of every `SGConv`.
         normalize, self_loops: `GCNConv`'s `normalize` and `add_self_loops`, for all convolutions.
         batch_norm: `before-activation` or `after-activation`.
+        ignore_keys: keys or modules that the forward pass does not use, such as the weights of a loss.
+        check_logits: a graph, features, and the outputs that your own model gives for them. The import must
+            reproduce those. Without this check a state dict gets a warning, and `unchecked_import` is True
+            in the model and in its results.
     """
     forward = Forward(
         activation=activation,
@@ -50,10 +60,16 @@ def load_model(
         self_loops=self_loops,
         batch_norm=batch_norm,
         batch_norm_eps=batch_norm_eps,
+        ignore_keys=ignore_keys,
     )
     model, understood = open_model(source, forward)
     if understood:
         notice(f"uamp understood this state dict as:\n{understood}")
+    if check_logits is not None:
+        if not isinstance(check_logits, tuple | list) or len(check_logits) != 3:
+            raise UampError("check_logits must be (graph, features, your model's outputs for them)")
+        return checked_import(model, *check_logits, "check_logits")[0]
+    warn_if_unchecked(model, "check_logits=(graph, features, outputs), or --check-logits in a command")
     return model
 
 

@@ -1,9 +1,10 @@
 """What all models share: a stack of layers on one graph operator."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import pairwise, repeat
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -15,6 +16,8 @@ from uamp.checks import finite_array
 from uamp.errors import UampError
 from uamp.graph import Graph, check_graph
 from uamp.models.steps import Layer, run, unroll
+
+Result = TypeVar("Result", bound=Any)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Network:
     feature_names: Sequence[str] | None = None
     class_names: Sequence[str] | None = None
     """Where uamp trained the model on files that had them."""
+    unchecked_import: bool = False
+    """It is our reading of a state dict, which was never compared with the model's own outputs."""
 
     def __post_init__(self) -> None:
         if self.hops == 0:
@@ -65,6 +70,10 @@ class Network:
             normalised = partial(graph.normalised_adjacency, self_loops=self.self_loops)
             graph.operators[kind] = normalised() if self.normalize else graph.listed_adjacency()
         return graph.operators[kind]
+
+    def marked(self, result: Result) -> Result:
+        """`result`, saying whether it is about an unchecked import."""
+        return replace(result, unchecked_import=self.unchecked_import)
 
     def describe(self) -> str:
         lines = []

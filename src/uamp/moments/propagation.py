@@ -50,4 +50,5 @@ def propagate(
     """
     chosen = moment_method(method)
     check_choice(covariance, ("node", "full"), "covariance")
-    return chosen.moments(receptive_field(model, graph, features, noise, nodes), whole=covariance == "full")
+    field = receptive_field(model, graph, features, noise, nodes)
+    return model.marked(chosen.moments(field, whole=covariance == "full"))

@@ -33,6 +33,8 @@ class Moments:
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
     """Given by the sampling methods."""
+    unchecked_import: bool = False
+    """As the model's."""
 
     def __post_init__(self) -> None:
         check_no_overflow(f"the moments by {self.method}", self.mean, self.node_cov)
@@ -66,4 +68,4 @@ def load_moments(path: Path) -> Moments:
     arrays = load_arrays(path)
     if "standard_error" in arrays:
         arrays["standard_error"] = StandardError(*arrays["standard_error"].tolist())
-    return Moments(**arrays)
+    return Moments(unchecked_import=bool(arrays.pop("unchecked_import", False)), **arrays)

@@ -52,7 +52,8 @@ def node_table(
             "moments": moments.method,
         }
     )
-    return table if certificate is None else _with_radii(table, moments, certificate, contest)
+    table = table if certificate is None else _with_radii(table, moments, certificate, contest)
+    return table.assign(unchecked_import=model.unchecked_import)
 
 
 def _with_radii(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from uamp.activations import ACTIVATIONS, Activation
-from uamp.checks import check_choice, check_count, nonnegative_number
+from uamp.checks import check_choice, check_count, listed_names, nonnegative_number
 from uamp.errors import UampError
 from uamp.models.gcn import GCN
 from uamp.models.network import Network
@@ -32,6 +32,7 @@ class Forward:
     activation: str | None = None
     layer_order: Names = ()
     no_activation_after: Names = ()
+    ignore_keys: Names = ()
     hops: int | None = None
     normalize: bool = True
     self_loops: bool = True
@@ -46,7 +47,7 @@ class Forward:
         for name in ("normalize", "self_loops"):
             if getattr(self, name) not in (True, False):
                 raise UampError(f"{name} must be True or False, not {getattr(self, name)!r}")
-        for name in ("layer_order", "no_activation_after"):
+        for name in ("layer_order", "no_activation_after", "ignore_keys"):
             if not isinstance(getattr(self, name), str | list | tuple):
                 raise UampError(f"{name} must be a list of names, not {getattr(self, name)!r}")
         check_choice(self.batch_norm, (BEFORE, AFTER), "place of the batch norm")
@@ -54,15 +55,25 @@ class Forward:
 
     def model(self, tensors: Mapping[str, Any]) -> tuple[Network, str]:
         """The model, and a description of the forward pass that was understood."""
-        modules = self._ordered(tensors)
+        modules = self._ordered(self._without_ignored(tensors))
         self._check_fit(modules)
         passed = list(self._with_activations(modules))
         _check_numbering(passed)
         kind = SGC if [module.kind for module in modules] == [SG_CONV] else GCN
         self_loops = bool(self.self_loops and self.normalize)
-        model = kind(self._layers(passed), normalize=bool(self.normalize), self_loops=self_loops)
+        model = kind(
+            self._layers(passed), normalize=bool(self.normalize), self_loops=self_loops, unchecked_import=True
+        )
         width = max(len(module.name) for module in modules)
         return model, "\n".join([*(self._line(part, width) for part in passed), model.describe_operator()])
+
+    def _without_ignored(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
+        for name in _names(self.ignore_keys):
+            kept = {key: tensor for key, tensor in tensors.items() if not f"{key}.".startswith(f"{name}.")}
+            if len(kept) == len(tensors):
+                raise UampError(f"`ignore_keys=` has {name!r}, which is neither a key nor a module")
+            tensors = kept
+        return tensors
 
     def _ordered(self, tensors: Mapping[str, Any]) -> list[Module]:
         entries = [entry.partition(":")[::2] for entry in _names(self.layer_order)]
@@ -159,5 +170,4 @@ def _after_norms(norms: Sequence[Module], layer: Layer) -> list[Layer]:
 
 
 def _names(names: Names) -> list[str]:
-    listed = names.split(",") if isinstance(names, str) else names
-    return [text for name in listed if (text := str(name).replace(" ", ""))]
+    return [name.replace(" ", "") for name in listed_names(names)]

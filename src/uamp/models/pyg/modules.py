@@ -1,6 +1,7 @@
 """Tell from a state dict's keys and shapes which modules it holds."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +64,7 @@ def find_modules(
 ) -> dict[str, Module]:
     """`stated` has the kinds that the user gave, by name."""
     groups = _group(tensors)
-    possible = {name: _possible_kinds(name, parameters) for name, parameters in groups.items()}
+    possible = {name: _possible_kinds(name, parameters, tensors) for name, parameters in groups.items()}
     for name, kind in stated.items():
         # A module whose only part is a Linear layer called `lin` looks like an SGConv.
         if name in possible and kind not in possible[name] + (LINEAR,) * (SG_CONV in possible[name]):
@@ -136,7 +137,7 @@ def _group(tensors: Mapping[str, Any]) -> dict[str, Parameters]:
     return groups
 
 
-def _possible_kinds(name: str, parameters: Parameters) -> tuple[str, ...]:
+def _possible_kinds(name: str, parameters: Parameters, tensors: Mapping[str, Any]) -> tuple[str, ...]:
     keys, shapes = set(parameters), {key: array.shape for key, array in parameters.items()}
     if keys - {"weight", "bias"} == {"running_mean", "running_var"}:
         if len(set(shapes.values())) == 1 and len(shapes["running_mean"]) == 1:
@@ -159,7 +160,11 @@ def _possible_kinds(name: str, parameters: Parameters) -> tuple[str, ...]:
         if one_vector
         else "unknown"
     )
-    raise UampError(f"the layer {name}, with {listed}, is {what}, and {SUPPORTED}")
+    own = [key for key in tensors if (key.rpartition(".")[0] or UNNAMED) == name] or [name]
+    raise UampError(
+        f"the layer {name}, with {listed}, is {what}, and {SUPPORTED}. If the forward pass does not use it, "
+        f"give `ignore_keys={shlex.quote(','.join(own))}`"
+    )
 
 
 def _module(name: str, kind: str, parameters: Parameters, batch_norm_eps: float) -> Module:

@@ -3,30 +3,33 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from uamp.errors import UampError
 
 
 def state_dict_in(saved: Any) -> Mapping[str, Any]:
     """The state dict itself, or the model's in a training checkpoint."""
-    if _is_state_dict(saved):
-        return saved
     if not isinstance(saved, Mapping):
         raise UampError(
             f"a model comes from a path or from model.state_dict(), not from a {type(saved).__name__}"
         )
-    found = [key for key, value in saved.items() if _is_state_dict(value)]
+    if tensors := _tensors_in(saved):
+        return tensors
+    found = [key for key, value in saved.items() if _tensors_in(value)]
     if len(found) > 1 and len(usual := [key for key in found if "state_dict" in str(key)]) == 1:
         found = usual
     if len(found) != 1:
         raise UampError(
             f"expected one state dict of named tensors, but found {found or 'none'}: save the model's alone"
         )
-    return saved[found[0]]
+    return _tensors_in(saved[found[0]])
 
 
-def _is_state_dict(value: object) -> bool:
-    return (
-        isinstance(value, Mapping)
-        and len(value) > 0
-        and all(isinstance(key, str) and hasattr(tensor, "dtype") for key, tensor in value.items())
-    )
+def _tensors_in(value: object) -> dict[str, Any]:
+    """Empty unless it is a state dict. An epoch or an accuracy may stand beside the weights."""
+    if not isinstance(value, Mapping):
+        return {}
+    tensors = {key: item for key, item in value.items() if not np.isscalar(item)}
+    named = all(isinstance(key, str) and hasattr(tensor, "dtype") for key, tensor in tensors.items())
+    return tensors if named and any("weight" in key for key in tensors) else {}
