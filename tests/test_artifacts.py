@@ -1,6 +1,8 @@
+import os
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -73,15 +75,78 @@ def test_on_a_full_disk_the_old_file_stays_whole_and_the_error_names_it(tmp_path
     ]
 
 
-def test_what_a_killed_writer_left_is_cleared_by_the_next(tmp_path):
+def test_what_a_killed_writer_left_is_cleared_by_a_later_one(tmp_path):
     path = tmp_path / "a[1].npz"
     dying = (
         "import os, sys, pathlib, uamp.artifacts as a\nwith a.replacing(pathlib.Path(sys.argv[1])) as t:\n"
     )
     subprocess.run([sys.executable, "-c", dying + "    t.write_text('half'); os.kill(os.getpid(), 9)", path])
-    assert [left.suffix for left in tmp_path.iterdir()] == [".partial"]
+    (left,) = tmp_path.glob(".*.partial")
+    os.utime(left, (time.time() - 7200,) * 2)
     save_arrays(path, make_record({}), {})
     assert list(tmp_path.iterdir()) == [path]
+
+
+WRITER = """
+import pathlib, sys, numpy as np, uamp.artifacts as a
+print(flush=True), input()
+for _ in range(200):
+    a.save_arrays(pathlib.Path(sys.argv[1]), a.make_record({}), {"x": np.full(10_000, int(sys.argv[2]))})
+    assert len(set(a.load_arrays(pathlib.Path(sys.argv[1]))["x"])) == 1
+"""
+
+
+def test_two_processes_may_write_one_path(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "a.npz", k], **pipes) for k in "12"]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        os.write(writer.stdin.fileno(), b"\n")
+    for writer in writers:
+        writer.communicate()
+    assert [writer.returncode for writer in writers] == [0, 0]
+    assert list(tmp_path.iterdir()) == [tmp_path / "a.npz"]
+
+
+def write(path, text):
+    with replacing(path) as temporary:
+        temporary.write_text(text)
+
+
+def test_of_two_overlapping_writers_the_last_to_finish_wins(tmp_path):
+    with replacing(tmp_path / "a") as slow:
+        slow.write_text("slow")
+        write(tmp_path / "a", "quick")
+    assert (tmp_path / "a").read_text() == "slow"
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o666, 0o444])
+def test_a_link_is_written_through_and_its_target_keeps_its_mode(tmp_path, mode):
+    link, target = tmp_path / "link", tmp_path / "elsewhere/target"
+    link.symlink_to(target)
+    write(link, "old")
+    (tmp_path / "plain").touch()
+    assert target.stat().st_mode == (tmp_path / "plain").stat().st_mode
+    target.chmod(mode)
+    write(link, "new")
+    assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "new", mode)
+
+
+def test_a_loop_of_links_and_a_link_to_a_pipe_are_refused_and_stay(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "to-pipe").symlink_to("pipe")
+    for name in ("loop", "loop/inside", "to-pipe"):
+        with pytest.raises(OSError, match=f"cannot write .*{name}"):
+            write(tmp_path / name, "text")
+    assert (tmp_path / "loop").is_symlink()
+    assert (tmp_path / "to-pipe").is_fifo()
+
+
+def test_python_objects_are_never_pickled_into_an_artifact(tmp_path):
+    with pytest.raises(ValueError, match="Python objects in x"):
+        save_arrays(tmp_path / "a.npz", make_record({}), {"x": [{}]})
 
 
 MODEL = GCN.from_weights([(np.eye(2), None)])

@@ -1,12 +1,16 @@
 """Stored results: written whole or not at all, each with a record of how it was made."""
 
+import errno
 import glob
 import hashlib
 import json
 import os
+import secrets
+import stat
+import time
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -18,6 +22,7 @@ from uamp.runtime import runtime
 
 FORMAT_VERSION = 1
 REMAKE = "delete it and run again"
+ABANDONED_SECONDS = 3600
 
 Record = dict[str, Any]
 
@@ -66,26 +71,56 @@ def checked_bytes(download: Path, sha256: str) -> bytes:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """A temporary path that takes the place of `path` only if the block succeeds.
+
+    As with `open`, a link leads to its target, and a file keeps its mode. Of several writers the last wins.
+    """
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name}.{secrets.token_hex(6)}.partial")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        mode = _mode_of(target)
+        temporary.touch(0o666 if mode is None else mode | stat.S_IWUSR, exist_ok=False)
         yield temporary
-        temporary.replace(path)
+        if mode is not None:
+            with suppress(PermissionError):  # Some shared drives have no modes.
+                temporary.chmod(mode)
+        temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
     finally:
-        temporary.unlink(missing_ok=True)
-    for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):  # By a killed process.
-        abandoned.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+    _clear_abandoned(target)
+
+
+def _mode_of(target: Path) -> int | None:
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    return stat.S_IMODE(mode)
+
+
+def _clear_abandoned(target: Path) -> None:
+    """Only its age tells a killed writer's file from that of a writer on another host."""
+    for partial in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                partial.unlink()
 
 
 def save_arrays(path: Path, record: Record, arrays: Mapping[str, Any], *, compress: bool = False) -> None:
     """Write an .npz file of the arrays that are not None, with the record as JSON under `record`."""
-    present = {name: array for name, array in arrays.items() if array is not None}
+    present: dict[str, Any] = {name: np.asarray(x) for name, x in arrays.items() if x is not None}
+    # NumPy would pickle them. Before 2.2, it takes `allow_pickle=False` for one more array.
+    if objects := [name for name, array in present.items() if array.dtype.hasobject]:
+        raise UampError(f"{path} cannot hold the Python objects in {', '.join(objects)}")
     save = np.savez_compressed if compress else np.savez
     with replacing(path) as temporary, temporary.open("wb") as file:
-        save(file, allow_pickle=False, record=json.dumps(record, allow_nan=False), **present)
+        save(file, record=json.dumps(record, allow_nan=False), **present)
 
 
 def load_arrays(path: Path) -> dict[str, Any]:

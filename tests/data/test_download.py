@@ -1,4 +1,5 @@
 import hashlib
+import os
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -89,3 +90,13 @@ def test_a_mirror_folder_replaces_the_host_and_is_checked_too(dead_host, tmp_pat
     copy.write_bytes(CONTENT)
     fetch()
     assert destination.read_bytes() == CONTENT
+
+
+def test_a_download_and_a_copy_from_a_mirror_follow_the_umask(server, tmp_path):
+    server.answers, before = [(200, CONTENT)], os.umask(0o027)
+    try:
+        download(server.url, SHA256, tmp_path / "graph/edges.txt")
+        download(server.url, SHA256, tmp_path / "copy.txt", mirror=str(tmp_path))
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.txt")} == {0o640}

@@ -32,11 +32,15 @@ def download(
         retry_if_failed=retries if remote else 0,
     )
     pooch.get_logger().setLevel(logging.WARNING)
+    transfer = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS) if remote else _copy_local
+
+    def into_new_file(source: str, output: str, fetcher: pooch.Pooch) -> None:
+        # Only its owner can read Pooch's temporary file. A new one has the user's usual mode.
+        Path(output).unlink()
+        transfer(source, output, fetcher)
+
     try:
-        fetcher.fetch(
-            destination.name,
-            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS) if remote else _copy_local,
-        )
+        fetcher.fetch(destination.name, downloader=into_new_file)
     except RequestException as error:
         raise UampError(
             f"cannot download {source} ({_reason(error)}). Without a network, run the target `demo`, "
