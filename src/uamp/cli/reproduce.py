@@ -23,7 +23,16 @@ def run(options: Namespace) -> None:
     # Snakemake's lists take all the words after them, so a flag with one value ends ours.
     command = [*settings, "--snakefile", str(root / "Snakefile"), "--cores", options.cores]
     words = with_nested_settings(options.for_snakemake)
+    if not _cache_is_writable():  # Snakemake would not start.
+        os.environ["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").absolute())
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command, *words])
+
+
+def _cache_is_writable() -> bool:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "snakemake")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 def with_nested_settings(words: Iterable[str]) -> Iterator[str]:

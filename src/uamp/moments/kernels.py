@@ -1,7 +1,6 @@
 """Compiled loops that the covariance layouts and the samplers share."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numba
@@ -9,8 +8,8 @@ import numpy as np
 from jaxtyping import Float, UInt
 from scipy import sparse
 
+from uamp.moments.kernel_cache import stored
 from uamp.moments.lanes import LANES, load, splat, store
-from uamp.sources import fingerprint, with_imports
 
 inlined = numba.njit(inline="always")  # For the small parts of an inner loop.
 
@@ -20,10 +19,8 @@ TILE = 4 * LANES  # Columns multiplied at a time, so that the rows being gathere
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Numba files its stored code under the function's name, and misses an edit to an imported module."""
-    function.__qualname__ += "_" + fingerprint(with_imports(Path(function.__code__.co_filename)))
     # Fused multiply-add only: sums keep their order, so results do not depend on the number of threads.
-    return numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")(function)
+    return stored(numba.njit(nogil=True, fastmath={"contract"}, error_model="numpy")(function))
 
 
 class Rows(NamedTuple):
