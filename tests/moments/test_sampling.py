@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from oracle import ACTIVATIONS, NOISES, assert_close, node_blocks, random_case
 from uamp.models.receptive import receptive_field
 from uamp.moments.batch_steps import BatchNetwork
 from uamp.moments.draws import Draws
+from uamp.moments.engine import take
 from uamp.moments.tally import Tally
 
 
@@ -96,3 +99,11 @@ def test_a_seed_fixes_the_draws():
     )
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_a_step_that_an_engine_does_not_know_is_an_error_and_not_skipped():
+    field = receptive_field(*random_case(0).arguments, None)
+    with pytest.raises(AssertionError, match="unreachable"):
+        BatchNetwork(replace(field, steps=["pool"]))(np.zeros((*field.inputs.T.shape, 16)))
+    with pytest.raises(AssertionError, match="unreachable"):
+        take("pool", state=None, rule=None)

@@ -6,6 +6,7 @@ the first, so that the rows which a hop gathers lie close together.
 
 import math
 from collections.abc import Sequence
+from typing import assert_never
 
 import numpy as np
 from jaxtyping import Float
@@ -48,12 +49,16 @@ class BatchNetwork:
                     x = _aggregate(self._operators[depth], x, self._spare(width, operator.shape[0], batch))
                 case Mix(weight):
                     x = _mix(weight, x, self._spare(weight.shape[1], nodes, batch))
-                case Shift(bias) if not self._linear:
+                case Shift() if self._linear:
+                    pass
+                case Shift(bias):
                     _shift(bias, x.reshape(width, -1))
                 case Activate() if self._linear:
                     x = np.multiply(x, next(slopes), out=self._spare(*x.shape))
                 case Activate(activation):
                     IN_PLACE[activation.name](x.reshape(-1))
+                case _:
+                    assert_never(step)
         return x
 
     def _spare(self, *shape: int) -> Batch:

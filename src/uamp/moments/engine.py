@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 import numpy as np
 from jaxtyping import Float
@@ -65,6 +66,8 @@ def take(step: Step, state: State, rule: Rule, pattern: Pattern = None) -> State
             return replace(state, mean=step(state.mean))
         case Activate(activation):
             return rule(activation, state)
+        case _:
+            assert_never(step)
 
 
 def _dense_layout() -> type[DensePlanes]:
