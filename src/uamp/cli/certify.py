@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from uamp.certificates.certificate import check_classes
+from uamp.certificates.certificate import Certificate, check_classes
 from uamp.certificates.certification import METHODS, Method, certify
 from uamp.certificates.linear import Linear
 from uamp.checks import check_choice, check_delta
@@ -15,9 +15,12 @@ from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.errors import TooLarge, UampError, notice
-from uamp.moments.propagation import MomentMethod
+from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
+from uamp.moments.spot_check import NODES as SPOT_NODES
+from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import norm_name, write_node_table
+from uamp.runtime import runtime
 
 Radii = Float[np.ndarray, " nodes"]
 
@@ -28,11 +31,7 @@ def run(options: Namespace) -> None:
     method, moments_by = _chosen_method(options), chosen_moments(options)
     problem = Problem.read(options)
     check_classes(problem.model.num_classes)
-    moments, moments_by = _moments(problem, moments_by, options)
-    if not isinstance(method, Linear):
-        method = replace(method, moments=moments_by)
-    certificate = certify(*problem.arguments, method=method, delta=options.delta, nodes=problem.nodes)
-    table = problem.table(moments, certificate)
+    table, certificate = _certify_in_groups(problem, method, moments_by, options)
     write_node_table(table, options.out)
 
     norm = norm_name(certificate.norm)
@@ -45,7 +44,7 @@ def run(options: Namespace) -> None:
         from uamp.reporting.node_figures import radii_figure
 
         title = f"Radii by {claim}\n{problem.noise_in_words}"
-        save_picture(radii_figure(certificate.radius, of_labelled, title, norm), options.plot)
+        save_picture(radii_figure(table["radius"].to_numpy(), of_labelled, title, norm), options.plot)
     summary.show_written(options.out, options.plot)
 
 
@@ -57,10 +56,43 @@ def _chosen_method(options: Namespace) -> Method:
     return Linear(norm=float(options.norm)) if name == "linear" else METHODS[name]
 
 
-def _moments(problem: Problem, method: MomentMethod, options: Namespace) -> tuple[Moments, MomentMethod]:
+def _certify_in_groups(
+    problem: Problem, method: Method, moments_by: MomentMethod, options: Namespace
+) -> tuple[pd.DataFrame, Certificate]:
+    """The whole table, and the last group's certificate."""
+    nodes = problem.data.graph.select(problem.nodes)
+    tables: list[pd.DataFrame] = []
+    groups = _groups(len(nodes), problem.model.num_classes)
+    for rows in groups:
+        part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
+        moments, moments_by = _moments(part, moments_by, options, check=not tables)
+        if not isinstance(method, Linear):
+            method = replace(method, moments=moments_by)
+        certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
+        tables.append(part.table(moments, certificate).set_axis(rows))
+        del moments
+    columns = max((table.columns for table in tables), key=len)  # A group may have no true label.
+    return pd.concat(tables)[columns].fillna({"true_label": ""}).sort_index(), certificate
+
+
+def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
+    """Rows whose covariances fit in the budget, with their copies. The spot check's go first."""
+    size = max(SPOT_NODES, int(runtime().usual_bytes / (4 * 8 * classes**2)))
+    if count <= size:
+        return [np.arange(count)]
+    first = spot_rows(count)
+    others = np.delete(np.arange(count), first)
+    return [first, *np.array_split(others, -(-len(others) // size))]
+
+
+def _moments(
+    problem: Problem, method: MomentMethod, options: Namespace, *, check: bool
+) -> tuple[Moments, MomentMethod]:
     """They mostly serve the table, so a model that is too wide for the default is still certified."""
     try:
-        return problem.checked_moments(method, "moments"), method
+        if check:
+            return problem.checked_moments(method, "moments"), method
+        return propagate(*problem.arguments, method=method, nodes=problem.nodes), method
     except TooLarge as error:
         if options.moments:
             raise UampError(str(error).replace("`method=", "`moments=")) from None

@@ -20,6 +20,8 @@ from uamp.moments.plan import Plan
 from uamp.moments.result import Moments
 from uamp.progress import progress
 
+ENTRIES_AT_ONCE = 2**18
+
 
 def _first_order(activation: Activation, state: State) -> State:
     """Mean f(m), covariance `d1 d1' o C` (Eq. 38, 39, 43 and 44)."""
@@ -101,10 +103,24 @@ class Expansion:
             )
         if self.name == "t2-tr":
             mean = mean + carried.sum(axis=1)
-        node_cov, cov = blocks - carried.mT @ carried if carried.size else blocks, None
+        cov = None
         if whole:
             vectors = carried.swapaxes(0, 1).reshape(carried.shape[1], mean.size)
             cov = -vectors.T @ vectors
             state.cov.add_to(cov)
-        symmetric = (node_cov + node_cov.mT) / 2
-        return Moments(method=self.name, nodes=field.nodes, mean=mean, node_cov=symmetric, cov=cov)
+        node_cov = _node_covariances(blocks, carried)
+        return Moments(method=self.name, nodes=field.nodes, mean=mean, node_cov=node_cov, cov=cov)
+
+
+def _node_covariances(
+    blocks: Float[np.ndarray, "nodes width width"], carried: Float[np.ndarray, "nodes vectors width"]
+) -> Float[np.ndarray, "nodes width width"]:
+    """`blocks - u u'`, made symmetric. It overwrites `blocks`, which many classes make the largest array."""
+    cov = np.require(blocks, requirements=["C", "W", "O"])
+    step = max(1, ENTRIES_AT_ONCE // cov[0].size)
+    for start in range(0, len(cov), step):
+        part, vectors = cov[start : start + step], carried[start : start + step]
+        if vectors.size:
+            part -= vectors.mT @ vectors
+        part[:] = (part + part.mT) / 2
+    return cov

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 from numpy.typing import ArrayLike
 
 from uamp.arithmetic import ratio
@@ -29,10 +30,14 @@ class SpotCheck(NamedTuple):
         return self.error > FAR_OFF
 
 
+def spot_rows(count: int) -> Int[np.ndarray, " rows"]:
+    return np.random.default_rng(0).permutation(count)[:NODES]
+
+
 def spot_check(
     model: Network, graph: Graph, features: ArrayLike, noise: Noise, moments: Moments
 ) -> SpotCheck:
-    rows = np.random.default_rng(0).permutation(len(moments.nodes))[:NODES]
+    rows = spot_rows(len(moments.nodes))
     sampler = Sampling(draws=DRAWS)
     sampled = propagate(model, graph, features, noise, method=sampler, nodes=moments.nodes[rows])
     std = clipped_root(sampled.variance)
