@@ -1,5 +1,9 @@
 """The GPU's code, on a GPU where JAX sees one and otherwise on its CPU back end."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -93,3 +97,45 @@ def test_products_ask_for_full_precision(double):
     with on_device(double=double):
         square = jax.numpy.ones((2, 2))
         assert "precision = [HIGHEST, HIGHEST]" in jax.jit(jax.numpy.matmul).lower(square, square).as_text()
+
+
+def test_jaxs_reason_for_a_failing_gpu_is_passed_on(monkeypatch):
+    def devices(platform):
+        raise RuntimeError("CUDA driver version is insufficient")
+
+    monkeypatch.setattr(jax, "devices", devices)
+    with uamp.using(device="gpu"), pytest.raises(ValueError, match=r"gpu-cuda12.*version is insufficient"):
+        uamp.propagate(*random_case(0).arguments)
+
+
+def test_running_out_of_the_devices_memory_names_the_budget():
+    with pytest.raises(ValueError, match="memory ran out: set `memory_gb=`"), on_device(double=True):
+        np.asarray(jax.numpy.zeros((2**28, 2**28)))
+
+
+PLUGIN = """
+import pathlib
+from jax.extend.backend import register_backend_factory
+
+def initialize():
+    register_backend_factory("stand_in", pathlib.Path("started").touch, priority=-1, fail_quietly=True)
+"""
+
+
+@pytest.mark.skipif(HAS_GPU, reason="JAX sees a GPU")
+@pytest.mark.parametrize("choice", ["cpu", "gpu"])
+def test_a_command_starts_other_back_ends_only_for_the_gpu(tmp_path, choice):
+    (tmp_path / "jax_plugins").mkdir()
+    (tmp_path / "jax_plugins/stand_in.py").write_text(PLUGIN)
+    for name, array in {
+        "edges": [[0, 1], [1, 0], [2, 2]],
+        "features": np.eye(3),
+        "labels": [0, 0, 1],
+    }.items():
+        np.save(tmp_path / name, array)
+    flags = f"--edges edges.npy --features features.npy --labels labels.npy --epochs 1 --device {choice}"
+    environment = {name: text for name, text in os.environ.items() if name != "JAX_PLATFORMS"}
+    run = subprocess.run(
+        [sys.executable, "-m", "uamp", "train", *flags.split()], cwd=tmp_path, env=environment
+    )
+    assert (run.returncode, (tmp_path / "started").exists()) == ((1, True) if choice == "gpu" else (0, False))

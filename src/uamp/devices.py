@@ -1,6 +1,7 @@
 """Run on the JAX device that `uamp.using` chose."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,7 +11,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import jax
 
-from uamp.errors import UampError
+from uamp.errors import TooLarge, UampError
 from uamp.runtime import runtime
 
 
@@ -25,18 +26,29 @@ def chosen_device() -> jax.Device:
             "JAX would hang in this process, which was forked after JAX had started: "
             'make the pool with multiprocessing.get_context("spawn")'
         )
-    if runtime().device != "gpu":
-        return jax.devices("cpu")[0]
+    platform = "gpu" if runtime().device == "gpu" else "cpu"
     try:
-        return jax.devices("gpu")[0]
-    except RuntimeError:
+        return jax.devices(platform)[0]
+    except RuntimeError as error:
+        if platform == "cpu":
+            raise UampError(f"JAX cannot start: {error}") from None
         raise UampError(
-            "`device=gpu` is set, but JAX sees no GPU: install uamp's extra 'gpu' on a machine that has one"
+            "`device=gpu` is set, but JAX sees no GPU: install uamp's extra 'gpu' (driver 580 or newer) "
+            f"or 'gpu-cuda12' on a machine that has one. JAX says: {error}"
         ) from None
 
 
 @contextmanager
 def on_device(*, double: bool) -> Iterator[None]:
     """With full-precision products: a GPU's default for float32 keeps only ten bits."""
-    with jax.default_device(chosen_device()), jax.enable_x64(double), jax.default_matmul_precision("highest"):
-        yield
+    device = chosen_device()
+    try:
+        with jax.default_device(device), jax.enable_x64(double), jax.default_matmul_precision("highest"):
+            yield
+    except (RuntimeError, ValueError) as error:
+        if not re.search("RESOURCE_EXHAUSTED|Out of memory", str(error)):
+            raise
+        raise TooLarge(
+            f"the {device.platform.upper()}'s memory ran out: set `memory_gb=` below what is free there, "
+            "or use a smaller model or graph"
+        ) from None

@@ -11,7 +11,7 @@ class UampError(ValueError):
 
 
 class TooLarge(UampError):
-    """The work needs more memory than the budget allows, or than the machine has."""
+    """The work needs more memory than the budget allows, or than the machine or the device has."""
 
 
 def notice(text: str) -> None:

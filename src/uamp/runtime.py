@@ -1,14 +1,14 @@
 """`uamp.using`: how much memory an analysis may take, and where it runs."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-import psutil
-
 from uamp.errors import TooLarge, UampError
+from uamp.machine import memory_limit
 
 DEVICES = ("cpu", "gpu", "jax-cpu")
 COMFORTABLE_BYTES = 2.5e9  # Without a budget, work that can be divided stays below this.
@@ -22,7 +22,7 @@ class Runtime:
     @property
     def most_bytes(self) -> float:
         """Work that cannot be divided any further is refused above this."""
-        return min(psutil.virtual_memory().total, 1e9 * (self.memory_gb or float("inf")))
+        return min(memory_limit().size, 1e9 * (self.memory_gb or float("inf")))
 
     @property
     def usual_bytes(self) -> float:
@@ -58,6 +58,14 @@ def using(*, memory_gb: float | None = None, device: str | None = None) -> Itera
         _CHOSEN.reset(token)
 
 
+def leave_unused_gpus_alone() -> None:
+    """JAX starts every back end that it finds. Only a process that is all ours may forbid that."""
+    if runtime().device != "gpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"
+        if jax := sys.modules.get("jax"):
+            jax.config.update("jax_platforms", "cpu")
+
+
 def _checked(memory_gb: float | str | None, device: str) -> Runtime:
     if device not in DEVICES:
         raise UampError(f"unknown device {device!r}: choose from {', '.join(DEVICES)}")
@@ -71,9 +79,9 @@ def _checked(memory_gb: float | str | None, device: str) -> Runtime:
 
 def check_memory(needed_bytes: float, work: str, remedy: str, limit: float | None = None) -> None:
     """`limit` is for a caller that divides the work if it is refused."""
-    most = runtime().most_bytes
+    most, (available, holder) = runtime().most_bytes, memory_limit()
     if needed_bytes > (limit or most):
-        bound = "the budget `memory_gb=` is" if most < psutil.virtual_memory().total else "this machine has"
+        bound = "the budget `memory_gb=` is" if most < available else f"{holder} has"
         raise TooLarge(f"{work} needs about {_gb(needed_bytes)}, and {bound} {_gb(most)}: {remedy}")
 
 

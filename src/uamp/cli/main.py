@@ -10,7 +10,7 @@ from importlib import import_module
 from uamp.cli.parser import all_flags, given, parse
 from uamp.errors import UampError
 from uamp.progress import SHOWN
-from uamp.runtime import using
+from uamp.runtime import leave_unused_gpus_alone, using
 
 
 class _Notices(logging.Handler):
@@ -29,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             # An overflow ends in an error of its own, and a letter that a font lacks harms no result.
             warnings.simplefilter("ignore", RuntimeWarning)
             warnings.filterwarnings("ignore", "Glyph")
+            # A program that calls this with arguments, and the workflow's jobs, may want a GPU later.
+            if arguments is None and options.command != "reproduce":
+                leave_unused_gpus_alone()
             import_module(f"uamp.cli.{options.command}").run(options)
     except (UampError, OSError) as error:
         sys.exit(f"error: {_one_line(str(error))}")

@@ -61,6 +61,7 @@ class DevicePlanes(Covariance):
     def node_blocks(self) -> Float[np.ndarray, "nodes width width"]:
         return np.array(jnp.einsum("cdii->icd", self.planes))
 
+    @on_device(double=True)
     def add_to(self, matrix: Float[np.ndarray, "nodes*width nodes*width"]) -> None:
         width, _, nodes, _ = self.planes.shape
         matrix.reshape(nodes, width, nodes, width)[:] += np.asarray(self.planes).transpose(2, 0, 3, 1)
