@@ -3,6 +3,7 @@
 import argparse
 import gc
 import inspect
+import os
 import resource
 import sys
 import time
@@ -12,8 +13,12 @@ from typing import Any, TypeVar, get_args, get_origin
 import numpy as np
 
 from uamp.errors import UampError
+from uamp.runtime import leave_unused_gpus_alone, runtime, using
 
 Result = TypeVar("Result")
+
+WORK_SHARE = 2 / 3  # Of a job's memory. The rest is for the interpreter, the inputs and the result.
+LEAST_JOB_MB = 100
 
 # Imports make many objects and no garbage. Not searching them saves a sixth of JAX's import.
 gc.disable()
@@ -34,7 +39,9 @@ def run(main: Callable[..., None]) -> None:
             default=parameter.default,
         )
     try:
-        main(**vars(parser.parse_args()))
+        leave_unused_gpus_alone()
+        with using(memory_gb=_budget_gb()):
+            main(**vars(parser.parse_args()))
     except (UampError, OSError) as error:
         sys.exit(f"error: {error}")
     except MemoryError:
@@ -42,6 +49,15 @@ def run(main: Callable[..., None]) -> None:
     # Snakemake's benchmarks only sample the memory, and miss short peaks.
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"done; peak memory {peak / 1e6:.0f} MB")
+
+
+def _budget_gb() -> float | None:
+    """On a cluster, what the job's `mem_mb` leaves for its work, unless the config's budget is lower."""
+    if not (megabytes := os.environ.get("UAMP_JOB_MB")):
+        return None
+    budget = min(WORK_SHARE * max(int(megabytes), LEAST_JOB_MB) / 1000, runtime().memory_gb or float("inf"))
+    print(f"memory budget {budget:.3g} GB, within the job's mem_mb", flush=True)
+    return budget
 
 
 def timed(function: Callable[..., Result], *arguments: Any, **options: Any) -> tuple[Result, float]:

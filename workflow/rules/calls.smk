@@ -5,17 +5,28 @@ import re
 import shlex
 import sys
 import time
-
-from snakemake.settings.types import SharedFSUsage
+from contextlib import contextmanager
 
 START = time.time()
 
+
+@contextmanager
+def if_snakemake_allows(purpose):
+    """For what rests on Snakemake's private parts, which any release may change."""
+    try:
+        yield
+    except Exception as error:
+        logger.warning(f"This version of Snakemake does not let the workflow {purpose} ({error}). The run goes on.")
+
+
 # Only the submitting Snakemake may mark a file as finished. A cluster's job that outlived it would
 # otherwise leave a file with no record of its code and settings, which no later edit would rerun.
-if workflow.remote_exec:
-    workflow.storage_settings.shared_fs_usage = set(workflow.storage_settings.shared_fs_usage) - {
-        SharedFSUsage.PERSISTENCE
-    }
+with if_snakemake_allows("keep a cluster's jobs from marking their own files as finished"):
+    if workflow.remote_exec:
+        from snakemake.settings.types import SharedFSUsage
+
+        sharing = workflow.storage_settings
+        sharing.shared_fs_usage = set(sharing.shared_fs_usage) - {SharedFSUsage.PERSISTENCE}
 
 
 def record_call(**end):
@@ -28,6 +39,7 @@ def record_call(**end):
     partial.replace(path)
 
 
+@if_snakemake_allows("turn off its limit on jobs a second")
 def drop_default_rate_limit():
     """Under a limit, Snakemake 9.27 starts one more endless timer with each job, and they soon fill a core.
 

@@ -14,6 +14,8 @@ rule download_file:
         "results/logs/download_file/{dataset}/{file}.log",
     benchmark:
         "results/benchmarks/download_file/{dataset}/{file}.tsv"
+    resources:
+        **requests("download_file"),
     conda:
         "../../envs/cpu.yaml"
     shell:

@@ -18,6 +18,8 @@ rule snapshot:
         comparisons=expand("results/comparison/{kind}.{suffix}", kind=KINDS, suffix=["csv", "png"]),
     log:
         "results/logs/snapshot/all.log",
+    resources:
+        **requests("snapshot"),
     conda:
         "../../envs/cpu.yaml"
     shell:
@@ -36,6 +38,8 @@ rule snapshot_theory:
         page="results/theory/README.md",
     log:
         "results/logs/snapshot_theory/all.log",
+    resources:
+        **requests("snapshot"),
     conda:
         "../../envs/cpu.yaml"
     shell:
