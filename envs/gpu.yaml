@@ -1,4 +1,5 @@
 # As cpu.yaml, with JAX's CUDA libraries: for the jobs that obey `compute.device: gpu`.
+# CUDA 12, unlike 13, also runs on drivers before 580 and on the V100.
 channels:
   - conda-forge
 dependencies:
@@ -7,7 +8,7 @@ dependencies:
   - pip:
       - beautifulsoup4==4.15.0
       - equinox==0.13.8
-      - jax[cuda13]==0.10.2
+      - jax[cuda12]==0.10.2
       - jaxtyping==0.3.11
       - jinja2==3.1.6
       - lazy-loader==0.6

@@ -22,4 +22,4 @@ def test_the_conda_environment_has_the_librarys_dependencies_at_their_locked_ver
     only_for_the_snakefile = {"jsonschema", "pyyaml", "snakemake[reports]"}
     assert listed == [f"{name}=={locked[name]}" for name in names if name not in only_for_the_snakefile]
     on_gpu = yaml.safe_load((ROOT / "envs/gpu.yaml").read_text())["dependencies"][-1]["pip"]
-    assert on_gpu == [item.replace("jax==", "jax[cuda13]==") for item in listed]
+    assert on_gpu == [item.replace("jax==", "jax[cuda12]==") for item in listed]
