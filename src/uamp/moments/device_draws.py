@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -76,7 +77,7 @@ def _batches(
             advance(count)
 
 
-@jax.jit(static_argnums=5)
+@partial(jax.jit, static_argnums=5)
 def _outputs(
     steps: list[Step], slopes: list[Array] | None, inputs: Array, root: NoiseRoot, key: Array, batch: int
 ) -> tuple[Outputs, Outputs]:
