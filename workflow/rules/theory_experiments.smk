@@ -66,7 +66,9 @@ rule count_unseparated:
     benchmark:
         "results/benchmarks/count_unseparated/{dataset}.tsv"
     resources:
-        **requests("count_unseparated"),
+        # k-WL is refused unless its estimate fits, which is up to 3 GB and far above what these graphs take.
+        mem_mb=5200,
+        runtime=requests("count_unseparated")["runtime"],
     conda:
         "../../envs/cpu.yaml"
     shell:
