@@ -13,6 +13,7 @@ from uamp.models.training import train
 INTERRUPTED = """
 import os, signal, threading
 import numpy as np, uamp
+from uamp.cli.main import main
 from uamp.models import training
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -31,6 +32,13 @@ for fit in (
         fit(2**31 - 1)
     except KeyboardInterrupt:
         print("stopped")
+
+for name, array in zip("efl", ([[0, 1], [1, 0], [3, 3]], *problem[1:])):
+    np.save(name, array)
+command = "train --edges e.npy --features f.npy --labels l.npy --epochs".split()
+main([*command, "2", "--out", "short.safetensors"])
+threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+main([*command, str(2**31 - 1), "--out", "endless.safetensors"])
 """
 
 FORKED = """
@@ -51,16 +59,22 @@ with multiprocessing.get_context("fork").Pool(1) as early:
 """
 
 
-def output_of(program):
-    return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)
+def run(program, folder=None):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=240)
 
 
-def test_ctrl_c_stops_the_training_of_every_kind_of_model():
-    assert output_of(INTERRUPTED) == "stopped\n" * 3
+def test_ctrl_c_stops_the_training_of_every_kind_of_model_and_leaves_no_file(tmp_path):
+    result = run(INTERRUPTED, tmp_path)
+    assert (result.returncode, result.stdout.count("stopped")) == (130, 3), result.stderr
+    assert "Traceback" not in result.stderr
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".npy"] == ["short.safetensors"]
 
 
 def test_a_pool_forked_after_training_is_refused_and_one_forked_before_works():
-    assert 'get_context("spawn")' in output_of(FORKED)
+    result = run(FORKED)
+    assert result.returncode == 0, result.stderr
+    assert 'get_context("spawn")' in result.stdout
 
 
 def test_the_weights_do_not_depend_on_how_the_epochs_are_chunked(monkeypatch):
