@@ -23,6 +23,7 @@ include: "workflow/rules/calls.smk"
 include: "workflow/rules/selection.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/own_data.smk"
+include: "workflow/rules/signs.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/moments.smk"
 include: "workflow/rules/certificates.smk"
@@ -48,6 +49,12 @@ rule extensions:
     """What goes beyond the paper: certificates that are proofs, and bounds that say something."""
     input:
         extension_outputs(""),
+
+
+rule signs:
+    """The search for the signs of the singular vectors, whose result the project stores."""
+    input:
+        expand(rules.find_signs.output.evidence, dataset=[name for name in config["datasets"] if name in REAL]),
 
 
 rule theory:

@@ -1,11 +1,13 @@
 # The paper's settings. Override any of them on the command line:
 #   snakemake --cores 2 --config datasets='[cora,cornell]' training='{epochs: 200}'
 
-# Every job derives its own seed from this one and from what it computes.
-seed: 0
-# How often to run everything: with seed, seed + 1, ... The summary tables hold the means.
+# `paper` follows the authors' random streams, and so trains their very models; what is not in the paper gets seed 0.
+# From a number, every job derives its own seed.
+seed: paper
+# How often to run everything: with seed, seed + 1, ..., or with paper, 1, 2, ... The summary tables hold the means.
 seeds: 1
 # These datasets' accuracies get at least this many seeds, because a split moves them most.
+# Under `seed: paper` the added ones only measure that noise, and stay out of the means.
 accuracy_seeds:
   count: 5
   datasets: [inif, indf, dndf, cornell, wisconsin, texas]
@@ -90,6 +92,12 @@ generalization:
 attacks:
   sampled_datasets: [chameleon, squirrel]
   nodes: 200
+
+# It also runs smoothing at the sigma with the largest mean radius on at most so many training nodes.
+tuned_smoothing:
+  tuning_nodes: 500
+  tuning_draws: 1000
+  least_kept: 0.75 # The vote must be right on this share of the nodes on which the model is.
 
 # It also bounds the test error of this GCN on each dataset.
 transductive:

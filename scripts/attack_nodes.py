@@ -10,15 +10,15 @@ from uamp.models.files import read_model
 from uamp.shards import in_shard
 
 
-def main(dataset: Path, model: Path, nodes: Path, seed: int, out: Path, shard: str | None = None) -> None:
+def main(dataset: Path, model: Path, nodes: Path, out: Path, shard: str | None = None) -> None:
     data, (gcn, about), chosen = (
         load_dataset(dataset),
         read_model(model),
         in_shard(load_arrays(nodes)["nodes"], shard),
     )
-    own_seed = derive_seed(seed, "attack", about["model"])
+    own_seed = derive_seed(about["seed"], "attack", about["model"])
     found, seconds = timed_warm(attack, gcn, data.graph, data.features, nodes=chosen, seed=own_seed)
-    record = make_record({"seed": seed}, model=about["model"], seconds=seconds)
+    record = make_record({"seed": about["seed"]}, model=about["model"], seconds=seconds)
     save_arrays(out, record, {"nodes": found.nodes, "radius": found.radius, "new_label": found.new_label})
 
 

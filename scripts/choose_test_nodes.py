@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import derive_seed, load_arrays, make_record, save_arrays
+from uamp.artifacts import derive_seed, load_arrays, load_record, make_record, save_arrays
 from uamp.data.dataset import sample_nodes
 
 
-def main(split: Path, dataset: str, seed: int, out: Path, sample: int | None = None) -> None:
+def main(split: Path, dataset: str, out: Path, sample: int | None = None) -> None:
+    seed = load_record(split)["seed"]
     nodes = sample_nodes(
         ~load_arrays(split)["training"], sample, seed=derive_seed(seed, "test nodes", dataset)
     )

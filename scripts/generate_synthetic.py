@@ -7,6 +7,8 @@ from _job import run
 from uamp.artifacts import derive_seed, make_record
 from uamp.data.dataset import save_dataset
 from uamp.data.synthetic import planted_partition
+from uamp.paper.graphs import paper_partition
+from uamp.paper.seeds import PAPER, parse_seed
 
 
 def main(
@@ -16,7 +18,7 @@ def main(
     features: int,
     mean: float,
     graph: str,
-    seed: int,
+    seed: str,
     out: Path,
 ) -> None:
     settings: dict[str, Any] = {
@@ -26,8 +28,11 @@ def main(
         "features": features,
         "mean": mean,
     }
-    dataset = planted_partition(**settings, seed=derive_seed(seed, "graph", graph))
-    save_dataset(dataset, out, make_record(settings | {"seed": seed}))
+    if seed == PAPER:
+        dataset = paper_partition(**settings, index=int(graph) if graph.isdigit() else 0)
+    else:
+        dataset = planted_partition(**settings, seed=derive_seed(int(seed), "graph", graph))
+    save_dataset(dataset, out, make_record(settings | {"seed": parse_seed(seed)}))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ from uamp.reporting.canvas import save_figure
 from uamp.reporting.certified_accuracy import certified_accuracy_figure
 
 
-def main(certificates: list[Path], cohen: list[Path], attacks: list[Path], pdf: Path, png: Path) -> None:
-    save_figure(certified_accuracy_figure(load_brackets(certificates, cohen, attacks)), pdf, png)
+def main(
+    certificates: list[Path], cohen: list[Path], attacks: list[Path], tuned: list[Path], pdf: Path, png: Path
+) -> None:
+    save_figure(certified_accuracy_figure(load_brackets(certificates, cohen, attacks, tuned)), pdf, png)
 
 
 if __name__ == "__main__":

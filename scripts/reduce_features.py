@@ -6,11 +6,12 @@ from _job import run
 from uamp.artifacts import make_record
 from uamp.data.dataset import load_dataset, save_dataset
 from uamp.data.reduction import with_reduced_features
+from uamp.paper.signs import with_signs
 
 
-def main(raw: Path, out: Path, components: int | None = None) -> None:
-    reduced = with_reduced_features(load_dataset(raw), components)
-    save_dataset(reduced, out, make_record({"components": components}))
+def main(raw: Path, out: Path, components: int | None = None, signs: str = "") -> None:
+    reduced = with_signs(with_reduced_features(load_dataset(raw), components), signs)
+    save_dataset(reduced, out, make_record({"components": components} | ({"signs": signs} if signs else {})))
 
 
 if __name__ == "__main__":

@@ -19,12 +19,11 @@ def main(
     model: Path,
     draws: int,
     full_covariance_limit: int,
-    seed: int,
     out: Path,
     shard: str | None = None,
 ) -> None:
     data, (gcn, about) = load_dataset(dataset), read_model(model)
-    nodes = in_shard(np.arange(data.graph.num_nodes), shard)
+    nodes, seed = in_shard(np.arange(data.graph.num_nodes), shard), about["seed"]
     method = Sampling(
         draws=draws, seed=derive_seed(seed, "reference", about["model"], shard), control_variate=True
     )

@@ -20,20 +20,22 @@ def main(
     delta: float,
     selection_draws: int,
     draws: int,
-    seed: int,
     out: Path,
     shard: str | None = None,
 ) -> None:
     data, (gcn, about) = load_dataset(dataset), read_model(model)
     sigma = whole_field(load_noise(noise), data.graph, data.features).mean_std()
     settings = {"sigma": sigma, "delta": delta, "selection_draws": selection_draws, "draws": draws}
-    own_seed = derive_seed(seed, "smoothing", about["model"], shard)
+    own_seed = derive_seed(about["seed"], "smoothing", about["model"], shard)
     nodes = in_shard(np.arange(data.graph.num_nodes), shard)
     certificate, seconds = timed_warm(
         smooth, gcn, data.graph, data.features, **settings, seed=own_seed, nodes=nodes
     )
     record = make_record(
-        settings | {"seed": seed}, model=about["model"], guarantee=certificate.guarantee, seconds=seconds
+        settings | {"seed": about["seed"]},
+        model=about["model"],
+        guarantee=certificate.guarantee,
+        seconds=seconds,
     )
     save_arrays(out, record, {"label": certificate.label, "radius": certificate.radius})
 

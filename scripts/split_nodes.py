@@ -5,12 +5,21 @@ from pathlib import Path
 from _job import run
 from uamp.artifacts import derive_seed, make_record, save_arrays
 from uamp.data.dataset import load_dataset, random_split
+from uamp.paper.seeds import PAPER, parse_seed
 
 
-def main(dataset: Path, family: str, training_share: float, seed: int, out: Path) -> None:
+def main(dataset: Path, family: str, training_share: float, seed: str, out: Path) -> None:
     num_nodes = load_dataset(dataset).graph.num_nodes
-    training = random_split(num_nodes, training_share, seed=derive_seed(seed, "split", family))
-    save_arrays(out, make_record({"training_share": training_share, "seed": seed}), {"training": training})
+    record = make_record({"training_share": training_share, "seed": parse_seed(seed)})
+    if seed == PAPER:
+        from uamp.paper.streams import paper_split, second_draw_size  # Late, because it loads JAX.
+
+        training = paper_split(num_nodes, training_share)
+        if family != "synthetic":
+            record["second_draw_size"] = second_draw_size(training)
+    else:
+        training = random_split(num_nodes, training_share, seed=derive_seed(int(seed), "split", family))
+    save_arrays(out, record, {"training": training})
 
 
 if __name__ == "__main__":

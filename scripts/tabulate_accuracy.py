@@ -7,8 +7,10 @@ from uamp.reporting.rows import accuracy_rows
 from uamp.reporting.tables import write_summary
 
 
-def main(models: list[Path], paper: Path, out: Path, each_seed: Path) -> None:
-    write_summary(accuracy_rows(models), paper, out, each_seed)
+def main(
+    models: list[Path], paper: Path, out: Path, each_seed: Path, averaged_seeds: int | None = None
+) -> None:
+    write_summary(accuracy_rows(models), paper, out, each_seed, averaged_seeds)
 
 
 if __name__ == "__main__":

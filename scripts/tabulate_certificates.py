@@ -9,9 +9,14 @@ from uamp.reporting.tables import write_summary
 
 
 def main(
-    certificates: list[Path], cohen: list[Path], attacks: list[Path], out: Path, each_seed: Path
+    certificates: list[Path],
+    cohen: list[Path],
+    attacks: list[Path],
+    tuned: list[Path],
+    out: Path,
+    each_seed: Path,
 ) -> None:
-    write_summary(certificate_rows(load_brackets(certificates, cohen, attacks)), None, out, each_seed)
+    write_summary(certificate_rows(load_brackets(certificates, cohen, attacks, tuned)), None, out, each_seed)
 
 
 if __name__ == "__main__":

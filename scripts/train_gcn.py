@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from _job import run, timed
-from uamp.artifacts import derive_seed, load_arrays, make_record
+from uamp.artifacts import derive_seed, load_arrays, load_record, make_record
 from uamp.data.dataset import load_dataset
 from uamp.models.files import write_model
 from uamp.models.training import accuracies, initial_gcn, train
+from uamp.paper.seeds import PAPER
+from uamp.paper.streams import paper_gcn
 
 
 def main(
@@ -18,12 +20,14 @@ def main(
     hidden: int,
     epochs: int,
     learning_rate: float,
-    seed: int,
     out: Path,
 ) -> None:
     data, training = load_dataset(dataset), load_arrays(split)["training"]
     widths = [data.features.shape[1], *[hidden] * layers, data.num_classes]
-    initial = initial_gcn(widths, activation, seed=derive_seed(seed, "weights", name, layers, activation))
+    if (seed := load_record(split)["seed"]) == PAPER:
+        initial = paper_gcn(widths, activation, synthetic=name == "synthetic")
+    else:
+        initial = initial_gcn(widths, activation, seed=derive_seed(seed, "weights", name, layers, activation))
     problem = data.graph, data.features, data.labels, training
     model, seconds = timed(train, initial, *problem, epochs=epochs, learning_rate=learning_rate)
     record = make_record(

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from _job import run, timed
-from uamp.artifacts import derive_seed, load_arrays, make_record
+from uamp.artifacts import derive_seed, load_arrays, load_record, make_record
 from uamp.data.dataset import load_dataset
 from uamp.generalization.inductive import InductiveTask
 from uamp.models.files import write_model
 from uamp.models.training import initial_sgc, train
+from uamp.paper.protocols import EDGELESS
+from uamp.paper.seeds import PAPER
+from uamp.paper.streams import paper_sgc
 
 
 def main(
@@ -19,23 +22,29 @@ def main(
     activation: str,
     epochs: int,
     learning_rate: float,
-    seed: int,
     out: Path,
+    edgeless: int = 0,
 ) -> None:
     task = InductiveTask.of(
-        load_dataset(dataset), load_arrays(split)["training"], [*map(load_dataset, unseen)]
+        load_dataset(dataset),
+        load_arrays(split)["training"],
+        [*map(load_dataset, unseen)],
+        edgeless=bool(edgeless),
     )
     data, nodes = task.fitted
     output = None if activation == "linear" else activation
-    own_seed = derive_seed(seed, "weights", name, "sgc", layers)
-    initial = initial_sgc(
-        data.features.shape[1], data.num_classes, hops=layers, activation=output, seed=own_seed
-    )
+    shape = data.features.shape[1], data.num_classes
+    if (seed := load_record(split)["seed"]) == PAPER:
+        initial = paper_sgc(*shape, hops=layers, activation=output)
+    else:
+        own_seed = derive_seed(seed, "weights", name, "sgc", layers)
+        initial = initial_sgc(*shape, hops=layers, activation=output, seed=own_seed)
     problem = data.graph, data.features, data.labels, nodes
     model, seconds = timed(train, initial, *problem, epochs=epochs, learning_rate=learning_rate)
     record = make_record(
         {"epochs": epochs, "learning_rate": learning_rate, "seed": seed},
-        model={"dataset": name, "model": "sgc", "layers": layers, "activation": output},
+        model={"dataset": name, "model": "sgc", "layers": layers, "activation": output}
+        | ({"protocol": EDGELESS} if edgeless else {}),
         accuracies=task.accuracies(model),
         seconds=seconds,
     )

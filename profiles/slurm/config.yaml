@@ -21,6 +21,8 @@ set-resources:
   propagate_dense: *gpu
   smooth_cohen: *gpu
   smooth_shard: *gpu
+  smooth_tuned: *gpu
+  smooth_tuned_shard: *gpu
   cross_validate_gin: *gpu
   train_classifier: *gpu
 

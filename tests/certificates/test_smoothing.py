@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import uamp
-from uamp.certificates.smoothing import clopper_pearson_lower
+from uamp.certificates.binomial import clopper_pearson_lower
 
 
 def threshold_problem(positions):

@@ -26,11 +26,6 @@ def test_the_radius_of_a_case_solved_by_hand():
     assert (certificate.method, certificate.delta, certificate.guarantee) == ("theorem1", 0.1, "estimate")
 
 
-def test_the_published_variant_gives_each_rival_the_whole_delta():
-    radius = uamp.Theorem1().margins(*SIMPLE, nodes=None).radius(0.1, published=True)
-    assert radius == pytest.approx([(8 - np.sqrt(0.08 * 9)) / (2 * np.sqrt(2))])
-
-
 def test_the_failure_probability_of_a_case_solved_by_hand():
     expected = 0.08 / (0.08 + 4**2) + 0.08 / (0.08 + 6**2)
     assert uamp.failure_probability(*SIMPLE, perturbation=np.sqrt(2)) == pytest.approx([expected])

@@ -12,7 +12,7 @@ from uamp.generalization.continuity import correlations, distinct_pairs, largest
 from uamp.generalization.gap import Evidence
 from uamp.generalization.inductive import InductiveTask
 from uamp.generalization.losses import draw_losses, largest_w1, loss_lipschitz, output_lipschitz
-from uamp.generalization.variants import covering_curve, variant_rows
+from uamp.paper.variants import covering_curve, redrawn_distances, variant_rows, with_standard_errors
 
 PAPER = Path(__file__).parents[2] / "workflow/resources/paper/bounds.csv"
 LABELS, TRAINING = np.arange(14) % 3, np.arange(14) < 8
@@ -129,7 +129,7 @@ def test_the_published_variant_takes_the_worst_pair_and_the_papers_k():
     )
     distances = pair_distances(model, [data], NO_NOISE, pairs=1000, draws=2, seed=0)
     gap = evidence.gap(0.5, 0.05)
-    published, corrected = variant_rows(model, evidence, distances, gap)
+    published, corrected = variant_rows(model, evidence, distances, eps=0.5, delta=0.05)
     assert published["lhs"] == pytest.approx(np.abs(fitted[:, None] - whole[8:]).max())
     assert published["M"] == pytest.approx(np.ptp(whole))
     assert (published["K"], published["chi"], published["pairs"]) == (12, 8, 91)
@@ -138,6 +138,29 @@ def test_the_published_variant_takes_the_worst_pair_and_the_papers_k():
     fine, coarse = covering_curve(model, evidence, gap.theorem6, [0.1, 0.5])
     assert fine["K"] > coarse["K"] == corrected["K"]
     assert fine["log_rhs_theorem5"] == pytest.approx(fine["log_K_theorem5"] / 2, rel=1e-3)
+
+
+def test_the_published_variant_takes_the_ranked_c_and_the_second_draws_chi_and_gives_their_spread():
+    _, model, data = sgc_problem()
+    task = InductiveTask.of(data, TRAINING)
+    evidence = Evidence.gather(model, task, NO_NOISE, smallest_eps=0.5, draws=2, seed=0)
+    distances = pair_distances(model, [data], NO_NOISE, pairs=20, draws=2, seed=0)
+    distances["steepest"] = np.array([70.0, 80, 90])
+    first, *others = (
+        variant_rows(model, evidence, each, eps=0.5, delta=0.05, chi=6)
+        for each in (distances, *redrawn_distances(distances, np.random.default_rng(0)))
+    )
+    published, corrected = with_standard_errors(first, others)
+    assert [published[name] for name in ("C", "chi", "K", "C_se", "M_se")] == pytest.approx([70, 6, 9, 10, 0])
+    assert published["rhs_se"] == pytest.approx(2 * 0.99 * 10)
+    assert (corrected["sample_size"], corrected["C_se"]) == (8, pytest.approx(0))
+
+
+def test_an_edgeless_task_fits_on_the_features_alone_and_tests_on_the_whole_graph():
+    _, _, data = sgc_problem()
+    task = InductiveTask.of(data, TRAINING, edgeless=True)
+    assert np.array_equal(task.fitted.data.graph.normalised_adjacency().toarray(), np.eye(14))
+    assert task.tests[0].data is data
 
 
 def test_noiseless_pair_distances_are_those_of_the_dense_operator():

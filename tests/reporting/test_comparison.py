@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from uamp.reporting.comparison import agreement, side_by_side, within_seed_noise
+from uamp.reporting.comparison import agreement, printed_rounding, side_by_side, within_seed_noise
 from uamp.reporting.scatter import comparison_figure
 
 PAPER = Path(__file__).parents[2] / "workflow/resources/paper"
@@ -30,7 +30,7 @@ def test_only_the_published_variant_is_compared_and_the_ratio_is_ours_over_their
     comparison = side_by_side(ours, paper)
     assert agreement({"bounds": comparison}).query("quantity == 'lhs'")[
         "median_ratio"
-    ].tolist() == pytest.approx([3] * 4)
+    ].tolist() == pytest.approx([3] * 5)
     assert comparison["rhs_from_paper_terms"].tolist() == pytest.approx(paper["rhs"].tolist(), rel=0.005)
     points = np.concatenate(
         [line.get_xydata() for line in comparison_figure(comparison, "bounds").axes[0].lines[:-1]]
@@ -48,6 +48,51 @@ def test_seeds_give_a_mean_and_a_spread_and_rows_that_were_not_run_are_left_out(
         ["seeds", "test_accuracy", "test_accuracy_paper", "test_accuracy_sd"]
     ].to_numpy() == pytest.approx(expected)
     assert comparison["test_accuracy_within_seed_noise"].tolist() == [True, False]
+
+
+def test_the_papers_seed_is_compared_alone_and_the_others_measure_seed_noise():
+    paper = pd.read_csv(PAPER / "accuracy.csv")
+    values = {"paper": 0.941, "1": 0.7, "2": 0.8, "3": 0.9}
+    ours = pd.concat([paper[:1].assign(seed=seed, test_accuracy=value) for seed, value in values.items()])
+    row = side_by_side(ours, paper).iloc[0]
+    assert row[["test_accuracy", "test_accuracy_mean", "test_accuracy_sd"]].tolist() == pytest.approx(
+        [0.941, 0.8, 0.1]
+    )
+
+
+def test_an_edgeless_sgc_stands_for_the_papers_and_keeps_its_label():
+    paper = pd.read_csv(PAPER / "bounds.csv")
+    described = paper.assign(protocol="as described", M=1)
+    inferred = paper.query("dataset == 'cora'").assign(protocol="no edges (our inference)", M=2)
+    comparison = side_by_side(pd.concat([described, inferred]), paper)
+    assert len(comparison) == 20
+    assert (
+        comparison.query("M == 2")[["dataset", "protocol"]].to_numpy().tolist()
+        == [["cora", "no edges (our inference)"]] * 2
+    )
+
+
+def test_rounding_follows_the_printed_digits(tmp_path):
+    (tmp_path / "printed.csv").write_text("table,w2\n6,0.10\n6,84\n6,3e-05\n6,NaN\n")
+    rounding = printed_rounding(tmp_path / "printed.csv")
+    assert list(rounding) == ["w2"]
+    assert rounding["w2"].tolist() == pytest.approx([0.005, 0.5, 5e-6, np.nan], nan_ok=True)
+
+
+def test_a_row_is_close_within_the_tolerance_and_then_within_its_noise_too():
+    paper = pd.read_csv(PAPER / "bounds.csv")[:4].assign(C=100.0)
+    ours = paper.assign(C=[106, 109, 112, 120], C_se=2**0.5)
+    found = agreement({"bounds": side_by_side(ours, paper, paper[["C"]] / 50)})
+    row = found.query("quantity == 'C'").iloc[0]
+    assert row[["close", "close_given_noise", "median_noise"]].tolist() == pytest.approx([0.25, 0.75, 0.06])
+
+
+def test_a_moment_errors_noise_comes_from_the_reference():
+    paper = pd.read_csv(PAPER / "moments.csv")[:7]
+    errors = {"reference_se_mean_l2": 1, "reference_se_node_cov_frobenius": 2}
+    ours = paper.assign(seed=0, w2=[9] * 6 + [12], node_cov_frobenius=8, **errors)
+    noise = side_by_side(ours, paper)[["mean_l2_noise", "w2_noise"]].to_numpy()
+    assert noise == pytest.approx(np.tile([2**0.5, 3 * 2**0.5], (7, 1)))
 
 
 def test_one_more_seed_is_within_seed_noise_19_times_in_20():

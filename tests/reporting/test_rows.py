@@ -9,7 +9,11 @@ from uamp.reporting.rows import radius_rows
 def variants(tmp_path):
     """Rows for five nodes. The last is misclassified, and smoothing votes wrongly on the second."""
     record = make_record(
-        {"method": "1d-t2-gc", "delta": 0.05, "sigma": 1}, model={"dataset": "toy"}, seconds=1, lipschitz=2
+        {"method": "1d-t2-gc", "delta": 0.05, "sigma": 1, "draws": 100},
+        model={"dataset": "toy"},
+        seconds=1,
+        lipschitz=2,
+        published_lipschitz=1.5,
     )
     theorem1 = {
         "true_label": np.zeros(5),
@@ -29,6 +33,10 @@ def test_radii_are_averaged_over_the_certified_among_the_correct_nodes(variants)
     row = variants["published"]
     assert (row["method"], row["correct_nodes"], row["negative_variances"]) == ("1d-T2-GC", 4, 1)
     assert (row["certified_thm1"], row["radius_thm1"]) == (0.5, 2)
+
+
+def test_each_variant_has_its_own_constant(variants):
+    assert [row["lipschitz"] for row in variants.values()] == [1.5, 2]
 
 
 def test_nothing_certified_gives_zeros_and_no_nan(variants):

@@ -10,6 +10,15 @@ from uamp.reporting.tables import write_page, write_summary
 PAPER = Path(__file__).parents[2] / "workflow/resources/paper"
 
 
+def test_seeds_that_only_measure_noise_stay_out_of_the_mean(tmp_path):
+    rows = [
+        {"dataset": "texas", "value": value, "seed": seed} for seed, value in [("paper", 2), (1, 4), (2, 9)]
+    ]
+    write_summary(rows, None, tmp_path / "mean.csv", tmp_path / "each.csv", averaged_seeds=2)
+    assert pd.read_csv(tmp_path / "mean.csv").to_numpy().tolist() == [["texas", 3, "paper", 2]]
+    assert len(pd.read_csv(tmp_path / "each.csv")) == 3
+
+
 def test_a_summary_has_the_means_over_seeds_under_the_papers_columns(tmp_path):
     rows = [
         {

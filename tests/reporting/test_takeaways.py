@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from uamp.reporting.takeaways import TAKEAWAYS
-from uamp.reporting.verdicts import FAILS, HOLDS, UNDECIDED, judge, verdict
+from uamp.reporting.verdicts import FAILS, HOLDS, IMPLEMENTATION, UNDECIDED, judge, verdict
 
 FOLDER = Path(__file__).parents[2] / "workflow/resources/paper"
 PAPER = {kind: pd.read_csv(FOLDER / f"{kind}.csv") for kind in ("moments", "radii", "bounds")}
@@ -38,8 +38,8 @@ def test_a_verdict_follows_from_the_counts(true, cases, extent, expected):
 
 
 def test_the_papers_tables_show_seven_relu_rows_without_w2_and_filled_in_they_do_not():
-    assert judged("can fail") == (HOLDS, 7, 20)
-    assert judged("can fail", lambda table: table.fillna(0)) == (FAILS, 0, 20)
+    assert judged("can fail") == (IMPLEMENTATION, 7, 20)
+    assert judged("can fail", lambda table: table.fillna(0)) == (IMPLEMENTATION, 0, 20)
 
 
 def test_a_method_without_a_number_loses_its_case():
@@ -49,12 +49,29 @@ def test_a_method_without_a_number_loses_its_case():
     assert judged("On real data, PTPE", missing) == (FAILS, 0, 42)
 
 
-def test_the_sigmoid_verdict_turns_with_the_results():
+def test_a_fault_that_our_program_lacks_is_counted_but_does_not_fail_the_claim():
     def mended(table):
         return table.assign(w2=table["w2"].mask(table["method"] == "PTPE", 0))
 
-    assert judged("for sigmoid")[0] == HOLDS
-    assert judged("for sigmoid", mended) == (FAILS, 0, 20)
+    assert judged("for sigmoid", mended) == (IMPLEMENTATION, 0, 20)
+
+
+def test_no_claim_fails_on_the_papers_own_tables():
+    verdicts = judge(TAKEAWAYS, {kind: table.assign(seed=0) for kind, table in PAPER.items()}, PAPER)
+    assert FAILS not in {*verdicts["verdict"], *verdicts["paper_verdict"]}
+    assert judged("similar on inif") == (UNDECIDED, 22, 48)
+    timed = verdicts[verdicts["takeaway"].str.contains("faster|slower")]
+    assert timed["verdict"].tolist() == [IMPLEMENTATION] * 6
+
+
+def test_an_architecture_needs_an_uncertified_node_in_one_of_its_models_and_not_in_each():
+    def certified(datasets):
+        return lambda table: table.assign(
+            certified_thm1=table["certified_thm1"].mask(table["dataset"].isin(datasets), 1)
+        )
+
+    assert judged("Every architecture", certified(["texas"])) == (HOLDS, 16, 16)
+    assert judged("Every architecture", certified(["inif", "indf", "dndf"])) == (FAILS, 8, 16)
 
 
 def test_each_seed_adds_its_cases():
@@ -76,5 +93,5 @@ def test_a_case_that_lacks_a_method_is_not_counted():
 
 def test_without_results_nothing_can_be_told_and_every_claim_finds_cases_in_the_paper():
     verdicts = judge(TAKEAWAYS, {kind: table.assign(seed=0)[:0] for kind, table in PAPER.items()}, PAPER)
-    assert set(verdicts["verdict"]) == {UNDECIDED}
+    assert set(verdicts["verdict"]) == {UNDECIDED, IMPLEMENTATION}
     assert ((verdicts["paper_cases"] > 0) | verdicts["takeaway"].str.contains("memory")).all()

@@ -111,13 +111,15 @@ def test_a_bad_entry_is_refused_before_any_job(reproduce, changes, message):
 def test_shards_join_to_what_one_job_gives_also_on_the_gpus_code(reproduce, tmp_path):
     folder = "results/club/gcn-2-relu"
     names = ["moments/ptpe", "moments/sampling-cv", "radii/certificates", "radii/attack", "radii/cohen"]
-    targets = [f"{folder}/{name}.npz" for name in names]
+    targets = [f"{folder}/{name}.npz" for name in [*names, "radii/cohen-tuned"]]
     reproduce(*targets)
     whole = [dict(np.load(tmp_path / target)) for target in targets]
     output = reproduce(*targets, settings={"shards": {"club": 2}, "compute": {"device": "jax-cpu"}})
     assert "train_gcn" not in output
-    assert len(list((tmp_path / folder).glob("shards/*-of-2/*/*.npz"))) == 10
-    ptpe, sampled, certified, attacked, smoothed = joined = [dict(np.load(tmp_path / t)) for t in targets]
+    assert len(list((tmp_path / folder).glob("shards/*-of-2/*/*.npz"))) == 12
+    ptpe, sampled, certified, attacked, smoothed, tuned = joined = [
+        dict(np.load(tmp_path / t)) for t in targets
+    ]
     assert all(json.loads(str(arrays["record"]))["shards"] == 2 for arrays in joined)
     for arrays, expected in ((ptpe, whole[0]), (certified, whole[2]), (attacked, whole[3])):
         for key in arrays.keys() - {"record", "method"}:
@@ -125,3 +127,5 @@ def test_shards_join_to_what_one_job_gives_also_on_the_gpus_code(reproduce, tmp_
     errors = json.loads(str(ptpe["record"]))["errors"]
     assert errors["mean_l2"] == pytest.approx(np.linalg.norm(ptpe["mean"] - sampled["mean"]))
     np.testing.assert_allclose(smoothed["radius"], whole[4]["radius"], atol=0.1)
+    assert np.array_equal(tuned["nodes"], certified["nodes"])
+    assert tuned["radius"].mean() == pytest.approx(whole[5]["radius"].mean(), rel=0.1)

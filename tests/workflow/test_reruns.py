@@ -61,7 +61,12 @@ def test_an_edit_reruns_the_stages_that_use_the_file(demo, tmp_path, file, rules
 @pytest.mark.parametrize(
     ("settings", "rules"),
     [
-        (["certificates={delta: 0.01}"], {"certify_theorem1", "smooth_cohen", "certify_nodes"}),
+        (
+            ["certificates={delta: 0.01}"],
+            {"certify_theorem1", "smooth_cohen", "smooth_tuned", "certify_nodes"},
+        ),
+        (["seed=0"], {"generate_synthetic", "generate_unseen"}),
+        (["seed=1"], {"generate_synthetic", "generate_unseen", "generate_toy", "simulate_concentration"}),
         (["real_data={relative_noise: 0.1}"], {"inject_relative_noise"}),
         (["training={epochs: 200, learning_rate: 0.02}"], TRAINING),
         (
@@ -69,7 +74,7 @@ def test_an_edit_reruns_the_stages_that_use_the_file(demo, tmp_path, file, rules
             {"sample_reference", "compare_pairs"},
         ),
     ],
-    ids=["delta", "noise", "learning rate", "swapped values"],
+    ids=["delta", "seed 0", "seed 1", "noise", "learning rate", "swapped values"],
 )
 def test_a_setting_reruns_only_what_depends_on_it(demo, settings, rules):
     assert first_to_rerun(plan(demo, *settings)) == {*rules, "save_config"}

@@ -61,13 +61,18 @@ def test_the_workflows_corrected_radii_are_the_librarys(demo):
 def test_all_certificates_and_the_attack_cover_the_same_test_nodes(demo):
     table = pd.read_csv(demo / "results/demo/tables/certificates.csv")
     assert_filled(table)
-    assert table["method"].tolist() == ["theorem1", "node-lipschitz", "linear", "cohen", "attack"] * 2
+    assert (
+        table["method"].tolist()
+        == ["theorem1", "node-lipschitz", "linear", "cohen", "cohen-tuned", "attack"] * 2
+    )
     training = np.load(demo / "results/toy/split.npz")["training"]
-    assert table["test_nodes"].tolist() == [np.sum(~training)] * 5 + [20] * 5
+    assert table["test_nodes"].tolist() == [np.sum(~training)] * 6 + [20] * 6
     sampled = np.load(demo / "results/dndf/test-nodes.npz")["nodes"]
     assert not np.load(demo / "results/dndf/split.npz")["training"][sampled].any()
     radius = table.pivot(index="dataset", columns="method", values="mean_radius")
-    assert radius.eval("0 < theorem1 < `node-lipschitz` and theorem1 < linear < attack").all()
+    assert radius.eval(
+        "0 < theorem1 < `node-lipschitz` and theorem1 < linear < attack and cohen < `cohen-tuned`"
+    ).all()
 
 
 def test_the_workflow_fails_if_a_proved_radius_exceeds_an_attack(demo, tmp_path):
@@ -106,6 +111,19 @@ def test_the_report_is_one_captioned_page_that_loads_nothing_from_elsewhere(demo
     assert "Figure 2 on dndf" in page
     assert page.count("data:image/png") >= 10
     assert not re.search(r"<(script|link|img)[^>]*(src|href)=.?(https?:)?//", page)
+
+
+def test_the_papers_seed_covers_its_datasets_and_leaves_the_others_at_seed_0(demo):
+    accuracy = pd.read_csv(demo / "results/demo/tables/accuracy.csv")
+    assert set(zip(accuracy["dataset"], accuracy["seed"], strict=True)) == {("toy", "0"), ("dndf", "paper")}
+    bounds = pd.read_csv(demo / "results/demo/comparison/bounds.csv")
+    assert bounds["chi"].tolist() == bounds["chi_paper"].tolist() == [185]
+
+
+def test_the_error_bounds_do_not_use_the_split_on_which_the_paper_chose_its_epochs(demo):
+    row = pd.read_csv(demo / "results/demo/tables/transductive.csv").set_index("dataset")
+    tested = {name: np.sum(~np.load(demo / f"results/{name}/split.npz")["training"]) for name in row.index}
+    assert (row["test_nodes"] == pd.Series(tested)).to_dict() == {"toy": True, "dndf": False}
 
 
 def test_a_repeat_is_the_run_at_the_next_seed(demo, tmp_path):
@@ -159,6 +177,8 @@ def test_it_runs_with_spaces_in_the_paths_of_the_checkout_and_the_interpreter(tm
     [
         ("datasets=[cora,pubmed]", "setting datasets: 'pubmed' is not one of"),
         ("moments={methods: [t3]}", "setting moments.methods: 't3' is not one of"),
+        ("seed=papers", "setting seed: 'papers' does not match"),
+        ("seed=-1", "setting seed: -1 is less than"),
         ("dataset=cora", "unknown setting dataset: choose from seed, seeds"),
         ("training={epoch: 5}", "unknown setting training.epoch"),
         (
@@ -182,8 +202,15 @@ def test_a_real_graph_goes_from_download_to_the_snapshot(tmp_path, mirror):
     accuracy, moments, radii, bounds = (pd.read_csv(tmp_path / f"docs/results/{name}.csv") for name in TABLES)
     for table in (accuracy, moments, radii, bounds):
         assert_filled(table)
-    assert accuracy[["table", "epochs", "seeds"]].to_numpy().tolist() == [[13, 4000, 2], [14, 500, 2]]
-    assert pd.read_csv(tmp_path / "results/tables/seeds/accuracy.csv")["seed"].tolist() == [0, 1, 0, 1]
+    assert accuracy[["table", "epochs", "seeds"]].to_numpy().tolist() == [
+        [13, 4000, 1],
+        [13, 4000, 1],
+        [14, 500, 1],
+    ]
+    assert pd.read_csv(tmp_path / "results/tables/seeds/accuracy.csv")["seed"].tolist() == ["paper", "1"] * 3
+    compared = pd.read_csv(tmp_path / "docs/results/bounds-vs-paper.csv").iloc[0]
+    assert (compared["protocol"], compared["chi"]) == ("no edges (our inference)", 38)
+    assert compared["M"] == pytest.approx(compared["M_paper"], rel=0.03)
     assert [set(table["table"]) for table in (moments, radii, bounds)] == [{15}, {22}, {29}]
     page = (tmp_path / "docs/results/README.md").read_text()
     assert "snapshot --config mirror=DIR datasets=cornell" in page
@@ -194,7 +221,7 @@ def test_a_real_graph_goes_from_download_to_the_snapshot(tmp_path, mirror):
 
 
 @pytest.mark.slow
-def test_relu_accuracy_on_cora_and_citeseer_is_within_0_05_of_the_papers(tmp_path, mirror):
+def test_relu_accuracy_on_cora_and_citeseer_is_within_0_015_of_the_papers(tmp_path, mirror):
     paper = pd.read_csv(PAPER / "accuracy.csv").query(
         "activation == 'relu' and dataset in ['cora', 'citeseer']"
     )
@@ -202,4 +229,14 @@ def test_relu_accuracy_on_cora_and_citeseer_is_within_0_05_of_the_papers(tmp_pat
     snakemake(tmp_path, *models, config=[f"mirror={mirror}"])
     ours = [read_model(tmp_path / path)[1]["accuracies"]["test_accuracy"] for path in models]
     assert len(ours) == 4
-    assert ours == pytest.approx(paper["test_accuracy"].tolist(), abs=0.05)
+    assert ours == pytest.approx(paper["test_accuracy"].tolist(), abs=0.015)
+
+
+@pytest.mark.slow
+def test_the_search_finds_the_stored_signs_of_texas_again(tmp_path, mirror):
+    snakemake(tmp_path, "signs", config=[f"mirror={mirror}", "datasets=texas"])
+    found, stored = (
+        set(pd.read_csv(path).query("dataset == 'texas' and accepted")["signs"])
+        for path in (tmp_path / "results/texas/signs.csv", PAPER / "signs.csv")
+    )
+    assert found == stored == {"-+++-"}

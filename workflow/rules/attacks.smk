@@ -9,7 +9,6 @@ rule choose_test_nodes:
         nodes=f"results/{RUN}/test-nodes.npz",
     params:
         sample=test_sample,
-        seed=seed,
     log:
         f"results/logs/choose_test_nodes/{RUN}.log",
     benchmark:
@@ -21,8 +20,7 @@ rule choose_test_nodes:
     shell:
         run_script(
             "choose_test_nodes",
-            "--split {input.split:q} --dataset {wildcards.dataset} {params.sample:q} --seed {params.seed} "
-            "--out {output.nodes:q}",
+            "--split {input.split:q} --dataset {wildcards.dataset} {params.sample:q} --out {output.nodes:q}",
         )
 
 
@@ -63,7 +61,6 @@ rule attack_nodes:
     output:
         radii=f"results/{GCN}/radii/attack.npz",
     params:
-        seed=seed,
         shard=shard_flag,
     log:
         f"results/logs/attack_nodes/{GCN}.log",
@@ -77,7 +74,41 @@ rule attack_nodes:
         run_script(
             "attack_nodes",
             "--dataset {input.dataset:q} --model {input.model:q} --nodes {input.nodes:q} "
-            "--seed {params.seed} {params.shard:q} --out {output.radii:q}",
+            "{params.shard:q} --out {output.radii:q}",
+        )
+
+
+rule smooth_tuned:
+    """Randomized smoothing at its best sigma, which is chosen on the training nodes."""
+    input:
+        dataset=DATASET,
+        noise=NOISE,
+        split=SPLIT,
+        model=GCN_FILE,
+        nodes=rules.choose_test_nodes.output.nodes,
+    output:
+        radii=f"results/{GCN}/radii/cohen-tuned.npz",
+    params:
+        delta=config["certificates"]["delta"],
+        settings=flags(**config["certificates"]["smoothing"], **config["tuned_smoothing"]),
+        shard=shard_flag,
+        device=given_device,
+    log:
+        f"results/logs/smooth_tuned/{GCN}.log",
+    benchmark:
+        f"results/benchmarks/smooth_tuned/{GCN}.tsv"
+    resources:
+        **requests("smooth_tuned"),
+        device=DEVICE,
+    conda:
+        device_environment
+    shell:
+        run_script(
+            "smooth_tuned",
+            "--dataset {input.dataset:q} --noise {input.noise:q} --split {input.split:q} --model {input.model:q} "
+            "--nodes {input.nodes:q} --delta {params.delta} {params.settings:q} {params.shard:q} "
+            "--out {output.radii:q}",
+            on_device=True,
         )
 
 
@@ -87,6 +118,7 @@ rule tabulate_certificates:
         certificates=covered(rules.certify_nodes.output.radii),
         cohen=covered(rules.smooth_cohen.output.radii),
         attacks=covered(rules.attack_nodes.output.radii),
+        tuned=covered(rules.smooth_tuned.output.radii),
     output:
         table=report(
             "results/{scope}tables/certificates.csv",
@@ -107,7 +139,7 @@ rule tabulate_certificates:
         run_script(
             "tabulate_certificates",
             "--certificates {input.certificates:q} --cohen {input.cohen:q} --attacks {input.attacks:q} "
-            "--out {output.table:q} --each-seed {output.each_seed:q}",
+            "--tuned {input.tuned:q} --out {output.table:q} --each-seed {output.each_seed:q}",
         )
 
 
@@ -117,6 +149,7 @@ rule plot_certified_accuracy:
         certificates=covered(rules.certify_nodes.output.radii, first_seed),
         cohen=covered(rules.smooth_cohen.output.radii, first_seed),
         attacks=covered(rules.attack_nodes.output.radii, first_seed),
+        tuned=covered(rules.smooth_tuned.output.radii, first_seed),
     output:
         pdf="results/{scope}figures/certified-accuracy.pdf",
         png=report(
@@ -137,5 +170,5 @@ rule plot_certified_accuracy:
         run_script(
             "plot_certified_accuracy",
             "--certificates {input.certificates:q} --cohen {input.cohen:q} --attacks {input.attacks:q} "
-            "--pdf {output.pdf:q} --png {output.png:q}",
+            "--tuned {input.tuned:q} --pdf {output.pdf:q} --png {output.png:q}",
         )

@@ -38,7 +38,6 @@ rule smooth_cohen:
     params:
         delta=config["certificates"]["delta"],
         settings=flags(**config["certificates"]["smoothing"]),
-        seed=seed,
         shard=shard_flag,
         device=given_device,
     log:
@@ -54,6 +53,6 @@ rule smooth_cohen:
         run_script(
             "smooth_cohen",
             "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
-            "--delta {params.delta} {params.settings:q} --seed {params.seed} {params.shard:q} --out {output.radii:q}",
+            "--delta {params.delta} {params.settings:q} {params.shard:q} --out {output.radii:q}",
             on_device=True,
         )

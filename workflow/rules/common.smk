@@ -8,7 +8,7 @@ from contextlib import suppress
 RESOURCES = ROOT / "workflow/resources"
 RUN = "{dataset}{repeat}"  # `repeat` is empty for the first seed, and then /repeat-1, /repeat-2, ...
 DATASET, NOISE, SPLIT = (f"results/{RUN}/{name}.npz" for name in ("dataset", "noise", "split"))
-GCN, SGC = (f"{RUN}/{model}-{{layers}}-{{activation}}" for model in ("gcn", "sgc"))
+GCN, SGC = f"{RUN}/gcn-{{layers}}-{{activation}}", f"{RUN}/sgc-{{layers}}-{{activation}}{{edgeless}}"
 GCN_FILE, SGC_FILE = (f"results/{model}/model.safetensors" for model in (GCN, SGC))
 KINDS = ["accuracy", "moments", "radii", "bounds"]
 REFERENCE = "sampling-cv"
@@ -25,6 +25,9 @@ for row in read_rows("downloads.tsv", delimiter="\t"):
     DOWNLOADS.setdefault(row["dataset"], {})[Path(row["url"]).name] = row
 PAPER = {kind: read_rows(f"paper/{kind}.csv") for kind in KINDS}
 PAPER_MODELS = {(row["dataset"], row["layers"], row["activation"]): row for row in PAPER["accuracy"]}
+SIGNS = {row["dataset"]: row["signs"] for row in read_rows("paper/signs.csv") if row["accepted"] == "True"}
+PAPER_SEED = config["seed"] == "paper"
+NUMBER_SEED = 0 if PAPER_SEED else config["seed"]  # For all that the authors did not draw.
 
 REAL = [name for name in DOWNLOADS if any(row["dataset"] == name for row in PAPER["accuracy"])]
 SYNTHETIC = list(config["synthetic"]["noise"])
@@ -39,6 +42,7 @@ wildcard_constraints:
     repeat=r"(?:/repeat-[1-9]\d*)?",
     layers=r"\d+",
     activation="[a-z]+",
+    edgeless="(?:-edgeless)?",
     method="[a-z0-9-]+",
     scope="(?:demo/)?",
     kind="|".join(KINDS),
@@ -70,7 +74,17 @@ def pinned_checksums(wildcards):
 
 
 def seed(wildcards):
-    return config["seed"] + int(wildcards.repeat.rpartition("-")[2] or 0)
+    if PAPER_SEED and not wildcards.repeat and family(wildcards) in [*REAL, "synthetic"]:
+        return "paper"
+    return NUMBER_SEED + int(wildcards.repeat.rpartition("-")[2] or 0)
+
+
+def signs(wildcards):
+    return flags(signs=SIGNS[wildcards.dataset]) if seed(wildcards) == "paper" else []
+
+
+def edgeless_flag(wildcards):
+    return flags(edgeless=1) if wildcards.edgeless else []
 
 
 def family(wildcards):
@@ -151,7 +165,7 @@ def training_settings(wildcards, activation, *sizes):
     dataset = "inif" if wildcards.dataset == "synthetic" else wildcards.dataset
     listed = PAPER_MODELS.get((dataset, wildcards.layers, activation), training["unlisted"])
     chosen = {name: training[name] or int(listed[name]) for name in sizes}
-    return flags(**chosen, learning_rate=training["learning_rate"], seed=seed(wildcards))
+    return flags(**chosen, learning_rate=training["learning_rate"])
 
 
 def gcn_settings(wildcards):
@@ -175,12 +189,12 @@ def theory_settings(section, *names):
 
 
 def graph_sample(wildcards):
-    return flags(most=THEORY["collab_graphs"], seed=config["seed"]) if wildcards.dataset == "collab" else []
+    return flags(most=THEORY["collab_graphs"], seed=NUMBER_SEED) if wildcards.dataset == "collab" else []
 
 
 def random_set_settings(wildcards):
     sizes = theory_settings("synthetic", "graphs", "nodes", "features")
-    return sizes + flags(**RANDOM_SETS[wildcards.dataset], seed=config["seed"])
+    return sizes + flags(**RANDOM_SETS[wildcards.dataset], seed=NUMBER_SEED)
 
 
 def shard_flag(wildcards):

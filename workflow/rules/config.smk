@@ -21,7 +21,7 @@ def with_types(value, schema):
         return None
     if allowed == "boolean":
         return {"true": True, "false": False}.get(str(value).lower(), value)
-    if isinstance(value, (str, float)) and ("string" not in allowed or "number" in allowed):
+    if isinstance(value, (str, float)) and ("string" not in allowed or "number" in allowed or "minimum" in schema):
         with suppress(ValueError, OverflowError):
             number = float(value)
             return int(number) if number == int(number) else number

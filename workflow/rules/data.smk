@@ -58,7 +58,7 @@ rule generate_toy:
     output:
         raw="results/toy/raw.npz",
     params:
-        seed=config["seed"],
+        seed=NUMBER_SEED,
     log:
         "results/logs/generate_toy/toy.log",
     benchmark:
@@ -72,7 +72,7 @@ rule generate_toy:
 
 
 rule reduce_features:
-    """The leading principal components of the raw features."""
+    """The leading principal components of the raw features, with the authors' signs under their seed."""
     wildcard_constraints:
         dataset="|".join([*REAL, *OWN, "toy"]),
     input:
@@ -81,6 +81,7 @@ rule reduce_features:
         dataset=DATASET,
     params:
         components=components,
+        signs=signs,
     log:
         f"results/logs/reduce_features/{RUN}.log",
     benchmark:
@@ -92,7 +93,7 @@ rule reduce_features:
     shell:
         run_script(
             "reduce_features",
-            "--raw {input.raw:q} {params.components:q} --out {output.dataset:q}",
+            "--raw {input.raw:q} {params.components:q} {params.signs:q} --out {output.dataset:q}",
         )
 
 

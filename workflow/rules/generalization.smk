@@ -71,7 +71,7 @@ rule simulate_concentration:
     params:
         delta=config["generalization"]["delta"],
         trials=flags(trials=config["generalization"]["concentration_trials"]),
-        seed=config["seed"],
+        seed=NUMBER_SEED,
     log:
         "results/logs/simulate_concentration/{scope}all.log",
     benchmark:

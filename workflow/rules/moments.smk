@@ -11,7 +11,6 @@ rule sample_reference:
         moments=f"results/{GCN}/moments/{REFERENCE}.npz",
     params:
         settings=settings_of("moments", "draws", "full_covariance_limit"),
-        seed=seed,
         shard=shard_flag,
         device=given_device,
     log:
@@ -27,7 +26,7 @@ rule sample_reference:
         run_script(
             "sample_reference",
             "--dataset {input.dataset:q} --noise {input.noise:q} --model {input.model:q} "
-            "{params.settings:q} --seed {params.seed} {params.shard:q} --out {output.moments:q}",
+            "{params.settings:q} {params.shard:q} --out {output.moments:q}",
             on_device=True,
         )
 

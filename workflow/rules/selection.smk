@@ -3,6 +3,8 @@
 import os
 
 SUMMARIES = [*KINDS, "bounds-activated", "covering", "concentration"]
+# Under the paper's seed, the real graphs also get the SGCs that seem to have made its tables.
+PAPERS_SGCS = {"activation": "linear", "edgeless": ["", "-edgeless"]}
 
 # Tables 1 and 2 repeat the three-layer rows of Tables 12 and 29.
 MAIN_TEXT = {"12": 1, "29": 2}
@@ -30,8 +32,10 @@ def accuracy_repeats(scope, dataset):
 def model_files(pattern, scope, dataset, count, wildcards):
     chosen = selection(scope)
     repeats = ["", *(f"{os.sep}repeat-{index}" for index in range(1, count))]
-    models = {"layers": chosen["layers"], "activation": chosen["activations"]}
-    return expand(pattern, dataset=dataset, **(models | wildcards), repeat=repeats)
+    models = {"layers": chosen["layers"], "activation": chosen["activations"], "edgeless": ""} | wildcards
+    if not (PAPER_SEED and dataset in REAL):
+        models["edgeless"] = ""
+    return expand(pattern, dataset=dataset, **models, repeat=repeats)
 
 
 def covered(pattern, repeats=all_repeats, **wildcards):

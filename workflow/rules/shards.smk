@@ -43,6 +43,15 @@ use rule smooth_cohen as smooth_shard with:
         f"results/benchmarks/smooth_shard/{SHARD}.tsv"
 
 
+use rule smooth_tuned as smooth_tuned_shard with:
+    output:
+        radii=f"results/{SHARD}/radii/cohen-tuned.npz",
+    log:
+        f"results/logs/smooth_tuned_shard/{SHARD}.log",
+    benchmark:
+        f"results/benchmarks/smooth_tuned_shard/{SHARD}.tsv"
+
+
 use rule certify_nodes as certify_shard with:
     output:
         radii=f"results/{SHARD}/radii/certificates.npz",
@@ -65,7 +74,7 @@ rule join_shards:
     """The file that one job would have written."""
     wildcard_constraints:
         dataset="|".join(config["shards"]) or "(?!)",
-        result="moments/[a-z0-9-]+|radii/(?:cohen|certificates|attack)",
+        result="moments/[a-z0-9-]+|radii/(?:cohen|cohen-tuned|certificates|attack)",
     input:
         shards=shard_files,
         reference=reference_of_shards,
@@ -87,4 +96,4 @@ rule join_shards:
 
 
 ruleorder: join_shards > sample_reference > sample_moments > propagate_dense > propagate_moments
-ruleorder: join_shards > smooth_cohen > certify_nodes > attack_nodes
+ruleorder: join_shards > smooth_cohen > smooth_tuned > certify_nodes > attack_nodes

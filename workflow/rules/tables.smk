@@ -4,7 +4,7 @@
 rule tabulate_accuracy:
     """A row for each GCN and linear SGC."""
     input:
-        sgc=covered(SGC_FILE, repeats=accuracy_repeats, activation="linear"),
+        sgc=covered(SGC_FILE, repeats=accuracy_repeats, **PAPERS_SGCS),
         gcn=covered(GCN_FILE, repeats=accuracy_repeats),
     output:
         table=report(
@@ -14,6 +14,8 @@ rule tabulate_accuracy:
             labels={"table": "accuracy"},
         ),
         each_seed="results/{scope}tables/seeds/accuracy.csv",
+    params:
+        averaged=flags(averaged_seeds=config["seeds"]) if PAPER_SEED else [],
     log:
         "results/logs/tabulate_accuracy/{scope}all.log",
     benchmark:
@@ -26,7 +28,7 @@ rule tabulate_accuracy:
         run_script(
             "tabulate_accuracy",
             '--models {input:q} --paper "$UAMP_ROOT/workflow/resources/paper/accuracy.csv" '
-            "--out {output.table:q} --each-seed {output.each_seed:q}",
+            "{params.averaged:q} --out {output.table:q} --each-seed {output.each_seed:q}",
         )
 
 
@@ -98,7 +100,7 @@ rule tabulate_radii:
 rule tabulate_bounds:
     """A row for each linear SGC and variant."""
     input:
-        bounds=covered(rules.evaluate_theorem6.output.bound, activation="linear"),
+        bounds=covered(rules.evaluate_theorem6.output.bound, **PAPERS_SGCS),
     output:
         table=report(
             "results/{scope}tables/bounds.csv",

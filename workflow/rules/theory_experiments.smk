@@ -60,7 +60,7 @@ rule count_unseparated:
         checksum=pinned_checksums,
         ks=["--ks", *THEORY["separation"]["ks"]],
         rounds=["--rounds", *THEORY["separation"]["rounds"]],
-        settings=theory_settings("separation", "width", "draws") + flags(seed=config["seed"]),
+        settings=theory_settings("separation", "width", "draws") + flags(seed=NUMBER_SEED),
     log:
         "results/logs/count_unseparated/{dataset}.log",
     benchmark:
@@ -89,7 +89,7 @@ rule cross_validate_gin:
     output:
         curves="results/{dataset}/gin/{protocol}.npz",
     params:
-        settings=theory_settings("gin") + flags(seed=config["seed"]),
+        settings=theory_settings("gin") + flags(seed=NUMBER_SEED),
         device=given_device,
     log:
         "results/logs/cross_validate_gin/{dataset}/{protocol}.log",
@@ -119,7 +119,7 @@ rule train_classifier:
         model=f"results/{CLASSIFIER}/weights.npz",
     params:
         settings=theory_settings("bounds", "hidden", "epochs", "learning_rate", "batch_size", "training_share"),
-        seed=flags(seed=config["seed"]),
+        seed=flags(seed=NUMBER_SEED),
         device=given_device,
     log:
         f"results/logs/train_classifier/{CLASSIFIER}.log",

@@ -113,7 +113,7 @@ use rule save_config as save_theory_config with:
     output:
         config="results/theory/config.json",
     params:
-        settings=lambda wildcards: json.dumps({key: config[key] for key in ("seed", "theory")}),
+        settings=lambda wildcards: json.dumps({"seed": NUMBER_SEED, "theory": THEORY}),
     log:
         "results/logs/save_theory_config/all.log",
     benchmark:

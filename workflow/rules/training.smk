@@ -46,6 +46,7 @@ rule train_sgc:
         model=SGC_FILE,
     params:
         settings=sgc_settings,
+        edgeless=edgeless_flag,
         device=given_device,
     log:
         f"results/logs/train_sgc/{SGC}.log",
@@ -61,7 +62,7 @@ rule train_sgc:
             "train_sgc",
             "--dataset {input.dataset:q} --split {input.split:q} --unseen {input.unseen:q} "
             "--name {wildcards.dataset} --layers {wildcards.layers} --activation {wildcards.activation} "
-            "{params.settings:q} --out {output.model:q}",
+            "{params.settings:q} {params.edgeless:q} --out {output.model:q}",
             on_device=True,
         )
 

@@ -33,7 +33,7 @@ $defs:
 
 <<: *section
 properties:
-  seed: {type: integer, minimum: 0}
+  seed: {type: [integer, string], minimum: 0, pattern: ^paper$}
   seeds: {<<: *count, maximum: 100}
   accuracy_seeds:
     <<: *section
@@ -130,6 +130,9 @@ properties:
   attacks:
     <<: *section
     properties: {sampled_datasets: {<<: *datasets, minItems: 0}, nodes: *count}
+  tuned_smoothing:
+    <<: *section
+    properties: {tuning_nodes: *count, tuning_draws: {type: integer, minimum: 100}, least_kept: *share}
   transductive:
     <<: *section
     properties: {layers: *count, activation: *activation, prior_share: *share, delta: *share, draws: *count}

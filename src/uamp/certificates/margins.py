@@ -44,9 +44,9 @@ class Margins:
             steepness=steepness,
         )
 
-    def radius(self, delta: float, *, published: bool = False) -> Float[np.ndarray, " nodes"]:
-        """Eq. 14. The rivals share delta equally; the `published` tables give each of them all of it."""
-        share = delta if published else delta / self.mean.shape[1]
+    def radius(self, delta: float) -> Float[np.ndarray, " nodes"]:
+        """Eq. 14. The rivals share delta equally."""
+        share = delta / self.mean.shape[1]
         slack = self.mean - np.sqrt(self.variance * (1 - share) / share)
         radius = radius_of(slack, self.steepness).min(axis=1).clip(min=0)
         return np.where(self.tied | self.negative_variance, 0.0, radius)

@@ -4,10 +4,11 @@ import math
 from functools import reduce
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 from numpy.typing import ArrayLike
 from scipy import special
 
+from uamp.certificates.binomial import clopper_pearson_lower
 from uamp.certificates.certificate import ABSTAIN, Certificate, check_classifier
 from uamp.checks import check_count, check_delta, nonnegative_number
 from uamp.errors import UampError
@@ -54,15 +55,6 @@ def smooth(
         label=np.where(probability > 0.5, label, ABSTAIN),
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
         unchecked_import=model.unchecked_import,
-    )
-
-
-def clopper_pearson_lower(
-    successes: Int[np.ndarray, " nodes"], trials: int, delta: float
-) -> Float[np.ndarray, " nodes"]:
-    """The exact one-sided lower confidence bound of a binomial probability."""
-    return np.where(
-        successes > 0, special.betaincinv(successes.clip(min=1), trials - successes + 1, delta), 0
     )
 
 

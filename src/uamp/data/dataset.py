@@ -44,7 +44,10 @@ def check_fully_labelled(data: Dataset, source: Path) -> None:
 
 def random_split(num_nodes: int, training_share: float, *, seed: int) -> Bool[np.ndarray, " nodes"]:
     """The training nodes: each node is one with probability `training_share`."""
-    training = np.random.default_rng(seed).random(num_nodes) < training_share
+    return checked_split(np.random.default_rng(seed).random(num_nodes) < training_share, training_share)
+
+
+def checked_split(training: Bool[np.ndarray, " nodes"], training_share: float) -> Bool[np.ndarray, " nodes"]:
     if training.all() or not training.any():
         raise UampError(f"a training share of {training_share:g} leaves no training node or no test node")
     return training

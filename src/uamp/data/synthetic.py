@@ -11,10 +11,16 @@ from uamp.noise import CorrelatedNoise, GraphCoupledNoise, IndependentNoise, Noi
 def planted_partition(
     *, group_size: int, degree_within: float, degree_between: float, features: int, mean: float, seed: int
 ) -> Dataset:
-    """Two groups, in which every feature of every node is `mean` and `-mean` (Eq. 169 and 172)."""
+    """Two groups of nodes, with more edges within them than between (Eq. 169)."""
     labels = np.repeat([0, 1], group_size)
     rng = np.random.default_rng(seed)
     graph = block_model(labels, degree_within / group_size, degree_between / group_size, rng)
+    return two_groups(graph, features, mean)
+
+
+def two_groups(graph: Graph, features: int, mean: float) -> Dataset:
+    """Every feature is `mean` in the first half of the nodes, and `-mean` in the second (Eq. 172)."""
+    labels = np.repeat([0, 1], graph.num_nodes // 2)
     return Dataset(graph, np.outer(np.where(labels == 0, mean, -mean), np.ones(features)), labels)
 
 

@@ -14,6 +14,7 @@ from uamp.models.steps import Aggregate, run, unroll
 from uamp.noise import Noise, whole_field
 
 Distances = Float[np.ndarray, " pairs"]
+Clouds = Float[np.ndarray, "nodes draws _"]
 
 
 def pair_distances(
@@ -24,16 +25,20 @@ def pair_distances(
     They are between the `output`s, after the model's `S^hops` (`corrected`), and after one S (`published`).
     """
     rng = np.random.default_rng(seed)
-    transport = ExactTransport(draws=draws)
     parts = []
     for index, data in enumerate(graphs):
         chosen = distinct_pairs(data.graph.num_nodes, -(-pairs // len(graphs)), rng)
         distances = {
-            name: np.array([transport.distance(points[i], points[j]) for i, j in chosen])
-            for name, points in _draw_clouds(model, data, noise, draws, rng).items()
+            name: transport_distances(points, chosen)
+            for name, points in draw_clouds(model, data, noise, draws, rng).items()
         }
         parts.append({"graph": np.full(len(chosen), index), "pairs": chosen, **distances})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def transport_distances(points: Clouds, pairs: Int[np.ndarray, "pairs 2"]) -> Distances:
+    transport = ExactTransport(draws=points.shape[1])
+    return np.array([transport.distance(points[i], points[j]) for i, j in pairs])
 
 
 def distinct_pairs(nodes: int, count: int, rng: np.random.Generator) -> Int[np.ndarray, "pairs 2"]:
@@ -61,9 +66,9 @@ def largest_ratio(inputs: Distances, outputs: Distances) -> float:
     return float(np.max(outputs[apart] / inputs[apart], initial=0))
 
 
-def _draw_clouds(
+def draw_clouds(
     model: Network, data: Dataset, noise: Noise, draws: int, rng: np.random.Generator
-) -> dict[str, Float[np.ndarray, "nodes draws _"]]:
+) -> dict[str, Clouds]:
     operator = model.operator(data.graph)
     inputs = data.features[:, None] + next(
         whole_field(noise, data.graph, data.features).batches(rng, draws, draws)

@@ -34,14 +34,18 @@ class InductiveTask:
     """Every graph with all its edges."""
 
     @classmethod
-    def of(cls, data: Dataset, training: Mask, unseen: Sequence[Dataset] = ()) -> Self:
+    def of(
+        cls, data: Dataset, training: Mask, unseen: Sequence[Dataset] = (), *, edgeless: bool = False
+    ) -> Self:
         """Fit on all of `data` and test on the `unseen` graphs.
 
-        Without any, fit on the edges between `training` nodes, and test the others in the whole graph.
+        Without any, fit on the edges between `training` nodes, or on none if `edgeless`, and test the
+        other nodes in the whole graph.
         """
         if unseen:
             return cls(Part.whole(data), Part(data, training), [*map(Part.whole, unseen)], [data, *unseen])
-        fitted = Part(replace(data, graph=data.graph.edges_within(training)), training)
+        linked = np.zeros_like(training) if edgeless else training
+        fitted = Part(replace(data, graph=data.graph.edges_within(linked)), training)
         return cls(fitted, fitted, [Part(data, ~training)], [data])
 
     def accuracies(self, model: Network) -> dict[str, float]:

@@ -19,16 +19,21 @@ class Bracket:
     radii: dict[str, Float[np.ndarray, " nodes"]]
     """By method, `attack` included. Zero where the label that a method is about is not the true one."""
     seconds: dict[str, float]
+    accuracies: dict[str, float]
+    """Of the classifier that a method is about: the model, or for smoothing its vote."""
+    sigmas: dict[str, float]
+    """Of the smoothing methods."""
 
 
 def load_brackets(
-    certificates: Sequence[Path], cohen: Sequence[Path], attacks: Sequence[Path]
+    certificates: Sequence[Path], cohen: Sequence[Path], attacks: Sequence[Path], tuned: Sequence[Path] = ()
 ) -> list[Bracket]:
-    return [_load(*paths) for paths in zip(certificates, cohen, attacks, strict=True)]
+    columns = [certificates, cohen, attacks, *([tuned] if tuned else [])]
+    return [_load(*paths) for paths in zip(*columns, strict=True)]
 
 
-def _load(certificates: Path, cohen: Path, attack: Path) -> Bracket:
-    certified, smoothed, attacked = map(load_arrays, (certificates, cohen, attack))
+def _load(certificates: Path, cohen: Path, attack: Path, tuned: Path | None = None) -> Bracket:
+    certified, attacked = load_arrays(certificates), load_arrays(attack)
     nodes, true_label = certified["nodes"], certified["true_label"]
     if (above := certified["linear"] > attacked["radius"]).any():
         first = above.argmax()
@@ -40,8 +45,14 @@ def _load(certificates: Path, cohen: Path, attack: Path) -> Bracket:
     radii = {
         method: np.where(correct, certified[method], 0) for method in ("theorem1", "node-lipschitz", "linear")
     }
-    radii["cohen"] = np.where(smoothed["label"][nodes] == true_label, smoothed["radius"][nodes], 0)
-    radii["attack"] = np.where(correct, attacked["radius"], 0)
     record = load_record(certificates)
-    seconds = {"cohen": load_record(cohen)["seconds"], "attack": load_record(attack)["seconds"]}
-    return Bracket(record, correct, radii, record["seconds"] | seconds)
+    seconds = record["seconds"] | {"attack": load_record(attack)["seconds"]}
+    accuracies, sigmas = dict.fromkeys([*radii, "attack"], float(correct.mean())), {}
+    for method, path in ({"cohen": cohen} | ({"cohen-tuned": tuned} if tuned else {})).items():
+        vote, about = load_arrays(path), load_record(path)
+        rows = slice(None) if "nodes" in vote else nodes  # The paper's smoothing covers the whole graph.
+        right = vote["label"][rows] == true_label
+        radii[method], accuracies[method] = np.where(right, vote["radius"][rows], 0), float(right.mean())
+        seconds[method], sigmas[method] = about["seconds"], about["settings"]["sigma"]
+    radii["attack"] = np.where(correct, attacked["radius"], 0)
+    return Bracket(record, correct, radii, seconds, accuracies, sigmas)

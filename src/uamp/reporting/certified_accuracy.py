@@ -13,7 +13,8 @@ from uamp.reporting.names import ACTIVATION_NAMES, dataset_name
 CURVES = {
     "attack": ("attack (no proof can be higher)", COLOURS[6], "--"),
     "linear": ("linear (proof)", COLOURS[0], "-"),
-    "cohen": ("smoothing (of the majority vote)", COLOURS[4], "-."),
+    "cohen-tuned": ("smoothed vote, best sigma", COLOURS[5], "-."),
+    "cohen": ("smoothed vote, the paper's sigma", COLOURS[4], "-."),
     "node-lipschitz": ("node-lipschitz (estimate)", COLOURS[1], (0, (3, 1))),
     "theorem1": ("Theorem 1 (estimate)", COLOURS[3], ":"),
 }
@@ -28,7 +29,8 @@ def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
         sizes = _sizes_shown(members)
         top = max(np.mean(radii > 0) for bracket in members for radii in bracket.radii.values())
         for axes, bracket in zip(row, members, strict=True):
-            for method, (label, colour, style) in CURVES.items():
+            for method in (method for method in CURVES if method in bracket.radii):
+                label, colour, style = CURVES[method]
                 accuracy = np.mean(bracket.radii[method] > sizes[:, None], axis=1)
                 axes.plot(sizes, accuracy, label=label, color=colour, linestyle=style)
             model = bracket.record["model"]

@@ -41,19 +41,18 @@ def radius_figure(certificates: Sequence[Path], features: Float[np.ndarray, "nod
     """Figure 2: Theorem 1's radii over the nodes' feature norms, a row for each depth."""
     records = [load_record(path) for path in certificates]
     radii = [_relative_radii(path, np.linalg.norm(features, axis=1)) for path in certificates]
-    positive = np.concatenate([values[values > 0] for variants in radii for values in variants.values()])
+    positive = np.concatenate([values[values > 0] for values in radii])
     bins = 10 ** np.histogram_bin_edges(np.log10(positive), 40)
     dataset, method = records[0]["model"]["dataset"], records[0]["settings"]["method"]
     depths = len({record["model"]["layers"] for record in records})
     title = f"{dataset_name(dataset)}: Theorem 1's radii from {METHOD_NAMES[method]} moments"
     figure, grid = panels(depths, len(records) // depths, title, size=(3.4, 2.6), share=True)
-    for axes, record, variants in zip(grid.flat, records, radii, strict=True):
-        axes.hist(variants["published"], bins, color=COLOURS[2], label="published")
-        axes.hist(variants["corrected"], bins, color=COLOURS[6], histtype="step", label="corrected")
-        share = np.count_nonzero(variants["published"]) / max(len(variants["published"]), 1)
+    for axes, record, values in zip(grid.flat, records, radii, strict=True):
+        axes.hist(values, bins, color=COLOURS[2])
+        share = np.count_nonzero(values) / max(len(values), 1)
         axes.set_title(
             f"{ACTIVATION_NAMES[record['model']['activation']]}, {record['model']['layers']} layers\n"
-            rf"$\bar C$ = {short_text(record['lipschitz'])}, "
+            rf"$\bar C$ = {short_text(record.get('published_lipschitz', record['lipschitz']))}, "
             f"$T$ = {record['seconds']:.1f} s, $f_c$ = {share:.2f}",
             fontsize="medium",
         )
@@ -62,7 +61,6 @@ def radius_figure(certificates: Sequence[Path], features: Float[np.ndarray, "nod
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.label_outer()
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
@@ -89,14 +87,11 @@ def continuity_figure(pairs: Sequence[Path]) -> Figure:
     return figure
 
 
-def _relative_radii(
-    path: Path, norms: Float[np.ndarray, " nodes"]
-) -> dict[str, Float[np.ndarray, " correct"]]:
+def _relative_radii(path: Path, norms: Float[np.ndarray, " nodes"]) -> Float[np.ndarray, " correct"]:
     arrays = load_arrays(path)
     # An infinite radius, or a node without features, has no place on a logarithmic axis.
     shown = (arrays["label"] == arrays["true_label"]) & (norms > 0) & np.isfinite(arrays["published_radius"])
-    columns = {"published": "published_radius", "corrected": "radius"}
-    return {variant: arrays[column][shown] / norms[shown] for variant, column in columns.items()}
+    return arrays["published_radius"][shown] / norms[shown]
 
 
 def _z(values: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, " pairs"]:

@@ -53,6 +53,8 @@ def numbered_table(number: int, kind: str, summary: pd.DataFrame, paper: pd.Data
         rows, columns = rows[rows["layers"] == 3], ["dataset", "layers", "lhs", "rhs", "M"]
     if "variant" in rows:
         columns.insert(columns.index("method" if kind == "radii" else "layers") + 1, "variant")
+    if "protocol" in rows and rows["protocol"].nunique() > 1:
+        columns.insert(columns.index("layers") + 1, "protocol")
     if kind == "moments":
         columns.insert(columns.index("w2"), "node_cov_frobenius")
     if kind == "accuracy":

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
 from uamp.artifacts import FORMAT_VERSION, Record, load_arrays, load_record
 from uamp.models.files import read_model
+from uamp.paper.radii import radius_summary, smoothing_errors
 from uamp.reporting.brackets import Bracket
 from uamp.reporting.names import METHOD_NAMES
 
@@ -48,24 +48,31 @@ def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mappin
         certified, smoothed, smoothing = load_arrays(path), load_arrays(cohen_path), load_record(cohen_path)
         correct = certified["label"] == certified["true_label"]
         voted_right = smoothed["label"] == certified["true_label"]
+        constant = record["lipschitz"]
         variants = {
-            "published": (certified["published_radius"], smoothed["radius"]),
-            "corrected": (certified["radius"], smoothed["radius"] * voted_right),
+            "published": (
+                certified["published_radius"],
+                smoothed["radius"],
+                record.get("published_lipschitz", constant),
+            ),
+            "corrected": (certified["radius"], smoothed["radius"] * voted_right, constant),
         }
-        for variant, (theorem_radii, cohen_radii) in variants.items():
+        for variant, (theorem_radii, cohen_radii, lipschitz) in variants.items():
             yield _row(
                 record,
                 method=METHOD_NAMES[method],
                 variant=variant,
-                **_radius_summary(theorem_radii[correct], "thm1"),
-                **_radius_summary(cohen_radii[correct], "cohen"),
+                **_suffixed(radius_summary(theorem_radii[correct]), "thm1"),
+                **_suffixed(radius_summary(cohen_radii[correct]), "cohen"),
                 seconds_thm1=record["seconds"],
                 seconds_cohen=smoothing["seconds"],
-                lipschitz=record["lipschitz"],
+                lipschitz=lipschitz,
                 correct_nodes=int(correct.sum()),
                 negative_variances=int(certified["negative_variance"][correct].sum()),
                 delta=record["settings"]["delta"],
                 sigma=smoothing["settings"]["sigma"],
+                **_suffixed(record.get("standard_errors", {}).get(variant, {}), "thm1_se"),
+                **_suffixed(smoothing_errors(cohen_radii[correct], smoothing["settings"]), "cohen_se"),
             )
 
 
@@ -87,6 +94,9 @@ def certificate_rows(brackets: Iterable[Bracket]) -> Iterator[Row]:
                 mean_radius=compared.mean(),
                 median_over_attack=(compared / attack[flipped]).median(),
                 above_attack=int((compared > attack[flipped]).sum()),
+                sigma=bracket.sigmas.get(method, 0),
+                accuracy=bracket.accuracies[method],
+                accuracy_loss=bracket.correct.mean() - bracket.accuracies[method],
                 seconds=bracket.seconds[method],
                 delta=bracket.record["settings"]["delta"],
             )
@@ -127,10 +137,5 @@ def _row(record: Record, **values: Any) -> Row:
     return record["model"] | values | provenance
 
 
-def _radius_summary(radii: Float[np.ndarray, " nodes"], suffix: str) -> Row:
-    """The share of positive radii and their mean, both 0 where there is none."""
-    positive = radii[radii > 0]
-    return {
-        f"certified_{suffix}": len(positive) / max(len(radii), 1),
-        f"radius_{suffix}": positive.sum() / max(len(positive), 1),
-    }
+def _suffixed(values: Row, suffix: str) -> Row:
+    return {f"{name}_{suffix}": value for name, value in values.items()}

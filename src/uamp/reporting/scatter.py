@@ -6,19 +6,33 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from uamp.reporting.canvas import COLOURS, MARKERS, panels
-from uamp.reporting.comparison import BOUNDED, comparable, quantities_of
+from uamp.reporting.comparison import (
+    BOUNDED,
+    RELATIVE_TOLERANCE,
+    TOLERANCES,
+    blur,
+    close_shares,
+    comparable,
+    quantities_of,
+)
 from uamp.reporting.names import LARGE, METHOD_NAMES, QUANTITIES, SMALL, SYNTHETIC, dataset_name
 
 
 def comparison_figure(comparison: pd.DataFrame, kind: str) -> Figure:
     quantities = quantities_of(comparison)
     columns = min(len(quantities), 4)
-    title = f"{kind.capitalize()}: this run against the paper (equal on the line)"
-    figure, grid = panels(-(-len(quantities) // columns), columns, title, size=(3.4, 3.4))
+    title = (
+        f"{kind.capitalize()}: this run against the paper (equal on the line)\n"
+        "Grey bars: sampling noise and the print's rounding"
+    )
+    figure, grid = panels(-(-len(quantities) // columns), columns, title, size=(3.4, 3.7))
     for axes, name in zip(grid.flat, quantities, strict=False):
         cases = comparable(comparison, name)
         _scatter(axes, cases, name, _series(cases, kind))
-        axes.set_title(f"{QUANTITIES[name]}\n{len(cases)} of {len(comparison)} rows", fontsize="medium")
+        axes.set_title(
+            f"{QUANTITIES[name]}\n{len(cases)} of {len(comparison)} rows{_closeness(cases, name)}",
+            fontsize="medium",
+        )
     for axes in grid.flat[len(quantities) :]:
         axes.remove()
     legend = {
@@ -28,6 +42,13 @@ def comparison_figure(comparison: pd.DataFrame, kind: str) -> Figure:
     }
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=2 * columns, frameon=False)
     return figure
+
+
+def _closeness(cases: pd.DataFrame, name: str) -> str:
+    if cases.empty or name.startswith("seconds"):
+        return ""
+    shares, tolerance = close_shares(cases, name), TOLERANCES.get(name, f"{RELATIVE_TOLERANCE:.0%}")
+    return f"\n{shares['close']:.0%} within {tolerance}, {shares['close_given_noise']:.0%} with the bars"
 
 
 def _series(cases: pd.DataFrame, kind: str) -> dict[str, pd.Series]:
@@ -54,5 +75,6 @@ def _scatter(axes: Axes, cases: pd.DataFrame, name: str, series: dict[str, pd.Se
     if axes.get_xscale() == "log" and high < 20 * low:
         # Less than that may show one labelled tick, or none.
         low, high = low / 4, high * 4
+    axes.vlines(theirs, ours - blur(cases, name), ours + blur(cases, name), "0.8", linewidth=0.6, zorder=0)
     axes.plot([low, high], [low, high], color="0.6", linewidth=0.8, zorder=0)
     axes.set(xlim=(low, high), ylim=(low, high), xlabel="paper", ylabel="this run")

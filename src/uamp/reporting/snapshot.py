@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from uamp.reporting.names import ACTIVATION_NAMES
+from uamp.reporting.comparison import BOUNDED
+from uamp.reporting.names import ACTIVATION_NAMES, QUANTITIES
 from uamp.reporting.provenance import copy_files, describe_run
 from uamp.reporting.tables import markdown, read_csv, write_text
 from uamp.reporting.verdicts import at_a_glance
@@ -26,15 +27,18 @@ The counts are cases in which the claim is true. [takeaways.csv](takeaways.csv) 
 
 ## Agreement with the paper
 
-Shares and correlations have the median absolute difference; the rest, the median of this run's value
-over the paper's.
+`median` is the median absolute difference for shares and correlations, and for the rest the median of this
+run's value over the paper's. A row is `close` within 0.015 for an accuracy, 0.02 for another share or a
+correlation, and 7% for the rest. `noise` is the median difference that sampling and the print's rounding can
+explain. [agreement.csv](agreement.csv) has the same by group of datasets.
 
 {agreement}
 
 ## Certificates and the attack
 
 The mean L2 radius for {activation}, over the correctly classified test nodes that the attack flips, with zero
-for the uncertified. The last column is the median of `linear` over the attack.
+for the uncertified. `cohen` is smoothing at the paper's sigma, and `cohen-tuned` at its best one, where its
+vote loses some test accuracy. The last column is the median of `linear` over the attack.
 [certificates.csv](certificates.csv) has every activation.
 
 {certificates}
@@ -62,7 +66,7 @@ def write_snapshot(files: Mapping[str, Path], runs: Path, benchmarks: Path, fold
         run=describe_run(runs, benchmarks),
         activation=ACTIVATION_NAMES[certificates["activation"][0]],
         takeaways=markdown(at_a_glance(takeaways, "**{}**")),
-        agreement=markdown(_by_group(agreement)),
+        agreement=markdown(_overall(agreement)),
         certificates=markdown(_mean_radii(certificates)),
         transductive=markdown(transductive.filter(regex="^dataset$|_bound$|_test_error$")),
         tables=", ".join(f"[{name}]({name})" for name in files if not name.endswith(".png")),
@@ -72,10 +76,22 @@ def write_snapshot(files: Mapping[str, Path], runs: Path, benchmarks: Path, fold
     write_text(page, folder / "README.md")
 
 
-def _by_group(agreement: pd.DataFrame) -> pd.DataFrame:
-    differences = agreement["median_difference"].map("± {:.3f}".format, na_action="ignore").astype(object)
-    cells = agreement.assign(cell=differences.fillna(agreement["median_ratio"].map("{:.3g} times".format)))
-    return cells.pivot_table("cell", "quantity", "datasets", aggfunc="first", sort=False).reset_index()
+def _overall(agreement: pd.DataFrame) -> pd.DataFrame:
+    """Without the times, which compare two programs on two machines."""
+    rows = agreement[(agreement["datasets"] == "all") & ~agreement["quantity"].str.startswith("seconds")]
+    return pd.DataFrame(
+        {
+            "quantity": QUANTITIES[row.quantity],
+            "rows": row.rows,
+            "median": f"± {row.median_difference:.3f}"
+            if row.quantity in BOUNDED
+            else f"{row.median_ratio:.3f} times",
+            "close": f"{row.close:.0%}",
+            "noise": format(row.median_noise, ".3f" if row.quantity in BOUNDED else ".1%"),
+            "close, given the noise": f"{row.close_given_noise:.0%}",
+        }
+        for row in rows.itertuples()
+    )
 
 
 def _mean_radii(certificates: pd.DataFrame) -> pd.DataFrame:
@@ -85,4 +101,6 @@ def _mean_radii(certificates: pd.DataFrame) -> pd.DataFrame:
     )
     columns = {f"`{method}`": own["mean_radius"] for method, own in rows.groupby("method", sort=False)}
     closeness = rows[rows["method"] == "linear"]["median_over_attack"]
+    tuned = rows[rows["method"] == "cohen-tuned"]
+    columns |= {"best sigma": tuned["sigma"], "accuracy lost": tuned["accuracy_loss"].map("{:.3f}".format)}
     return pd.DataFrame(columns | {"`linear` / `attack`": closeness}).reset_index()

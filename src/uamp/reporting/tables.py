@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from uamp.artifacts import damaged, replacing
+from uamp.paper.protocols import DESCRIBED
 
-KEYS = ["dataset", "model", "layers", "activation", "method", "variant", "eps"]
+KEYS = ["dataset", "model", "layers", "activation", "protocol", "method", "variant", "eps"]
 
 PAGE = """<!doctype html>
 <meta charset="utf-8">
@@ -26,19 +27,28 @@ def keys_of(table: pd.DataFrame) -> list[str]:
     return [key for key in KEYS if key in table]
 
 
-def write_summary(rows: Iterable[Mapping[str, Any]], paper: Path | None, out: Path, each_seed: Path) -> None:
-    table = pd.DataFrame(rows).dropna(axis="columns", how="all")
+def write_summary(
+    rows: Iterable[Mapping[str, Any]],
+    paper: Path | None,
+    out: Path,
+    each_seed: Path,
+    averaged_seeds: int | None = None,
+) -> None:
+    """Only the first `averaged_seeds` rows of each case enter its mean. None takes all."""
+    table = pd.DataFrame(rows).dropna(axis="columns", how="all").fillna({"protocol": DESCRIBED})
     if paper is not None:
         table = _laid_out_like(table, pd.read_csv(paper))
     write_csv(table, each_seed)
-    write_csv(mean_over_seeds(table), out)
+    write_csv(
+        mean_over_seeds(table.groupby(keys_of(table), dropna=False).head(averaged_seeds or len(table))), out
+    )
 
 
 def mean_over_seeds(table: pd.DataFrame) -> pd.DataFrame:
     """`seed` becomes the first seed, and `seeds` their number."""
     keys = keys_of(table)
     groups = table.groupby(keys, sort=False, dropna=False)
-    numbers = table.select_dtypes("number").columns.drop("seed")
+    numbers = table.select_dtypes("number").columns.drop("seed", errors="ignore")
     means = groups.agg(
         {column: "mean" if column in numbers else "first" for column in table if column not in keys}
     )

@@ -30,7 +30,7 @@ class Contrast:
     test: Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
 
     def __call__(self, table: pd.DataFrame) -> pd.Series:
-        cases = [key for key in [*keys_of(table), "seed"] if key != self.across]
+        cases = [key for key in [*keys_of(table), "seed"] if key not in (self.across, "protocol")]
         # A method that gave no number has lost, and must not look like one that was not run.
         wide = table.fillna({self.value: np.inf}).pivot(index=cases, columns=self.across, values=self.value)
         wide = wide.reindex(columns=[*self.first, *self.second]).dropna()
@@ -76,6 +76,12 @@ def _large_graphs_have_larger_constants(table: pd.DataFrame) -> pd.Series:
     return pairs["C_x"] > pairs["C_y"]
 
 
+def _leaves_nodes_uncertified(table: pd.DataFrame) -> pd.Series:
+    """The claim is not about each trained model: the paper itself reports one with every node certified."""
+    cases = table.assign(synthetic=table["dataset"].isin(SYNTHETIC))
+    return cases.groupby(["layers", "activation", "synthetic", "seed"])["certified_thm1"].min() < 1
+
+
 def _relu_leads(value: str) -> Test:
     others = [name for name in ACTIVATION_NAMES if name != "relu"]
     return where(
@@ -104,6 +110,7 @@ MOMENTS = [
         "moments",
         "a sigmoid model: PTPE's W2 is above every Taylor method's",
         where(Contrast("w2", "method", ["PTPE"], TAYLOR, above), activation=["sigmoid"]),
+        of_implementation=True,
     ),
     Claim(
         "PTPE can fail to give moments for ReLU.",
@@ -111,6 +118,7 @@ MOMENTS = [
         "a ReLU model: PTPE's W2 is not a finite number",
         where(lambda rows: ~np.isfinite(rows["w2"]), method=["PTPE"], activation=["relu"]),
         "some",
+        of_implementation=True,
     ),
     Claim(
         "A layer-wise expansion is about as accurate as the whole network's of the same order.",
@@ -178,6 +186,7 @@ MOMENTS = [
         "moments",
         "none: the tables record no memory, and here both kinds run on one engine",
         lambda rows: pd.Series([], dtype=bool),
+        of_implementation=True,
     ),
     Claim(
         "Errors are considerably larger on dndf than on inif and indf.",
@@ -190,27 +199,30 @@ MOMENTS = [
         "moments",
         "a model: sampling takes over 1.5 times as long as each expansion",
         where(Contrast("seconds", "method", [*TAYLOR, "PTPE"], ["sampling"], clearly_below), dataset=SMALL),
+        of_implementation=True,
     ),
     Claim(
         "On the large graphs, whole-network expansions are faster than layer-wise ones.",
         "moments",
         "a model: 1d-T2-Tr and 1d-T2-GC take over 1.5 times as long as T1 and T2-Tr",
         where(Contrast("seconds", "method", TAYLOR[:2], TAYLOR[3:], clearly_below), dataset=LARGE),
+        of_implementation=True,
     ),
     Claim(
         "On the large graphs, sampling is faster than the layer-wise expansions.",
         "moments",
         "a model: each layer-wise Taylor method takes over 1.5 times as long as sampling",
         where(Contrast("seconds", "method", ["sampling"], TAYLOR[2:], clearly_below), dataset=LARGE),
+        of_implementation=True,
     ),
 ]
 
 RADII = [
     Claim(
-        "Every model has nodes that Theorem 1 cannot certify.",
+        "Every architecture has nodes that Theorem 1 cannot certify.",
         "radii",
-        "a model, with 1d-T2-GC: some correctly classified node gets no radius",
-        where(lambda rows: rows["certified_thm1"] < 1, method=["1d-T2-GC"]),
+        "a depth and activation on synthetic or real data, with 1d-T2-GC: a correct node gets no radius",
+        where(_leaves_nodes_uncertified, method=["1d-T2-GC"]),
         "all",
     ),
     Claim(
@@ -255,6 +267,7 @@ RADII = [
         "radii",
         "a model and a source of moments: smoothing takes over 1.5 times as long",
         where(lambda rows: CLEARLY * rows["seconds_thm1"] < rows["seconds_cohen"], dataset=SMALL),
+        of_implementation=True,
     ),
     Claim(
         "On the large graphs, Theorem 1 with T1 is faster than smoothing.",
@@ -263,6 +276,7 @@ RADII = [
         where(
             lambda rows: CLEARLY * rows["seconds_thm1"] < rows["seconds_cohen"], dataset=LARGE, method=["T1"]
         ),
+        of_implementation=True,
     ),
     Claim(
         "On the large graphs, Theorem 1 with other moments is slower than smoothing.",
@@ -273,6 +287,7 @@ RADII = [
             dataset=LARGE,
             method=["sampling", "PTPE", "1d-T2-GC"],
         ),
+        of_implementation=True,
     ),
 ]
 

@@ -9,6 +9,7 @@ import pandas as pd
 from uamp.reporting.comparison import published_variant
 
 HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "cannot tell"
+IMPLEMENTATION = "about an implementation"
 FEWEST_CASES = 5  # With fewer, a coin gives a unanimous answer more than one time in twenty.
 
 Extent = Literal["all", "most", "some", "not consistently"]
@@ -22,6 +23,8 @@ class Claim:
     """What one case is, and when it counts as true."""
     outcomes: Callable[[pd.DataFrame], pd.Series]
     extent: Extent = "most"
+    of_implementation: bool = False
+    """It describes the authors' program, which another program can neither confirm nor refute."""
 
 
 def verdict(true: int, cases: int, extent: Extent) -> str:
@@ -44,13 +47,7 @@ def judge(
 ) -> pd.DataFrame:
     """Each claim's verdict on this run's rows, one for each seed, and by the same test on the paper's own."""
     return pd.DataFrame(
-        {
-            "takeaway": claim.text,
-            **_tally(claim, published_variant(ours[claim.table]), ""),
-            **_tally(claim, paper[claim.table].assign(seed=0), "paper_"),
-            "claimed_for": claim.extent,
-            "case": claim.case,
-        }
+        _judged(claim, published_variant(ours[claim.table]), paper[claim.table].assign(seed=0))
         for claim in claims
     )
 
@@ -65,6 +62,16 @@ def at_a_glance(verdicts: pd.DataFrame, emphasis: str = "{}") -> pd.DataFrame:
         }
         for row in verdicts.itertuples()
     )
+
+
+def _judged(claim: Claim, ours: pd.DataFrame, paper: pd.DataFrame) -> dict[str, str | int]:
+    row = {"takeaway": claim.text, **_tally(claim, ours, ""), **_tally(claim, paper, "paper_")}
+    if row["paper_verdict"] == FAILS:
+        # The authors drew the claim from these tables, so the test is stricter than what they meant.
+        row |= {column: UNDECIDED for column in ("verdict", "paper_verdict") if row[column] == FAILS}
+    if claim.of_implementation:
+        row["verdict"] = IMPLEMENTATION
+    return row | {"claimed_for": claim.extent, "case": claim.case}
 
 
 def _tally(claim: Claim, table: pd.DataFrame, prefix: str) -> dict[str, str | int]:

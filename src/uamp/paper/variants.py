@@ -1,36 +1,45 @@
 """Theorem 6 as the paper's tables evaluate it, beside the corrected evaluation."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from uamp.generalization.continuity import correlations, largest_ratio
 from uamp.generalization.covering import covering_exponent, log_covering_number
-from uamp.generalization.gap import Evidence, GeneralizationGap
+from uamp.generalization.gap import Evidence
 from uamp.generalization.losses import largest_w1, output_lipschitz
 from uamp.generalization.theorem6 import Theorem6
 from uamp.models.sgc import SGC
 
 PUBLISHED_EPS = 0.99
+SAMPLED = ["lhs", "rhs", "C", "M", "spearman", "pearson"]
 
-Row = dict[str, float | str]
+Row = dict[str, Any]
+Distances = Mapping[str, np.ndarray]
 
 
 def variant_rows(
-    model: SGC, evidence: Evidence, distances: Mapping[str, np.ndarray], gap: GeneralizationGap
+    model: SGC, evidence: Evidence, distances: Distances, *, eps: float, delta: float, chi: int | None = None
 ) -> list[Row]:
+    """`chi` stands in for the number of training nodes in the published right side."""
+    gap = evidence.gap(eps, delta)
     ratios = {
         name: largest_ratio(distances[name], distances["output"]) for name in ("published", "corrected")
     }
+    if "steepest" in distances:
+        ratios["published"] = float(distances["steepest"][0])
+    size = chi or gap.theorem6.sample_size
     published = replace(
         gap.theorem6,
         lipschitz=ratios["published"],
         diameter=max(largest_w1(losses, losses) for losses in evidence.graph_losses),
-        cells=_published_cells(model, evidence),
+        cells=_published_cells(model, evidence, size),
         eps=PUBLISHED_EPS,
-        colours=gap.theorem6.sample_size,
+        colours=size,
+        sample_size=size,
     )
     sides = {
         "published": (largest_w1(evidence.training_losses, evidence.test_losses), published),
@@ -48,6 +57,22 @@ def variant_rows(
             "pairs": len(distances["output"]),
         }
         for variant, (left, theorem) in sides.items()
+    ]
+
+
+def redrawn_distances(distances: Distances, rng: np.random.Generator) -> Iterator[Distances]:
+    """Each further estimate of the steepest ratio, with a bootstrap sample of the pairs."""
+    for repeat in range(1, len(distances["steepest"])):
+        rows = rng.integers(len(distances["output"]), size=len(distances["output"]))
+        resampled = {name: distances[name][rows] for name in ("published", "corrected", "output")}
+        yield resampled | {"steepest": distances["steepest"][repeat:]}
+
+
+def with_standard_errors(rows: list[Row], redrawn: Iterable[list[Row]]) -> list[Row]:
+    """`X_se` is the standard deviation of X over `rows` and their `redrawn` copies."""
+    return [
+        each[0] | {f"{name}_se": float(np.std([row[name] for row in each], ddof=1)) for name in SAMPLED}
+        for each in zip(rows, *redrawn, strict=True)
     ]
 
 
@@ -69,11 +94,11 @@ def covering_curve(model: SGC, evidence: Evidence, theorem: Theorem6, radii: Ite
     return rows
 
 
-def _published_cells(model: SGC, evidence: Evidence) -> float:
+def _published_cells(model: SGC, evidence: Evidence, chi: int) -> float:
     """What the published K equals on synthetic and on real data. Neither is a covering number."""
     features, classes = model.layers[0].weight.shape
     if len(evidence.graph_losses) == 1:
-        return classes * len(evidence.training_losses) / 2
+        return classes * chi / 2
     return classes * math.exp(covering_exponent(PUBLISHED_EPS, features))
 
 
