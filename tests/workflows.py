@@ -61,7 +61,7 @@ def planned_jobs(output):
 
 
 def without_times(table):
-    rows = pd.read_csv(table)
+    rows = pd.read_csv(table, dtype={"seed": str})
     return rows.drop(columns=rows.filter(like="seconds").columns)
 
 

@@ -32,6 +32,7 @@ GPU_RULES = {
     "propagate_dense",
     "smooth_cohen",
 }
+EXTENSIONS_GPU_RULES = {"bound_test_error", "smooth_tuned", "smooth_tuned_shard"}
 IMPATIENT = """
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 1
@@ -58,7 +59,7 @@ def test_only_the_gpus_work_asks_for_one_and_requests_follow_the_dataset(tmp_pat
     jobs = requests(tmp_path, "all", "extensions", config=config)
     on_gpu = jobs.dropna(subset="gpu")
     sharded = {"sample_reference_shard", "sample_shard", "smooth_shard"}
-    assert set(on_gpu["rule"]) == {*GPU_RULES, *sharded, "bound_test_error"}
+    assert set(on_gpu["rule"]) == GPU_RULES | sharded | EXTENSIONS_GPU_RULES
     assert on_gpu.index.equals(jobs.query("slurm_partition == 'gpu' or device == 'gpu'").index)
     remote = jobs.query("rule not in ['download_file', 'all', 'extensions']").set_index("output")
     sizes = remote[["mem_mb", "runtime"]].astype(int)
