@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Float
 
 from _common import timings
-from uamp.data.dataset import Dataset
-from uamp.models.network import Network
+from uamp.graphs.dataset import Dataset
+from uamp.models.architectures.layers import Network
 
 DRAWS, BATCH = 10_000, 100
 

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import uamp
-from uamp.data.dataset import Dataset, load_dataset, load_noise
-from uamp.models.network import Network
-from uamp.noise import Noise
+from uamp.graphs.dataset import Dataset
+from uamp.io.stored_data import load_dataset, load_noise
+from uamp.models.architectures.layers import Network
+from uamp.noise.kinds import Noise
 
 ROOT = Path(__file__).resolve().parents[1]
 PAUSE = 0.3  # After a product, the threads of BLAS spin for a while, and take a core from the next work.

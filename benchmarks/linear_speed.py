@@ -6,7 +6,7 @@ import numpy as np
 
 import uamp
 from _common import options, timings, workflow_model
-from uamp.noise import whole_field
+from uamp.noise.kinds import whole_field
 
 ROUNDS = 7
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uamp.data.dataset import Dataset, relative_noise
-from uamp.data.reduction import reduce_features
-from uamp.data.synthetic import planted_partition, synthetic_noise, toy_documents
-from uamp.generalization.transductive import transductive_bounds
-from uamp.models.training import initial_gcn
-from uamp.noise import Noise
+from uamp.datasets.svd import reduce_features
+from uamp.datasets.synthetic import planted_partition, synthetic_noise, toy_documents
+from uamp.generalization.transductive.bounds import transductive_bounds
+from uamp.graphs.dataset import Dataset
+from uamp.models.architectures.initial import initial_gcn
+from uamp.noise.kinds import Noise, relative_noise
 
 LABELLED_SHARE = 0.5
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from _common import options, workflow_files
-from uamp.data.dataset import load_dataset
+from uamp.io.stored_data import load_dataset
 
 DATA = ["--edges", "edges.csv", "--features", "features.csv", "--labels", "labels.csv"]
 NOISES = [["--noise-std", "0.1"], ["--noise-relative", "0.1"]]

@@ -12,8 +12,8 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
+from uamp._util.runtime import leave_unused_gpus_alone, runtime, using
 from uamp.errors import UampError
-from uamp.runtime import leave_unused_gpus_alone, runtime, using
 
 Result = TypeVar("Result")
 

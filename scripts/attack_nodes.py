@@ -4,10 +4,11 @@ from pathlib import Path
 
 from _job import run, timed_warm
 from uamp import attack
-from uamp.artifacts import derive_seed, load_arrays, make_record, save_arrays
-from uamp.data.dataset import load_dataset
-from uamp.models.files import read_model
-from uamp.shards import in_shard
+from uamp._util.seeds import derive_seed
+from uamp.io.artifacts import load_arrays, make_record, save_arrays
+from uamp.io.models.files import read_model
+from uamp.io.shards import in_shard
+from uamp.io.stored_data import load_dataset
 
 
 def main(dataset: Path, model: Path, nodes: Path, out: Path, shard: str | None = None) -> None:

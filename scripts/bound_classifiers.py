@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from _job import run
-from uamp.artifacts import derive_seed
-from uamp.data.graph_sets.dataset import load_graphs
-from uamp.generalization.graph_level.experiment import bounds_row
-from uamp.models.graph_level.files import load_trained
+from uamp._util.seeds import derive_seed
+from uamp.io.models.classifier_files import load_trained
+from uamp.io.stored_data import load_graphs
+from uamp.paper.lecture.bounds import bounds_row
 from uamp.reporting.tables import write_csv
 
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from _job import run, timed
-from uamp.artifacts import derive_seed, load_arrays, load_record, make_record, save_arrays
-from uamp.data.dataset import load_dataset, load_noise, random_split
-from uamp.generalization.transductive import transductive_bounds
-from uamp.models.training import initial_gcn
-from uamp.paper.seeds import PAPER
+from uamp._util.seeds import derive_seed
+from uamp.datasets.splits import random_split
+from uamp.generalization.transductive.bounds import transductive_bounds
+from uamp.io.artifacts import load_arrays, load_record, make_record, save_arrays
+from uamp.io.stored_data import load_dataset, load_noise
+from uamp.models.architectures.initial import initial_gcn
+from uamp.paper.models.seeds import PAPER
+from uamp.paper.models.sizes import GCNSize
 
 
 def main(
@@ -30,9 +33,9 @@ def main(
         # The authors chose the width and epochs by test accuracy on their split, so the proofs need another.
         share = drawn["settings"]["training_share"]
         training = random_split(len(training), share, seed=derive_seed(seed, "fresh split", name))
-    model = {"dataset": name, "model": "gcn", "layers": layers, "hidden": hidden, "activation": activation}
-    widths = [data.features.shape[1], *[hidden] * layers, data.num_classes]
-    initial = initial_gcn(widths, activation, seed=derive_seed(seed, "prior", model))
+    size = GCNSize(name, layers, hidden, activation)
+    model = size.columns()
+    initial = initial_gcn(size.widths(data), activation, seed=derive_seed(seed, "prior", model))
     settings = {
         "epochs": epochs,
         "learning_rate": learning_rate,

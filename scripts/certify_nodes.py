@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from _job import run, timed_warm
-from uamp.artifacts import load_arrays, make_record, save_arrays
 from uamp.certificates.certification import METHODS, certify
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.models.files import read_model
-from uamp.shards import in_shard
+from uamp.io.artifacts import load_arrays, make_record, save_arrays
+from uamp.io.models.files import read_model
+from uamp.io.shards import in_shard
+from uamp.io.stored_data import load_dataset, load_noise
 
 
 def main(

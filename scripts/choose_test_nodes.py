@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import derive_seed, load_arrays, load_record, make_record, save_arrays
-from uamp.data.dataset import sample_nodes
+from uamp._util.seeds import derive_seed
+from uamp.datasets.splits import sample_nodes
+from uamp.io.artifacts import load_arrays, load_record, make_record, save_arrays
 
 
 def main(split: Path, dataset: str, out: Path, sample: int | None = None) -> None:

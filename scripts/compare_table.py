@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.comparison import printed_rounding, side_by_side
+from uamp.paper.comparison.agreement import printed_rounding, side_by_side
 from uamp.reporting.tables import read_csv, write_csv
 
 

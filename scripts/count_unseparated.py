@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from _job import run
-from uamp.artifacts import checked_bytes
-from uamp.data.graph_sets.graph6 import read_graph6
 from uamp.expressiveness.separation import separation_rows
+from uamp.io.artifacts import checked_bytes
+from uamp.io.graph_sets.graph6 import read_graph6
 from uamp.reporting.tables import write_csv
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record, save_arrays
-from uamp.data.graph_sets.dataset import load_graphs
-from uamp.data.graph_sets.public import SOCIAL
+from uamp._util.seeds import derive_seed
+from uamp.datasets.public_graph_sets import SOCIAL
+from uamp.io.artifacts import make_record, save_arrays
+from uamp.io.stored_data import load_graphs
 from uamp.models.graph_level.fitting import cross_validate
 from uamp.models.graph_level.gin import GIN
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.data.download import download
+from uamp.datasets.download import download
 
 
 def main(url: str, sha256: str, mirror: str, retries: int, out: Path) -> None:

@@ -7,13 +7,19 @@ import numpy as np
 
 from _job import run
 from uamp import SGC
-from uamp.artifacts import derive_seed, load_arrays, load_record, make_record, save_arrays
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.generalization.gap import Evidence
-from uamp.generalization.inductive import InductiveTask
-from uamp.models.files import read_model
-from uamp.paper.protocols import EDGELESS
-from uamp.paper.variants import covering_curve, redrawn_distances, variant_rows, with_standard_errors
+from uamp._util.seeds import derive_seed
+from uamp.generalization.inductive.gap import Evidence
+from uamp.generalization.inductive.task import InductiveTask
+from uamp.io.artifacts import load_arrays, load_record, make_record, save_arrays
+from uamp.io.models.files import read_model
+from uamp.io.stored_data import load_dataset, load_noise
+from uamp.paper.metrics.published_bound import (
+    covering_curve,
+    redrawn_distances,
+    variant_rows,
+    with_standard_errors,
+)
+from uamp.paper.models.protocols import EDGELESS
 
 
 def main(

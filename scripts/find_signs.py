@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.data.dataset import load_dataset
-from uamp.data.reduction import with_reduced_features
-from uamp.paper.sign_search import COMPONENTS, find_signs, printed_models
+from uamp.datasets.svd import with_reduced_features
+from uamp.io.stored_data import load_dataset
+from uamp.paper.models.sign_search import COMPONENTS, find_signs, printed_models
 from uamp.reporting.tables import read_csv, write_csv
 
 

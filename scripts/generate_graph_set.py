@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record
-from uamp.data.graph_sets.dataset import save_graphs
-from uamp.data.graph_sets.synthetic import random_graphs
+from uamp._util.seeds import derive_seed
+from uamp.datasets.synthetic_graph_sets import random_graphs
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import save_graphs
 
 
 def main(

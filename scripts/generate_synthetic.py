@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record
-from uamp.data.dataset import save_dataset
-from uamp.data.synthetic import planted_partition
-from uamp.paper.graphs import paper_partition
-from uamp.paper.seeds import PAPER, parse_seed
+from uamp._util.seeds import derive_seed
+from uamp.datasets.synthetic import planted_partition
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import save_dataset
+from uamp.paper.models.graphs import paper_partition
+from uamp.paper.models.seeds import PAPER, parse_seed
 
 
 def main(

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record
-from uamp.data.dataset import save_dataset
-from uamp.data.synthetic import toy_documents
+from uamp._util.seeds import derive_seed
+from uamp.datasets.synthetic import toy_documents
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import save_dataset
 
 
 def main(seed: int, out: Path) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from _job import run
 from uamp import read_noise
-from uamp.artifacts import make_record
-from uamp.data.dataset import load_dataset, save_noise
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import load_dataset, save_noise
 
 
 def main(dataset: Path, std: str, relative: int, layout: str, out: Path) -> None:

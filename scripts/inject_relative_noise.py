@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import make_record
-from uamp.data.dataset import load_dataset, relative_noise, save_noise
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import load_dataset, save_noise
+from uamp.noise.kinds import relative_noise
 
 
 def main(dataset: Path, level: float, out: Path) -> None:

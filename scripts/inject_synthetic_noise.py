@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import make_record
-from uamp.data.dataset import load_dataset, save_noise
-from uamp.data.synthetic import synthetic_noise
+from uamp.datasets.synthetic import synthetic_noise
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import load_dataset, save_noise
 
 
 def main(dataset: Path, sigma: float, rho: float, gamma: float, out: Path) -> None:

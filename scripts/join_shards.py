@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import save_arrays
-from uamp.moments.metrics import moment_errors
+from uamp.io.artifacts import save_arrays
+from uamp.io.shards import joined_record, joined_rows
 from uamp.moments.result import joined, load_moments, save_moments
-from uamp.shards import joined_record, joined_rows
+from uamp.paper.metrics.moment_errors import moment_errors
 
 
 def main(shards: list[Path], reference: list[Path], out: Path) -> None:

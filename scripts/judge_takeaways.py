@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
+from uamp.paper.comparison.takeaways import TAKEAWAYS
+from uamp.paper.comparison.verdicts import at_a_glance, judge
 from uamp.reporting.tables import read_csv, write_csv, write_page
-from uamp.reporting.takeaways import TAKEAWAYS
-from uamp.reporting.verdicts import at_a_glance, judge
 
 
 def main(tables: list[Path], paper: Path, csv: Path, html: Path) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.comparison import agreement
+from uamp.paper.comparison.agreement import agreement
 from uamp.reporting.tables import read_csv, write_csv, write_page
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.brackets import load_brackets
+from uamp.paper.figures.certified_accuracy import certified_accuracy_figure
+from uamp.paper.tables.brackets import load_brackets
 from uamp.reporting.canvas import save_figure
-from uamp.reporting.certified_accuracy import certified_accuracy_figure
 
 
 def main(

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from _job import run
+from uamp.paper.figures.against_print import comparison_figure
 from uamp.reporting.canvas import save_figure
-from uamp.reporting.scatter import comparison_figure
 from uamp.reporting.tables import read_csv
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from _job import run
+from uamp.paper.figures.main_text import continuity_figure
 from uamp.reporting.canvas import save_figure
-from uamp.reporting.figures import continuity_figure
 
 
 def main(pairs: list[Path], pdf: Path, png: Path) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from _job import run
+from uamp.paper.figures.main_text import moment_figure
+from uamp.paper.tables.rows import moment_rows
 from uamp.reporting.canvas import save_figure
-from uamp.reporting.figures import moment_figure
-from uamp.reporting.rows import moment_rows
 
 
 def main(moments: list[Path], methods: list[str], calculations: list[str], pdf: Path, png: Path) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.data.dataset import load_dataset
+from uamp.io.stored_data import load_dataset
+from uamp.paper.figures.main_text import radius_figure
 from uamp.reporting.canvas import save_figure
-from uamp.reporting.figures import radius_figure
 
 
 def main(radii: list[Path], dataset: Path, pdf: Path, png: Path) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
+from uamp.paper.lecture.figures import FIGURES
 from uamp.reporting.canvas import save_figure
 from uamp.reporting.tables import read_csv
-from uamp.reporting.theory.figures import FIGURES
 
 
 def main(table: Path, pdf: Path, png: Path) -> None:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from _job import run, timed_warm
 from uamp import Sampling, propagate
-from uamp.artifacts import derive_seed, load_record, make_record
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.models.files import read_model
-from uamp.moments.metrics import moment_errors
+from uamp._util.seeds import derive_seed
+from uamp.io.artifacts import load_record, make_record
+from uamp.io.models.files import read_model
+from uamp.io.stored_data import load_dataset, load_noise
 from uamp.moments.result import load_moments, save_moments
+from uamp.paper.metrics.moment_errors import moment_errors
 
 
 def main(

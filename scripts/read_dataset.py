@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import make_record
-from uamp.data.dataset import save_dataset
-from uamp.data.formats import read_dataset
+from uamp.datasets.public import read_dataset
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import save_dataset
 
 
 def main(name: str, files: list[Path], checksums: list[str], out: Path) -> None:

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import checked_bytes, derive_seed, make_record
-from uamp.data.graph_sets.dataset import save_graphs
-from uamp.data.graph_sets.public import read_graph_set
+from uamp._util.seeds import derive_seed
+from uamp.datasets.public_graph_sets import read_graph_set
+from uamp.io.artifacts import checked_bytes, make_record
+from uamp.io.stored_data import save_graphs
 
 
 def main(

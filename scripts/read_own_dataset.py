@@ -5,8 +5,9 @@ from pathlib import Path
 
 from _job import run
 from uamp import read_data
-from uamp.artifacts import make_record
-from uamp.data.dataset import check_fully_labelled, save_dataset
+from uamp.datasets.splits import check_fully_labelled
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import save_dataset
 
 
 def main(edges: Path, features: Path, labels: Path, undirected: int, layout: str, out: Path) -> None:

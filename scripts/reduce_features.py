@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import make_record
-from uamp.data.dataset import load_dataset, save_dataset
-from uamp.data.reduction import with_reduced_features
-from uamp.paper.signs import with_signs
+from uamp.datasets.svd import with_reduced_features
+from uamp.io.artifacts import make_record
+from uamp.io.stored_data import load_dataset, save_dataset
+from uamp.paper.models.signs import with_signs
 
 
 def main(raw: Path, out: Path, components: int | None = None, signs: str = "") -> None:

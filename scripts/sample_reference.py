@@ -6,11 +6,12 @@ import numpy as np
 
 from _job import run, timed_warm
 from uamp import Sampling, propagate
-from uamp.artifacts import derive_seed, make_record
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.models.files import read_model
+from uamp._util.seeds import derive_seed
+from uamp.io.artifacts import make_record
+from uamp.io.models.files import read_model
+from uamp.io.shards import in_shard
+from uamp.io.stored_data import load_dataset, load_noise
 from uamp.moments.result import save_moments
-from uamp.shards import in_shard
 
 
 def main(

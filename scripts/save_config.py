@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import replacing
+from uamp.io.artifacts import replacing
 
 
 def main(settings: str, out: Path) -> None:

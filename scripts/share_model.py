@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.models.files import read_model, write_model
+from uamp.io.models.files import read_model, write_model
 
 
 def main(model: Path, name: str, out: Path) -> None:

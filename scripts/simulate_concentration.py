@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from _job import run
-from uamp.artifacts import derive_seed
-from uamp.generalization.concentration import check_by_simulation
+from uamp._util.seeds import derive_seed
+from uamp.generalization.inductive.concentration import check_by_simulation
 from uamp.reporting.tables import write_csv
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from _job import run, timed_warm
 from uamp import smooth
-from uamp.artifacts import derive_seed, make_record, save_arrays
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.models.files import read_model
-from uamp.noise import whole_field
-from uamp.shards import in_shard
+from uamp._util.seeds import derive_seed
+from uamp.io.artifacts import make_record, save_arrays
+from uamp.io.models.files import read_model
+from uamp.io.shards import in_shard
+from uamp.io.stored_data import load_dataset, load_noise
+from uamp.noise.kinds import whole_field
 
 
 def main(

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from _job import run, timed
 from uamp import smooth
-from uamp.artifacts import derive_seed, load_arrays, make_record, save_arrays
-from uamp.certificates.smoothing_sigma import choose_sigma
-from uamp.data.dataset import load_dataset, load_noise, sample_nodes
-from uamp.models.files import read_model
-from uamp.noise import whole_field
-from uamp.shards import in_shard
+from uamp._util.seeds import derive_seed
+from uamp.certificates.smoothing.best_sigma import choose_sigma
+from uamp.datasets.splits import sample_nodes
+from uamp.io.artifacts import load_arrays, make_record, save_arrays
+from uamp.io.models.files import read_model
+from uamp.io.shards import in_shard
+from uamp.io.stored_data import load_dataset, load_noise
+from uamp.noise.kinds import whole_field
 
 
 def main(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.snapshot import write_snapshot
+from uamp.paper.snapshot.page import write_snapshot
 
 
 def main(files: list[Path], comparisons: list[Path], runs: Path, benchmarks: Path, folder: Path) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.provenance import copy_files, describe_run
+from uamp.paper.snapshot.provenance import copy_files, describe_run
 from uamp.reporting.tables import write_text
 
 

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record, save_arrays
-from uamp.data.dataset import load_dataset, random_split
-from uamp.paper.seeds import PAPER, parse_seed
+from uamp._util.seeds import derive_seed
+from uamp.datasets.splits import random_split
+from uamp.io.artifacts import make_record, save_arrays
+from uamp.io.stored_data import load_dataset
+from uamp.paper.models.seeds import PAPER, parse_seed
 
 
 def main(dataset: Path, family: str, training_share: float, seed: str, out: Path) -> None:
     num_nodes = load_dataset(dataset).graph.num_nodes
     record = make_record({"training_share": training_share, "seed": parse_seed(seed)})
     if seed == PAPER:
-        from uamp.paper.streams import paper_split, second_draw_size  # Late, because it loads JAX.
+        from uamp.paper.models.streams import paper_split, second_draw_size  # Late, because it loads JAX.
 
         training = paper_split(num_nodes, training_share)
         if family != "synthetic":

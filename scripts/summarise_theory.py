@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from _job import run
+from uamp.paper.lecture.page import theory_page
 from uamp.reporting.tables import read_csv, write_text
-from uamp.reporting.theory.page import theory_page
 
 
 def main(separation: Path, gin: Path, bounds: Path, out: Path) -> None:

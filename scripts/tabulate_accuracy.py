@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.rows import accuracy_rows
-from uamp.reporting.tables import write_summary
+from uamp.paper.tables.rows import accuracy_rows
+from uamp.paper.tables.summary import write_summary
 
 
 def main(

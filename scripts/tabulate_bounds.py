@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.rows import bound_rows
-from uamp.reporting.tables import write_summary
+from uamp.paper.tables.rows import bound_rows
+from uamp.paper.tables.summary import write_summary
 
 
 def main(bounds: list[Path], out: Path, each_seed: Path, paper: Path | None = None) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from _job import run
-from uamp.reporting.brackets import load_brackets
-from uamp.reporting.rows import certificate_rows
-from uamp.reporting.tables import write_summary
+from uamp.paper.tables.brackets import load_brackets
+from uamp.paper.tables.rows import certificate_rows
+from uamp.paper.tables.summary import write_summary
 
 
 def main(

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from _job import run
-from uamp.artifacts import load_arrays, load_record
+from uamp.io.artifacts import load_arrays, load_record
 from uamp.models.graph_level.fitting import CrossValidation
+from uamp.paper.lecture.gin import accuracy_row, curve_rows
 from uamp.reporting.tables import write_csv
-from uamp.reporting.theory.gin import accuracy_row, curve_rows
 
 
 def main(runs: list[Path], out: Path, curves: Path) -> None:

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from _job import run
-from uamp.artifacts import derive_seed, make_record
-from uamp.data.graph_sets.dataset import load_graphs, split_graphs
-from uamp.models.graph_level.files import save_trained
+from uamp._util.seeds import derive_seed
+from uamp.datasets.splits import split_graphs
+from uamp.io.artifacts import make_record
+from uamp.io.models.classifier_files import save_trained
+from uamp.io.stored_data import load_graphs
 from uamp.models.graph_level.fitting import train_classifier
 from uamp.models.graph_level.lecture import KINDS
 

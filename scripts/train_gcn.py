@@ -3,12 +3,15 @@
 from pathlib import Path
 
 from _job import run, timed
-from uamp.artifacts import derive_seed, load_arrays, load_record, make_record
-from uamp.data.dataset import load_dataset
-from uamp.models.files import write_model
-from uamp.models.training import accuracies, initial_gcn, train
-from uamp.paper.seeds import PAPER
-from uamp.paper.streams import paper_gcn
+from uamp._util.seeds import derive_seed
+from uamp.io.artifacts import load_arrays, load_record, make_record
+from uamp.io.models.files import write_model
+from uamp.io.stored_data import load_dataset
+from uamp.models.architectures.initial import initial_gcn
+from uamp.models.training.node_classifier import accuracies, train
+from uamp.paper.models.seeds import PAPER
+from uamp.paper.models.sizes import GCNSize
+from uamp.paper.models.streams import paper_gcn
 
 
 def main(
@@ -23,16 +26,18 @@ def main(
     out: Path,
 ) -> None:
     data, training = load_dataset(dataset), load_arrays(split)["training"]
-    widths = [data.features.shape[1], *[hidden] * layers, data.num_classes]
+    size = GCNSize(name, layers, hidden, activation)
     if (seed := load_record(split)["seed"]) == PAPER:
-        initial = paper_gcn(widths, activation, synthetic=name == "synthetic")
+        initial = paper_gcn(size.widths(data), activation, synthetic=name == "synthetic")
     else:
-        initial = initial_gcn(widths, activation, seed=derive_seed(seed, "weights", name, layers, activation))
+        initial = initial_gcn(
+            size.widths(data), activation, seed=derive_seed(seed, "weights", name, layers, activation)
+        )
     problem = data.graph, data.features, data.labels, training
     model, seconds = timed(train, initial, *problem, epochs=epochs, learning_rate=learning_rate)
     record = make_record(
         {"epochs": epochs, "learning_rate": learning_rate, "seed": seed},
-        model={"dataset": name, "model": "gcn", "layers": layers, "hidden": hidden, "activation": activation},
+        model=size.columns(),
         accuracies=accuracies(model, *problem),
         seconds=seconds,
     )

@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from _job import run, timed
-from uamp.artifacts import derive_seed, load_arrays, load_record, make_record
-from uamp.data.dataset import load_dataset
-from uamp.generalization.inductive import InductiveTask
-from uamp.models.files import write_model
-from uamp.models.training import initial_sgc, train
-from uamp.paper.protocols import EDGELESS
-from uamp.paper.seeds import PAPER
-from uamp.paper.streams import paper_sgc
+from uamp._util.seeds import derive_seed
+from uamp.generalization.inductive.task import InductiveTask
+from uamp.io.artifacts import load_arrays, load_record, make_record
+from uamp.io.models.files import write_model
+from uamp.io.stored_data import load_dataset
+from uamp.models.architectures.initial import initial_sgc
+from uamp.models.training.node_classifier import train
+from uamp.paper.models.protocols import EDGELESS
+from uamp.paper.models.seeds import PAPER
+from uamp.paper.models.streams import paper_sgc
 
 
 def main(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import uamp
-from uamp.moments.expansions import RULES
+from uamp.moments.expansions.method import UPDATES
 
 RNG = np.random.default_rng(0)
 FEATURES, WEIGHT = RNG.normal(size=(5, 3)), RNG.normal(size=(3, 2))
@@ -13,7 +13,7 @@ STD = np.where(RNG.random((5, 3)) < 0.5, 0.1, 0) * (np.arange(5) > 0)[:, None]
 DEEP = [(WEIGHT, None), (RNG.normal(size=(2, 2)), None)]
 
 
-@pytest.mark.parametrize("method", [*RULES, "sampling-cv"])
+@pytest.mark.parametrize("method", [*UPDATES, "sampling-cv"])
 def test_without_edges_each_node_has_its_own_noise_even_if_that_is_zero(method):
     model = uamp.GCN.from_weights([(WEIGHT, None)])
     moments = uamp.propagate(model, NO_EDGES, FEATURES, uamp.IndependentNoise(STD), method=method)
@@ -23,7 +23,7 @@ def test_without_edges_each_node_has_its_own_noise_even_if_that_is_zero(method):
     )
 
 
-@pytest.mark.parametrize("method", [*RULES, "sampling", "sampling-cv"])
+@pytest.mark.parametrize("method", [*UPDATES, "sampling", "sampling-cv"])
 def test_zero_noise_gives_the_plain_logits_and_no_variance(method):
     model = uamp.GCN.from_weights(DEEP, "tanh")  # The Taylor methods replace ReLU by a softplus.
     moments = uamp.propagate(model, NO_EDGES, FEATURES, uamp.IndependentNoise(0), method=method)

@@ -11,9 +11,10 @@ from scipy import special
 
 import uamp
 from oracle import NOISES, assert_close, node_blocks, random_case
-from uamp.devices import on_device
-from uamp.moments import device_draws, device_planes
-from uamp.moments.tally import Tally
+from uamp._util.devices import on_device
+from uamp.moments.covariance.dense import device as dense_on_device
+from uamp.moments.sampling import device as device_draws
+from uamp.moments.sampling.running_moments import RunningMoments
 
 HAS_GPU = jax.default_backend() == "gpu"
 
@@ -21,8 +22,8 @@ HAS_GPU = jax.default_backend() == "gpu"
 @pytest.fixture(autouse=True)
 def device(monkeypatch):
     # The CPU's own kernels must not stand in.
-    monkeypatch.delattr("uamp.moments.batch_steps.BatchNetwork.__call__")
-    monkeypatch.delattr("uamp.moments.dense_planes.DensePlanes.aggregate")
+    monkeypatch.delattr("uamp.moments.sampling.batch_forward.BatchForward.__call__")
+    monkeypatch.delattr("uamp.moments.covariance.dense.host.DenseCovariance.aggregate")
     with uamp.using(device="gpu" if HAS_GPU else "jax-cpu"):
         yield
 
@@ -34,7 +35,7 @@ def test_the_dense_layout_equals_the_kronecker_form(method, noise):
     dense = uamp.Expansion(method, layout="dense")
     assert_close(uamp.propagate(*case.arguments, method=dense, covariance="full").cov, cov)
     assert_close(uamp.propagate(*case.arguments, method=dense).node_cov, node_blocks(cov, mean.shape[1]))
-    assert device_planes.DevicePlanes.kronecker(np.eye(2), np.eye(2)).planes.dtype == np.float64
+    assert dense_on_device.DeviceCovariance.kronecker(np.eye(2), np.eye(2)).matrices.dtype == np.float64
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -53,10 +54,10 @@ def test_sampled_moments_are_the_oracles_within_their_standard_error(noise, monk
 
 def test_the_devices_sums_are_the_cpus():
     y, z = np.random.default_rng(0).normal(size=(2, 5, 16, 3))
-    tally = Tally(np.zeros((5, 3)), whole=False)
-    tally.add(16, y.transpose(2, 0, 1).copy(), z.transpose(2, 0, 1).copy())
+    running = RunningMoments(np.zeros((5, 3)), whole=False)
+    running.add(16, y.transpose(2, 0, 1).copy(), z.transpose(2, 0, 1).copy())
     with jax.enable_x64(True):
-        for ours, expected in zip(device_draws._sums(y, z)[2], tally.sums[1:], strict=True):
+        for ours, expected in zip(device_draws._sums(y, z)[2], running.sums[1:], strict=True):
             assert_close(np.asarray(ours), expected, 1e-12)
 
 

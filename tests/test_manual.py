@@ -66,6 +66,14 @@ def test_a_page_that_stands_alone_runs(name, tmp_path, monkeypatch):
     assert Path("model.safetensors").exists()
 
 
+def test_the_architectures_examples_run_and_the_files_that_it_names_exist():
+    page = ROOT / "docs/architecture.md"
+    follow(page)
+    named = re.findall(r"[`>](\w+/[\w/]+\.py)", page.read_text() + page.with_suffix(".svg").read_text())
+    assert len(named) > 10
+    assert [file for file in named if not (ROOT / "src/uamp" / file).exists()] == []
+
+
 def test_no_other_page_has_examples_that_would_go_unrun():
     runnable = {
         page.name
@@ -73,7 +81,14 @@ def test_no_other_page_has_examples_that_would_go_unrun():
         for kind, _, text in blocks(page)
         if kind == "python" or re.search("^uamp", text, re.MULTILINE)
     }
-    assert runnable == {"README.md", "tutorial.md", "commands.md", "library.md", "files.md"}
+    assert runnable == {
+        "README.md",
+        "tutorial.md",
+        "commands.md",
+        "library.md",
+        "files.md",
+        "architecture.md",
+    }
 
 
 @pytest.mark.slow

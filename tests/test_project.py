@@ -9,8 +9,14 @@ import yaml
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_analyses_import_neither_jax_nor_snakemake():
-    probe = "import sys; from uamp import *; print(sorted({'jax', 'snakemake'} & set(sys.modules)))"
+def test_the_analyses_of_node_classifiers_import_neither_jax_nor_snakemake():
+    # The classifiers of whole graphs are Equinox modules.
+    stub = (ROOT / "src/uamp/__init__.pyi").read_text().splitlines()
+    names = [line.split()[-1] for line in stub if "graph_level" not in line and "model_classes" not in line]
+    assert {"propagate", "certify", "attack", "train", "load_model"} < set(names)
+    probe = (
+        f"from uamp import {','.join(names)}\nimport sys; print([*{{'jax', 'snakemake'}} & set(sys.modules)])"
+    )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "[]\n"
 
 

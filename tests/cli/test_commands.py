@@ -12,11 +12,11 @@ import pytest
 
 import uamp
 from exports import EXPORTS, LOADABLE, export, options
-from uamp import progress
+from uamp._util import progress
 from uamp.activations import ACTIVATIONS
 from uamp.certificates.certification import METHODS as CERTIFICATES
 from uamp.cli.main import main
-from uamp.moments.plan import Plan
+from uamp.moments.covariance.plan import Plan
 from uamp.moments.propagation import METHODS
 
 DATA = "--edges edges.csv --features features.csv"

@@ -25,7 +25,7 @@ COVARIANCE_BYTES = 8 * NODES * CLASSES**2
 @pytest.fixture
 def many_classes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("uamp.certificates.flips.DRAWS", 64)
+    monkeypatch.setattr("uamp.moments.flip_probability.DRAWS", 64)
     rng = np.random.default_rng(0)
     edges = np.array([(i, (i + step) % NODES) for i in range(NODES) for step in (-1, 1)])
     features = rng.normal(size=(NODES, 3))

@@ -26,7 +26,7 @@ def test_with_two_classes_every_column_has_its_closed_form():
     np.testing.assert_allclose(columns.T, [margin, margin, std, special.ndtr(-margin / std)], rtol=1e-9)
 
 
-def test_the_flip_probability_counts_every_rival_once():
+def test_the_flip_probability_counts_every_other_class_once():
     table, logits, cov = linear_problem(4, 0.8)
     assert table["runner_up"].tolist() == logits.argsort(axis=1)[:, -2].tolist()
     for row, label in enumerate(logits.argmax(axis=1)):

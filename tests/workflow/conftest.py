@@ -16,3 +16,11 @@ def demo(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         snakemake(folder, "demo", config=QUICK)
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The demo alone takes a minute or two, so all that needs it is slow."""
+    for item in items:
+        if "demo" in item.fixturenames and not item.get_closest_marker("slurm"):
+            item.add_marker(pytest.mark.slow)

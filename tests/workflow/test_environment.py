@@ -12,7 +12,7 @@ import json
 from pathlib import Path
 import jax, from_a_module
 from _job import run
-from uamp.runtime import runtime
+from uamp._util.runtime import runtime
 
 def main(seed: int, out: Path):
     found = {"module": from_a_module.NAME, "platforms": jax.config.jax_platforms}

@@ -105,7 +105,8 @@ def test_a_truncated_artifact_is_named_and_deleting_it_is_the_way_out(demo, tmp_
 PROBE = """
 import os, pathlib, sys
 import numba, scipy.linalg, threadpoolctl
-import uamp.models.training, uamp.moments.device_draws, uamp.moments.device_planes
+import uamp.models.training.node_classifier, uamp.moments.sampling.device
+import uamp.moments.covariance.dense.device
 import jax
 
 assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from uamp.data.dataset import load_dataset, load_noise
+from uamp.io.stored_data import load_dataset, load_noise
 
 MANUAL = (Path(__file__).parents[2] / "docs/workflow.md").read_text()
 EXAMPLE = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])

@@ -36,10 +36,10 @@ def test_nothing_reruns_for_another_checkout_mirror_or_device(demo, tmp_path):
 @pytest.mark.parametrize(
     ("file", "rules"),
     [
-        ("src/uamp/reporting/figures.py", {"plot_moments", "plot_radii", "plot_continuity"}),
-        ("src/uamp/moments/expansions.py", {"sample_reference", "certify_nodes"}),
-        ("src/uamp/certificates/relaxations.py", {"certify_nodes"}),
-        ("src/uamp/models/training.py", TRAINING),
+        ("src/uamp/paper/figures/main_text.py", {"plot_moments", "plot_radii", "plot_continuity"}),
+        ("src/uamp/moments/expansions/taylor.py", {"sample_reference", "certify_nodes"}),
+        ("src/uamp/certificates/linear/relaxation.py", {"certify_nodes"}),
+        ("src/uamp/models/training/node_classifier.py", TRAINING),
         ("src/uamp/cli/main.py", set()),
         ("scripts/smooth_cohen.py", {"smooth_cohen"}),
         (
@@ -71,7 +71,7 @@ def test_an_edit_reruns_the_stages_that_use_the_file(demo, tmp_path, file, rules
         (["training={epochs: 200, learning_rate: 0.02}"], TRAINING),
         (
             ["moments={draws: 4096, full_covariance_limit: 2000}", "generalization={pairs: 30, draws: 100}"],
-            {"sample_reference", "compare_pairs"},
+            {"sample_reference", "compare_inputs"},
         ),
     ],
     ids=["delta", "seed 0", "seed 1", "noise", "learning rate", "swapped values"],

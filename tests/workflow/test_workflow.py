@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import uamp
-from uamp.data.dataset import load_dataset, load_noise
-from uamp.models.files import read_model
+from uamp.io.models.files import read_model
+from uamp.io.stored_data import load_dataset, load_noise
 from workflows import FEW_METHODS, QUICK, ROOT, copy_of_checkout, snakemake
 
 PAPER = ROOT / "workflow/resources/paper"

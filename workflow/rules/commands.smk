@@ -5,7 +5,7 @@ import runpy
 import sys
 
 IS_CLONE = (ROOT / "src/uamp").is_dir()  # Otherwise this is the copy inside the installed package.
-SOURCES = runpy.run_path(str((ROOT / "src/uamp" if IS_CLONE else ROOT.parent) / "sources.py"))
+SOURCES = runpy.run_path(str((ROOT / "src/uamp" if IS_CLONE else ROOT.parent) / "_util/sources.py"))
 # Snakemake promises none of its attributes, so a missing one must not stop a run.
 ON_CLUSTER = getattr(workflow, "remote_exec", False)  # This is the Snakemake inside a cluster's job.
 DEPLOYMENT = getattr(getattr(workflow, "deployment_settings", None), "deployment_method", [])

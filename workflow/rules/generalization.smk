@@ -1,17 +1,43 @@
 """FCD, and bounds on how the models generalize."""
 
 
+rule compare_inputs:
+    """FCD_1 over a seeded subset of pairs. The SGCs of one depth share it."""
+    input:
+        dataset=DATASET,
+        unseen=unseen_graphs,
+        noise=NOISE,
+        model=f"results/{RUN}/sgc-{{layers}}-linear/model.safetensors",
+    output:
+        pairs=f"results/{RUN}/fcd-{{layers}}.npz",
+    params:
+        settings=settings_of("generalization", "pairs", "draws"),
+    log:
+        f"results/logs/compare_inputs/{RUN}/{{layers}}.log",
+    benchmark:
+        f"results/benchmarks/compare_inputs/{RUN}/{{layers}}.tsv"
+    resources:
+        **requests("compare_pairs"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "compare_inputs",
+            "--graphs {input.dataset:q} {input.unseen:q} --noise {input.noise:q} --model {input.model:q} "
+            "{params.settings:q} --out {output.pairs:q}",
+        )
+
+
 rule compare_pairs:
-    """FCD_1 and the W1 of an SGC's outputs, over a seeded subset of pairs."""
+    """The W1 of an SGC's outputs beside FCD_1, over the same pairs."""
     input:
         dataset=DATASET,
         unseen=unseen_graphs,
         noise=NOISE,
         model=SGC_FILE,
+        inputs=rules.compare_inputs.output.pairs,
     output:
         pairs=f"results/{SGC}/pairs.npz",
-    params:
-        settings=settings_of("generalization", "pairs", "draws"),
     log:
         f"results/logs/compare_pairs/{SGC}.log",
     benchmark:
@@ -24,7 +50,7 @@ rule compare_pairs:
         run_script(
             "compare_pairs",
             "--graphs {input.dataset:q} {input.unseen:q} --noise {input.noise:q} --model {input.model:q} "
-            "{params.settings:q} --out {output.pairs:q}",
+            "--inputs {input.inputs:q} --out {output.pairs:q}",
         )
 
 

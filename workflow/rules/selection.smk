@@ -56,13 +56,18 @@ def kind_of_table(wildcards):
     return TABLE_KINDS[int(wildcards.number)]
 
 
+def source_of_table(wildcards):
+    number = int(wildcards.number)
+    return next((int(source) for source, short in MAIN_TEXT.items() if short == number), number)
+
+
 def summary_of_table(wildcards):
     return f"results/{wildcards.scope}tables/{kind_of_table(wildcards)}.csv"
 
 
 def table_labels(wildcards):
-    kind, number = kind_of_table(wildcards), int(wildcards.number)
-    rows = [row for row in PAPER[kind] if number in (int(row["table"]), MAIN_TEXT.get(row["table"]))]
+    kind = kind_of_table(wildcards)
+    rows = [row for row in PAPER[kind] if int(row["table"]) == source_of_table(wildcards)]
     datasets = {row["dataset"] for row in rows}
     group = "synthetic" if datasets <= set(SYNTHETIC) else "real"
     return {"table": wildcards.number, "subject": kind, "data": datasets.pop() if len(datasets) == 1 else group}

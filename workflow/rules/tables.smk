@@ -225,6 +225,7 @@ rule format_table:
         ),
     params:
         kind=kind_of_table,
+        source=source_of_table,
     log:
         "results/logs/format_table/{scope}{number}.log",
     benchmark:
@@ -236,7 +237,7 @@ rule format_table:
     shell:
         run_script(
             "format_table",
-            "--summary {input.summary:q} --number {wildcards.number} "
+            "--summary {input.summary:q} --number {wildcards.number} --source {params.source} "
             '--paper "$UAMP_ROOT/workflow/resources/paper/{params.kind}.csv" --csv {output.csv:q} '
             "--tex {output.tex:q} --html {output.html:q}",
         )

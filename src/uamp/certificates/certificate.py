@@ -6,10 +6,9 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp.errors import UampError
-from uamp.models.receptive import ReceptiveField
-
 ABSTAIN = -1
+
+Guarantee = Literal["proof", "estimate", "statistical"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,7 +19,7 @@ class Certificate:
     """
 
     method: str
-    guarantee: Literal["proof", "estimate", "statistical"]
+    guarantee: Guarantee
     delta: float
     nodes: Int[np.ndarray, " nodes"]
     label: Int[np.ndarray, " nodes"]
@@ -30,12 +29,3 @@ class Certificate:
     """The norm that the radius bounds: 2 or infinity."""
     unchecked_import: bool = False
     """As the model's."""
-
-
-def check_classifier(field: ReceptiveField) -> None:
-    check_classes(field.widths[-1])
-
-
-def check_classes(outputs: int) -> None:
-    if outputs < 2:
-        raise UampError("a label needs a model with at least two classes, and this one has one output")

@@ -2,14 +2,15 @@
 
 from numpy.typing import ArrayLike
 
+from uamp._util.checks import check_choice, check_delta
 from uamp.certificates.certificate import Certificate
-from uamp.certificates.linear import Linear
-from uamp.certificates.node_lipschitz import NodeLipschitz
-from uamp.certificates.theorem1 import Theorem1
-from uamp.checks import check_choice, check_delta
-from uamp.graph import Graph
-from uamp.models.network import Network
-from uamp.noise import Noise
+from uamp.certificates.linear.method import Linear
+from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
+from uamp.graphs.graph import Graph
+from uamp.models.model import Model
+from uamp.models.receptive.field import receptive_field
+from uamp.noise.kinds import Noise
+from uamp.specification.margins import Margins
 
 Method = Linear | NodeLipschitz | Theorem1
 
@@ -17,7 +18,7 @@ METHODS: dict[str, Method] = {"linear": Linear(), "node-lipschitz": NodeLipschit
 
 
 def certify(
-    model: Network,
+    model: Model,
     graph: Graph,
     features: ArrayLike,
     noise: Noise,
@@ -39,5 +40,15 @@ def certify(
     if not isinstance(method, Method):
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
-    certificate = method.certify(model, graph, features, noise, delta, nodes)
-    return model.marked(certificate)
+    field = receptive_field(model, graph, features, noise, nodes)
+    margins = Margins(field.logits())
+    return Certificate(
+        method=method.name,
+        guarantee=method.guarantee,
+        delta=delta,
+        nodes=field.nodes,
+        label=margins.label,
+        radius=method.radii(model, graph, field, margins, delta),
+        norm=float(method.norm),
+        unchecked_import=model.unchecked_import,
+    )

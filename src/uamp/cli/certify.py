@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from uamp.certificates.certificate import Certificate, check_classes
+from uamp._util.checks import check_choice, check_delta
+from uamp._util.runtime import runtime
+from uamp.certificates.certificate import Certificate
 from uamp.certificates.certification import METHODS, Method, certify
-from uamp.certificates.linear import Linear
-from uamp.checks import check_choice, check_delta
+from uamp.certificates.linear.method import Linear
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
@@ -20,7 +21,7 @@ from uamp.moments.result import Moments
 from uamp.moments.spot_check import NODES as SPOT_NODES
 from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import norm_name, write_node_table
-from uamp.runtime import runtime
+from uamp.specification.margins import check_classes
 
 Radii = Float[np.ndarray, " nodes"]
 
@@ -76,7 +77,7 @@ def _certify_in_groups(
 
 
 def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
-    """Rows whose covariances fit in the budget, with their copies. The spot check's go first."""
+    """Groups of rows whose covariances, with copies, fit in memory. The spot check's rows come first."""
     size = max(SPOT_NODES, int(runtime().usual_bytes / (4 * 8 * classes**2)))
     if count <= size:
         return [np.arange(count)]
@@ -88,7 +89,7 @@ def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
 def _moments(
     problem: Problem, method: MomentMethod, options: Namespace, *, check: bool
 ) -> tuple[Moments, MomentMethod]:
-    """They mostly serve the table, so a model that is too wide for the default is still certified."""
+    """The moments and their method. They mostly serve the table, so sample if the default is too large."""
     try:
         if check:
             return problem.checked_moments(method, "moments"), method

@@ -5,10 +5,10 @@ from dataclasses import fields
 
 from uamp.cli import summary
 from uamp.cli.parser import given
-from uamp.data.dataset import Dataset
-from uamp.data.user_files.layout import Layout
-from uamp.data.user_files.reading import read_data
-from uamp.models.network import Network
+from uamp.graphs.dataset import Dataset
+from uamp.io.user_files.layout import Layout
+from uamp.io.user_files.reading import read_data
+from uamp.models.architectures.layers import Network
 
 
 def stated_layout(options: Namespace) -> Layout:

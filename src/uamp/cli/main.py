@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from uamp._util.progress import SHOWN
+from uamp._util.runtime import leave_unused_gpus_alone, using
 from uamp.cli.parser import all_flags, given, parse
 from uamp.errors import UampError
-from uamp.progress import SHOWN
-from uamp.runtime import leave_unused_gpus_alone, using
 
 
 class _Notices(logging.Handler):
@@ -36,7 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (UampError, OSError) as error:
         sys.exit(f"error: {_one_line(str(error))}")
     except MemoryError:
-        sys.exit("error: the memory ran out: work on fewer nodes at a time with --nodes")
+        sys.exit(
+            "error: the memory ran out: use a smaller model or graph, or --nodes where the command has it"
+        )
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _one_line(message: str) -> str:
-    """With the library's options as flags, and with nothing that a terminal would obey."""
+    """Rewrite the library's options as flags, and escape control characters."""
     flagged = re.sub(r"`(\w+)=([^`]*)`", _as_flag, message)
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in flagged)
 

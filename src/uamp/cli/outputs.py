@@ -12,7 +12,7 @@ INPUTS = ("edges", "features", "labels", "model", "check_logits", "noise_std", "
 
 
 def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:
-    """The keywords name the options that are outputs."""
+    """Check the output paths. Each keyword is an output option, with its allowed suffixes."""
     given = vars(options)
     sources = [(name, given.get(name)) for name in INPUTS]
     sources += [(name, path) for name in ("nodes", "files") for path in given.get(name) or []]
@@ -38,5 +38,5 @@ def _check_output(path: Path, name: str, suffixes: Sequence[str], taken: Mapping
 
 
 def _target(path: Path | str) -> Path:
-    """Unlike `Path.resolve`, this raises nothing on a loop of links."""
+    """Resolve symlinks. Unlike `Path.resolve`, this does not raise on a loop."""
     return Path(os.path.realpath(path))

@@ -14,23 +14,23 @@ from uamp.certificates.certificate import Certificate
 from uamp.cli import summary
 from uamp.cli.data import read_given_data, stated_layout
 from uamp.cli.parser import given
-from uamp.data.dataset import Dataset
-from uamp.data.user_files.files import existing
-from uamp.data.user_files.layout import Layout
-from uamp.data.user_files.matrix import read_matrix
-from uamp.data.user_files.nodes import choose_nodes
-from uamp.data.user_files.noise import read_noise
 from uamp.errors import UampError, notice
-from uamp.graph import Graph
-from uamp.models.agreement import checked_import, warn_if_unchecked
-from uamp.models.loading import open_model
-from uamp.models.network import Network
-from uamp.models.pyg.forward import Forward
+from uamp.graphs.dataset import Dataset
+from uamp.graphs.graph import Graph
+from uamp.io.models.import_check import checked_import, warn_if_unchecked
+from uamp.io.models.loading import open_model
+from uamp.io.models.state_dict.forward import Forward
+from uamp.io.user_files.files import existing
+from uamp.io.user_files.layout import Layout
+from uamp.io.user_files.matrix import read_matrix
+from uamp.io.user_files.nodes import choose_nodes
+from uamp.io.user_files.noise import read_noise
+from uamp.models.architectures.layers import Network
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
-from uamp.moments.sampling import Sampling
+from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
-from uamp.noise import Noise
+from uamp.noise.kinds import Noise
 from uamp.reporting.node_tables import node_table, with_true_labels
 
 
@@ -44,7 +44,7 @@ class Problem:
 
     @classmethod
     def read(cls, options: Namespace) -> Self:
-        """It prints what it understood as it goes, so that an error comes with its context."""
+        """Read the inputs, printing each as it is understood so that an error has its context."""
         forward = Forward(**given(options, (field.name for field in fields(Forward))))
         model, understood = open_model(options.model, forward)
         summary.show("model", f"{options.model}\n{indent(understood or model.describe(), '  ')}")
@@ -63,7 +63,7 @@ class Problem:
 
     @property
     def caveat(self) -> str:
-        """For a plot's title."""
+        """The words that mark an unchecked import in a title, or an empty string."""
         return ", on an unchecked import" * self.model.unchecked_import
 
     @property
@@ -71,7 +71,7 @@ class Problem:
         return self.model, self.data.graph, self.data.features, self.noise
 
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
-        """With a warning, which names `flag`, if sampling contradicts them."""
+        """Propagate the moments. If a spot check by sampling contradicts them, warn and name `flag`."""
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
         if isinstance(method, Sampling):
             summary.show("moments", f"{method.name}, {method.draws:,} draws, seed {method.seed}")

@@ -4,11 +4,11 @@ from argparse import Namespace
 
 import numpy as np
 
-from uamp.artifacts import make_record, save_arrays
+from uamp._util.gaussian import clipped_root
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
-from uamp.gaussian import clipped_root
+from uamp.io.artifacts import make_record, save_arrays
 from uamp.reporting.node_tables import write_node_table
 
 

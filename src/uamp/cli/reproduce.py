@@ -20,7 +20,7 @@ def run(options: Namespace) -> None:
     # A wheel carries a copy of the workflow, and an editable install lies in the checkout.
     root = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parents[1]
     settings = ["--configfile", "config.yaml"] if Path("config.yaml").is_file() else []
-    # Snakemake's lists take all the words after them, so a flag with one value ends ours.
+    # Snakemake's list options take all the words after them, so end ours with a flag of one value.
     command = [*settings, "--snakefile", str(root / "Snakefile"), "--cores", options.cores]
     words = with_nested_settings(options.for_snakemake)
     if not _cache_is_writable():  # Snakemake would not start.
@@ -36,7 +36,7 @@ def _cache_is_writable() -> bool:
 
 
 def with_nested_settings(words: Iterable[str]) -> Iterator[str]:
-    """Snakemake answers `--config training.epochs=5` with a traceback, and takes `training={epochs: 5}`."""
+    """Rewrite `--config training.epochs=5`, on which Snakemake crashes, as `training={epochs: 5}`."""
     flag = None
     for word in words:
         if word.startswith("--config="):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uamp.data.dataset import Dataset
+from uamp.graphs.dataset import Dataset
 
 SHOWN_ROWS = 5
 AT_RISK = 0.05

@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uamp.artifacts import derive_seed, make_record
+from uamp._util.seeds import derive_seed
 from uamp.cli import summary
 from uamp.cli.data import read_given_data
 from uamp.cli.outputs import TABLES, check_outputs
 from uamp.cli.parser import given
-from uamp.data.dataset import sample_nodes
+from uamp.datasets.splits import sample_nodes
 from uamp.errors import UampError
-from uamp.models.files import write_model
-from uamp.models.fitting import train
+from uamp.io.artifacts import make_record
+from uamp.io.models.files import write_model
+from uamp.models.training.train import train
 from uamp.reporting.node_tables import write_node_table
 
 

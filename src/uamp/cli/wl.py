@@ -8,9 +8,9 @@ import pandas as pd
 
 from uamp.cli import summary
 from uamp.cli.outputs import TABLES, check_outputs
-from uamp.data.graph_sets.graph6 import read_graph6
 from uamp.expressiveness.ranks import pairs_within
 from uamp.expressiveness.wl import Classes, wl_classes
+from uamp.io.graph_sets.graph6 import read_graph6
 from uamp.reporting.tables import write_csv
 
 SHOWN_MEMBERS = 12

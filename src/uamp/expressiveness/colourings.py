@@ -9,34 +9,34 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from uamp.expressiveness.ranks import multiset_ranks, pair_ranks, row_ranks
-from uamp.graph import Graph
-from uamp.union import is_simple, owners_of
+from uamp.graphs.batch import graph_of_each_node, is_simple
+from uamp.graphs.graph import Graph
 
 
 @dataclass(frozen=True)
 class NodeColouring:
-    """1-WL. A link joins two different nodes that an edge joins either way, and is listed both ways."""
+    """1-WL's node colours. `links` lists each pair of distinct adjacent nodes in both directions."""
 
     colours: Int[np.ndarray, " nodes"]
     sizes: Int[np.ndarray, " graphs"]
     links: Int[np.ndarray, "2 links"]
     kinds: Int[np.ndarray, " links"]
-    """Equal where the edges there and back have the same weights."""
+    """Two links have the same kind if their edges have the same weights in each direction."""
 
     @classmethod
-    def of(cls, union: Graph, sizes: Int[np.ndarray, " graphs"], labels: Int[np.ndarray, " nodes"]) -> Self:
-        if is_simple(union):
-            return cls(labels, sizes, union.edges.T.copy(), np.zeros(len(union.edges), np.int64))
-        nodes, weights = union.num_nodes, pd.factorize(union.weights)[0]
-        looped = union.edges[:, 0] == union.edges[:, 1]
-        loops = multiset_ranks(weights[looped], union.edges[looped, 0], nodes)
-        (source, target), weights = union.edges[~looped].T, weights[~looped]
+    def of(cls, batch: Graph, sizes: Int[np.ndarray, " graphs"], labels: Int[np.ndarray, " nodes"]) -> Self:
+        if is_simple(batch):
+            return cls(labels, sizes, batch.edges.T.copy(), np.zeros(len(batch.edges), np.int64))
+        nodes, weights = batch.num_nodes, pd.factorize(batch.weights)[0]
+        looped = batch.edges[:, 0] == batch.edges[:, 1]
+        loops = multiset_ranks(weights[looped], batch.edges[looped, 0], nodes)
+        (source, target), weights = batch.edges[~looped].T, weights[~looped]
         link, ends = pd.factorize(np.concatenate([source * nodes + target, target * nodes + source]))
         kinds = multiset_ranks(np.concatenate([2 * weights, 2 * weights + 1]), link, len(ends))
         return cls(pair_ranks(labels, loops), sizes, np.stack(np.divmod(ends, nodes)), kinds)
 
     def histograms(self) -> Int[np.ndarray, " graphs"]:
-        return multiset_ranks(self.colours, owners_of(self.sizes), len(self.sizes))
+        return multiset_ranks(self.colours, graph_of_each_node(self.sizes), len(self.sizes))
 
     def refined(self) -> Self:
         node, neighbour = self.links
@@ -53,7 +53,7 @@ class NodeColouring:
         return type(self)(self.colours[nodes], self.sizes[graphs], links, self.kinds[kept])
 
     def pair_colours(self) -> Int[np.ndarray, "graphs nodes nodes"]:
-        """What two nodes are, and how they are joined. The graphs must have one size."""
+        """Colour each node pair by its nodes' colours and its link. The graphs must have one size."""
         size = self.sizes[0]
         own = self.colours.reshape(-1, size)
         joints = np.tile(np.eye(size, dtype=np.int64), (len(own), 1))

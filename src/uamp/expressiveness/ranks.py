@@ -11,7 +11,7 @@ Ranks = Int[np.ndarray, "..."]
 
 
 def pair_ranks(first: Ranks, second: Ranks) -> Ranks:
-    """In order of first appearance. The arguments broadcast."""
+    """Number the pairs `(first, second)` in order of first appearance. The arguments broadcast."""
     return _ranks(_paired(first, second))
 
 
@@ -26,11 +26,11 @@ def _ranks(codes: Ranks) -> Ranks:
 def sequence_ranks(
     values: Int[np.ndarray, " entries"], lengths: Int[np.ndarray, " sequences"]
 ) -> Int[np.ndarray, " sequences"]:
-    """For sequences that stand one after another in `values`. Each pass halves them, pair by pair."""
+    """Number the sequences that are concatenated in `values`. Each pass halves them, pair by pair."""
     while lengths.max(initial=0) > 1:
         even = np.insert(values + 1, lengths.cumsum()[lengths & 1 == 1], 0)
         values, lengths = _paired(even[::2], even[1::2]), (lengths + 1) >> 1
-        if values.max() >= 2**31:  # Smaller ones can be paired again as they are.
+        if values.max() >= 2**31:  # Smaller values can be paired again without renumbering.
             values = _ranks(values)
     ranks = np.zeros(len(lengths), np.int64)
     ranks[lengths > 0] = _ranks(values) + 1
@@ -40,14 +40,14 @@ def sequence_ranks(
 def multiset_ranks(
     values: Int[np.ndarray, " entries"], owners: Int[np.ndarray, " entries"], count: int
 ) -> Int[np.ndarray, " count"]:
-    """For the multisets of the values that belong to each of `count` owners."""
+    """Number the multisets of the values that belong to each of `count` owners."""
     bits = int(values.max(initial=0)).bit_length()
     ordered = np.sort(owners << bits | values) & ((1 << bits) - 1)
     return sequence_ranks(ordered, np.bincount(owners, minlength=count))
 
 
 def row_ranks(rows: Int[np.ndarray, "... length"]) -> Ranks:
-    """For the multisets along the last axis."""
+    """Number the multisets along the last axis."""
     lengths = np.full(rows.shape[:-1], rows.shape[-1])
     return sequence_ranks(np.sort(rows).ravel(), lengths.ravel()).reshape(lengths.shape)
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp.artifacts import derive_seed
-from uamp.checks import nonnegative_number
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp._util.checks import nonnegative_number
+from uamp._util.seeds import derive_seed
 from uamp.expressiveness.ranks import pair_ranks, pairs_within
 from uamp.expressiveness.wl import Classes, wl_classes
-from uamp.graph import Graph
+from uamp.graphs.graph import Graph
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.classifier import GraphClassifier, check_classifier
 from uamp.models.graph_level.gin import GIN
 from uamp.models.graph_level.lecture import MPGNN, GraphGCN
 
 ROUNDING = 1e-10  # Far above what float64 sums lose when nodes are renumbered.
-IRRATIONAL = 2**0.5 - 1  # As Corollary 6 asks.
+IRRATIONAL = 2**0.5 - 1  # Corollary 6 requires an irrational eps.
 GINS: dict[str, dict[str, Any]] = {
     "gin-0": {},
     "gin-eps": {"eps": IRRATIONAL},
@@ -32,7 +32,7 @@ MODELS = [*GINS, "gcn", "mpgnn"]
 
 
 def model_classes(model: GraphClassifier, data: GraphDataset, *, tolerance: float = ROUNDING) -> Classes:
-    """Like `wl_classes`: a class splits where its outputs leave a gap above `tolerance` of the largest."""
+    """Like `wl_classes`, by a model's outputs: gaps over `tolerance` times the largest split a class."""
     check_classifier(model)
     return _close_rows(model(data), nonnegative_number(tolerance, "tolerance"))
 
@@ -51,7 +51,7 @@ def _close_rows(outputs: Float[np.ndarray, "graphs outputs"], tolerance: float) 
 def separation_rows(
     graphs: Sequence[Graph], *, ks: Sequence[int], rounds: Sequence[int], width: int, draws: int, seed: int
 ) -> Iterator[dict[str, Any]]:
-    """The pairs that each test and each random model leaves together."""
+    """Count the pairs of graphs that each WL test and each random model cannot tell apart."""
     stable = wl_classes(graphs)
     pairs, left = comb(len(graphs), 2), pairs_within(stable)
 
@@ -82,7 +82,7 @@ def separation_rows(
 
 
 def _random_model(name: str, features: int, width: int, rounds: int, seed: int) -> GraphClassifier:
-    """With `rounds` of messages. The lecture counts the readout, and the MPGNN's first step sends none."""
+    """`layers` is `rounds` plus the steps that send no message: the readout, and an MPGNN's first."""
     if name in GINS:
         return GIN.initial(features, width, hidden=width, layers=rounds, seed=seed, **GINS[name])
     kind, silent = (GraphGCN, 1) if name == "gcn" else (MPGNN, 2)

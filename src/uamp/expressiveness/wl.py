@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from uamp.checks import as_array, check_count
+from uamp._util.checks import as_array, check_count
+from uamp._util.runtime import check_memory
 from uamp.errors import TooLarge, UampError
 from uamp.expressiveness.colourings import NodeColouring, TupleColouring
 from uamp.expressiveness.ranks import pair_ranks
-from uamp.graph import Graph
-from uamp.runtime import check_memory
-from uamp.union import check_one_for_each_node, disjoint_union
+from uamp.graphs.batch import batch_graphs, check_one_for_each_node
+from uamp.graphs.graph import Graph
 
 LARGEST_K = 8
 MOST_TUPLES = 30_000_000
@@ -46,15 +46,15 @@ def wl_classes(
         check_count(rounds, "`rounds=`", minimum=0)
         if k > 1:
             raise UampError("`rounds=` is for 1-WL only")
-    union, sizes = disjoint_union(graphs)
+    batch, sizes = batch_graphs(graphs)
     _check_tuples(1, sizes.max(), k)
-    nodes = NodeColouring.of(union, sizes, _numbered(node_labels, sizes))
+    nodes = NodeColouring.of(batch, sizes, _numbered(node_labels, sizes))
     classes = _settled(nodes, rounds)
     return classes if k == 1 else _split_by_tuples(nodes, classes, k)
 
 
 def _settled(colouring: NodeColouring | TupleColouring, rounds: int | None = None) -> Classes:
-    """A graph that is alone in its class stays so, and leaves the work."""
+    """The graphs' classes once refinement ends. A graph alone in its class is not refined further."""
     classes = pd.factorize(colouring.histograms())[0]
     active = np.arange(len(classes))
     for _ in count() if rounds is None else range(rounds):
@@ -74,7 +74,7 @@ def _settled(colouring: NodeColouring | TupleColouring, rounds: int | None = Non
 
 
 def _split_by_tuples(nodes: NodeColouring, classes: Classes, k: int) -> Classes:
-    """k-WL refines 1-WL, so only graphs that 1-WL leaves together need comparing."""
+    """Split the 1-WL classes by k-WL. It refines 1-WL, so only graphs of one class need comparing."""
     counts = np.bincount(classes)
     for graphs, size in set(zip(counts[classes].tolist(), nodes.sizes.tolist(), strict=True)):
         _check_tuples(graphs, size, k)
@@ -85,7 +85,7 @@ def _split_by_tuples(nodes: NodeColouring, classes: Classes, k: int) -> Classes:
 
 
 def _split_halves(nodes: NodeColouring, classes: Classes, graphs: Classes, k: int, parts: Classes) -> None:
-    """Fills `parts[graphs]`. Halving reaches each class without a pass over all graphs for each."""
+    """Fill `parts[graphs]` by k-WL in each class. Bisection avoids a pass over all graphs per class."""
     distinct = np.unique(classes)
     if len(distinct) == 1:
         parts[graphs] = _settled(TupleColouring.of(nodes.pair_colours(), k))
@@ -124,7 +124,7 @@ def _numbered(
 
 
 def _plain(values: Any) -> Any:
-    """A tensor would be hashed by its identity."""
+    """Convert an array or a tensor to a list, because a tensor would be hashed by its identity."""
     return as_array(values).tolist() if hasattr(values, "shape") else values
 
 

@@ -1,1 +1,1 @@
-"""Graph neural networks, their training and their files."""
+"""Graph neural networks: their common form, architectures, receptive fields and training."""

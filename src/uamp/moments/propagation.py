@@ -4,19 +4,19 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from uamp.checks import check_choice
-from uamp.graph import Graph
-from uamp.models.network import Network
-from uamp.models.receptive import receptive_field
-from uamp.moments.expansions import RULES, Expansion
+from uamp._util.checks import check_choice
+from uamp.graphs.graph import Graph
+from uamp.models.model import Model
+from uamp.models.receptive.field import receptive_field
+from uamp.moments.expansions.method import UPDATES, Expansion
 from uamp.moments.result import Moments
-from uamp.moments.sampling import Sampling
-from uamp.noise import Noise
+from uamp.moments.sampling.method import Sampling
+from uamp.noise.kinds import Noise
 
 MomentMethod = Expansion | Sampling
 
 METHODS: dict[str, MomentMethod] = {
-    **{name: Expansion(name) for name in RULES},
+    **{name: Expansion(name) for name in UPDATES},
     "sampling": Sampling(),
     "sampling-cv": Sampling(control_variate=True),
 }
@@ -30,7 +30,7 @@ def moment_method(method: str | MomentMethod) -> MomentMethod:
 
 
 def propagate(
-    model: Network,
+    model: Model,
     graph: Graph,
     features: ArrayLike,
     noise: Noise,

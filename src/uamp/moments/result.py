@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp.artifacts import Record, load_arrays, save_arrays
-from uamp.checks import check_no_overflow
+from uamp._util.checks import check_no_overflow
+from uamp.io.artifacts import Record, load_arrays, save_arrays
 
 
 class StandardError(NamedTuple):
@@ -18,7 +18,7 @@ class StandardError(NamedTuple):
     mean_l2: float
     node_cov_frobenius: float
     cov_frobenius: float
-    """Of the whole matrix. Where that was not asked for, this errs on the high side."""
+    """The error of the whole covariance. If that was not asked for, this errs on the high side."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,9 +32,9 @@ class Moments:
     cov: Float[np.ndarray, "nodes*classes nodes*classes"] | None = None
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
-    """Given by the sampling methods."""
+    """Only the sampling methods set this."""
     unchecked_import: bool = False
-    """As the model's."""
+    """Whether the model was imported from a state dict without a check of its outputs."""
 
     def __post_init__(self) -> None:
         check_no_overflow(f"the moments by {self.method}", self.mean, self.node_cov)
@@ -45,7 +45,7 @@ class Moments:
 
 
 def joined(parts: Sequence[Moments]) -> Moments:
-    """One method's moments of several groups of nodes. Their sampling errors are independent."""
+    """Join one method's moments for several groups of nodes, whose sampling errors are independent."""
     if len(parts) == 1:
         return parts[0]
     rows: dict[str, Any] = {
@@ -55,7 +55,7 @@ def joined(parts: Sequence[Moments]) -> Moments:
     if not errors:
         return Moments(method=parts[0].method, **rows)
     mean_l2, node_cov_frobenius, _ = np.linalg.norm(errors, axis=0).tolist()
-    # By Cauchy and Schwarz, the blocks between two groups err by about the geometric mean of theirs at most.
+    # By Cauchy-Schwarz, the error between two groups is at most about the geometric mean of their own.
     error = StandardError(mean_l2, node_cov_frobenius, sum(each.cov_frobenius for each in errors))
     return Moments(method=parts[0].method, **rows, standard_error=error)
 

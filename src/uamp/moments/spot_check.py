@@ -6,14 +6,14 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from uamp.arithmetic import ratio
-from uamp.gaussian import clipped_root
-from uamp.graph import Graph
-from uamp.models.network import Network
+from uamp._util.arithmetic import ratio
+from uamp._util.gaussian import clipped_root
+from uamp.graphs.graph import Graph
+from uamp.models.model import Model
 from uamp.moments.propagation import propagate
 from uamp.moments.result import Moments
-from uamp.moments.sampling import Sampling
-from uamp.noise import Noise
+from uamp.moments.sampling.method import Sampling
+from uamp.noise.kinds import Noise
 
 NODES, DRAWS = 16, 4000
 FAR_OFF = 0.1  # The sampling's own error is about 0.03.
@@ -22,8 +22,8 @@ FAR_OFF = 0.1  # The sampling's own error is about 0.03.
 class SpotCheck(NamedTuple):
     nodes: int
     error: float
-    """A node's error is that of its logits' means and standard deviations, over the size of the latter.
-    A quarter of the nodes have this error or a larger one."""
+    """The upper quartile of the nodes' errors. A node's error is the L2 error of its logits' means and
+    standard deviations, divided by the L2 norm of the sampled standard deviations."""
 
     @property
     def far_off(self) -> bool:
@@ -34,9 +34,7 @@ def spot_rows(count: int) -> Int[np.ndarray, " rows"]:
     return np.random.default_rng(0).permutation(count)[:NODES]
 
 
-def spot_check(
-    model: Network, graph: Graph, features: ArrayLike, noise: Noise, moments: Moments
-) -> SpotCheck:
+def spot_check(model: Model, graph: Graph, features: ArrayLike, noise: Noise, moments: Moments) -> SpotCheck:
     rows = spot_rows(len(moments.nodes))
     sampler = Sampling(draws=DRAWS)
     sampled = propagate(model, graph, features, noise, method=sampler, nodes=moments.nodes[rows])

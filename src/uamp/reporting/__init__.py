@@ -1,1 +1,1 @@
-"""Summaries of results."""
+"""Tables and figures for a user's model."""

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from uamp.artifacts import replacing
+from uamp.io.artifacts import replacing
 
 # Okabe and Ito's colours, which stay apart under colour-blindness. Each series also gets its own marker.
 COLOURS = ["#0072B2", "#E69F00", "#56B4E9", "#CC79A7", "#009E73", "#D55E00", "#000000"]
 MARKERS = ["o", "s", "^", "v", "D", "P", "X"]
 
-# Without these, the same results give the same file.
+# Metadata that is left out, so that the same results give the same file.
 _STAMPS = {"pdf": "CreationDate", "png": "Software", "svg": "Date"}
 
 

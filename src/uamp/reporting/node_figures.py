@@ -7,7 +7,7 @@ from jaxtyping import Float, Shaped
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uamp.gaussian import clipped_root
+from uamp._util.gaussian import clipped_root
 from uamp.moments.result import Moments
 from uamp.reporting.canvas import COLOURS, MARKERS, panels
 
@@ -43,7 +43,7 @@ def logits_figure(
     risk: Float[np.ndarray, " nodes"],
     title: str,
 ) -> Figure:
-    """Of many nodes, some from across the ranks of `risk`, the most uncertain first."""
+    """Logits with error bars. If the nodes are many, show some evenly spaced by `risk`, riskiest first."""
     rows = np.arange(len(names))
     if len(rows) > MOST_NODES:
         rows = np.argsort(-risk, kind="stable")[np.linspace(0, len(rows) - 1, MOST_NODES).round().astype(int)]
@@ -87,5 +87,5 @@ def _short(name: object) -> str:
 
 
 def _literal(text: str) -> str:
-    """Matplotlib takes what stands between dollar signs for a formula."""
+    """Escape dollar signs, which Matplotlib would read as the ends of a formula."""
     return text.replace("$", r"\$")

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float, Int
 from scipy.special import logsumexp
 
-from uamp.checks import check_delta, check_positive
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp._util.checks import check_delta, check_positive
 from uamp.errors import UampError
 from uamp.generalization.graph_level.generic import log_pac_bayes_gap, margin_loss
 from uamp.generalization.graph_level.norms import Norms, exp
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import LectureModel
 
 
@@ -46,7 +47,7 @@ def margin_bound(
     """Theorem 3.2 for a GCN, or 3.4 for an MPGNN, that was trained on `data`.
 
     Args:
-        max_degree, feature_norm: they must hold for new graphs too. None assumes that those of `data` do.
+        max_degree, feature_norm: upper limits that must hold for new graphs too. None takes those of `data`.
         as_mlp: the special case d = 1, which holds for a GCN on any graphs.
     """
     norms = Norms.of(model, data, max_degree, feature_norm)
@@ -55,15 +56,23 @@ def margin_bound(
     check_positive(margin, "margin")
     if as_mlp and norms.recurrent:
         raise UampError("`as_mlp=True` is for a GraphGCN: an MPGNN's sums grow with the degree")
-    log_gap = _log_gap(
-        replace(norms, degree=1) if as_mlp else norms, len(data), np.log(margin), np.log(delta)
-    )
-    return MarginBound(margin_loss(model(data), data.labels, margin=margin), log_gap, margin, delta)
+    return bound_from(replace(norms, degree=1) if as_mlp else norms, model(data), data.labels, margin, delta)
+
+
+def bound_from(
+    norms: Norms,
+    logits: Float[np.ndarray, "graphs classes"],
+    labels: Int[np.ndarray, " graphs"],
+    margin: float,
+    delta: float,
+) -> MarginBound:
+    log_gap = _log_gap(norms, len(labels), np.log(margin), np.log(delta))
+    return MarginBound(margin_loss(logits, labels, margin=margin), log_gap, margin, delta)
 
 
 def _log_gap(norms: Norms, sample_size: int, log_margin: float, log_delta: float) -> float:
     layers, width = norms.layers, norms.width
-    # `log_excess` is that of (beta / beta_0)^l.
+    # `log_excess` is the logarithm of (beta / beta_0)^l.
     if norms.recurrent:
         log_beta = max(-norms.log_spectral.min(), (norms.log_lambda + norms.log_xi) / layers)
         log_excess = layers * log_beta + norms.log_radius + np.log(2) - log_margin

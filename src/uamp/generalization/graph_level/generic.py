@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uamp.checks import check_count, check_delta, finite_array, nonnegative_number
-from uamp.data.graph_sets.dataset import class_numbers
+from uamp._util.checks import check_count, check_delta, finite_array, nonnegative_number
 from uamp.errors import UampError
+from uamp.graphs.graph_dataset import class_numbers
 
 
 def margin_loss(logits: ArrayLike, labels: ArrayLike, *, margin: float = 1.0) -> float:
@@ -24,8 +24,8 @@ def margin_loss(logits: ArrayLike, labels: ArrayLike, *, margin: float = 1.0) ->
 def pac_bayes_gap(kl: float, sample_size: int, *, delta: float = 0.05, derandomised: bool = False) -> float:
     """How far the true loss can exceed the sample's, for a posterior that is `kl` from the prior.
 
-    That is the posterior's mean loss (McAllester). `derandomised` is Lemma 2.2 instead: the error of its
-    centre above the margin loss, if most draws move no logit by a quarter of the margin.
+    The loss is the posterior's mean loss (McAllester). `derandomised` gives Lemma 2.2: how far the error of
+    its centre can exceed the margin loss, if most draws move no logit by a quarter of the margin.
     """
     check_delta(delta)
     with np.errstate(divide="ignore"):

@@ -7,18 +7,18 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import logsumexp
 
-from uamp.checks import check_count, nonnegative_number
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp._util.checks import check_count, nonnegative_number
 from uamp.errors import UampError
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import MPGNN, LectureModel
 
 
 @dataclass(frozen=True, eq=False)
 class Norms:
-    """With the lecture's letters. ReLU and tanh are 1-Lipschitz, so its C is the spectral norm of W2."""
+    """The comments give the lecture's symbols. ReLU and tanh are 1-Lipschitz, so C is W2's spectral norm."""
 
     recurrent: bool
-    """An MPGNN, and not a GCN."""
+    """True for an MPGNN, and False for a GCN."""
     layers: int  # l
     width: int  # h
     degree: int  # d, the largest degree plus 1
@@ -30,7 +30,7 @@ class Norms:
     def of(
         cls, model: LectureModel, data: GraphDataset, max_degree: int | None, feature_norm: float | None
     ) -> Self:
-        """The two limits default to those of `data`, and may not be below them."""
+        """`max_degree` and `feature_norm` default to those of `data`, and may not be below them."""
         if not isinstance(model, LectureModel):
             raise UampError(f"the bounds are for a uamp.GraphGCN or MPGNN, not a {type(model).__name__}")
         model.check_data(data)
@@ -67,18 +67,18 @@ class Norms:
 
     @property
     def log_weight_norm(self) -> float:
-        """|w|, of all entries."""
+        """The logarithm of |w|, the Euclidean norm of all weights together."""
         return logsumexp(2 * self.log_frobenius) / 2
 
     @property
     def log_reach(self) -> float:
-        """No graph's logits have a larger norm."""
+        """The logarithm of an upper bound on the norm of any graph's logits."""
         if self.recurrent:
             return self.log_radius + self.log_lambda + self.log_xi
         return self.log_radius + (self.layers - 1) / 2 * np.log(self.degree) + self.log_spectral.sum()
 
 
 def exp(logarithm: float) -> float:
-    """Infinite where no float holds it."""
+    """The exponential, which overflows to infinity without a warning."""
     with np.errstate(over="ignore"):
         return float(np.exp(logarithm))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from uamp.data.graph_sets.dataset import GraphDataset
 from uamp.errors import UampError
 from uamp.generalization.graph_level.norms import Norms
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import MPGNN
 
 
@@ -13,7 +13,10 @@ def log_orders(model: MPGNN, data: GraphDataset, *, literal: bool = False) -> di
 
     `literal` multiplies all entries of a row, and so counts the degree twice: it is in xi too.
     """
-    norms = Norms.of(model, data, None, None)
+    return orders_from(Norms.of(model, data, None, None), literal=literal)
+
+
+def orders_from(norms: Norms, *, literal: bool) -> dict[str, float]:
     if not norms.recurrent:
         raise UampError("the lecture's table of orders is about an MPGNN")
     layers, log_degree, log_width = norms.layers, np.log(norms.degree), np.log(norms.width)
@@ -32,5 +35,5 @@ def log_orders(model: MPGNN, data: GraphDataset, *, literal: bool = False) -> di
 
 
 def _root_of_log(logarithm: float) -> float:
-    """The logarithm of its square root, taking it as at least 1."""
+    """`log(sqrt(logarithm))`, with `logarithm` raised to 1 if it is smaller."""
     return np.log(max(logarithm, 1)) / 2

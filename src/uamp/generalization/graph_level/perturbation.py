@@ -1,23 +1,19 @@
 """How far a change of the weights can move the logits: Lemmas 3.1 and 3.3."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from uamp.checks import finite_matrices
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp._util.checks import finite_matrices
 from uamp.errors import UampError
 from uamp.generalization.graph_level.norms import Norms, exp
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import LectureModel
-
-Matrices = Sequence[Float[np.ndarray, "inputs outputs"]]
 
 
 def perturbation_bound(model: LectureModel, data: GraphDataset, changes: Sequence[ArrayLike]) -> float:
-    """No graph's logits move further, in Euclidean norm, when `changes` are added to `model.matrices`.
+    """A bound on the L2 change of any graph's logits when `changes` are added to `model.matrices`.
 
     The spectral norm of each change may be up to `1 / model.layers` of its matrix's.
     """
@@ -33,25 +29,3 @@ def perturbation_bound(model: LectureModel, data: GraphDataset, changes: Sequenc
         )
     total = model.layers * shares.max() if norms.recurrent else shares.sum()
     return exp(1 + norms.log_reach + np.log(total)) if total else 0.0
-
-
-def perturbed(model: LectureModel, changes: Matrices) -> LectureModel:
-    return replace(
-        model, weights={name: weight + changes[int(name)] for name, weight in model.weights.items()}
-    )
-
-
-def largest_move(model: LectureModel, data: GraphDataset, changes: Matrices) -> float:
-    return float(np.linalg.norm(perturbed(model, changes)(data) - model(data), axis=1).max())
-
-
-def scaled(model: LectureModel, directions: Matrices, share: float) -> Matrices:
-    """Each to `share` of its matrix's spectral norm."""
-    return [
-        direction * share * np.linalg.norm(matrix, 2) / (np.linalg.norm(direction, 2) or 1)
-        for direction, matrix in zip(directions, model.matrices, strict=True)
-    ]
-
-
-def random_changes(model: LectureModel, share: float, rng: np.random.Generator) -> Matrices:
-    return scaled(model, [rng.normal(size=matrix.shape) for matrix in model.matrices], share)

@@ -1,17 +1,18 @@
 """What the classifiers of whole graphs share. Each states its formula once, for NumPy and JAX alike."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from uamp.checks import check_count, check_no_overflow
-from uamp.data.graph_sets.dataset import GraphDataset, check_dataset
+from uamp._util.checks import check_count, check_no_overflow
+from uamp._util.runtime import check_memory
 from uamp.errors import UampError
-from uamp.runtime import check_memory
+from uamp.graphs.graph_dataset import GraphDataset, check_dataset
 
 NODES_AT_ONCE = 2048  # Their states stay in the cache.
 MOST_LAYERS = 100
@@ -40,11 +41,13 @@ class Batch(Protocol):
     def dropped(self, values: Any, rate: float) -> Any: ...
 
 
-@dataclass(frozen=True, eq=False)
-class GraphClassifier(ABC):
+class GraphClassifier(eqx.Module):
     weights: Arrays
     statistics: Arrays
     """Each batch norm's running mean above its running variance."""
+
+    # Equinox compares modules by their arrays, and then cannot hash them.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     @property
     @abstractmethod
@@ -84,7 +87,7 @@ class GraphClassifier(ABC):
             )
 
 
-Model = TypeVar("Model", bound=GraphClassifier)
+Classifier = TypeVar("Classifier", bound=GraphClassifier)
 
 
 class _Evaluation:

@@ -1,21 +1,21 @@
-"""`uamp.train_classifier` and `uamp.cross_validate`. They load JAX only when they are called."""
+"""`uamp.train_classifier` and `uamp.cross_validate`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp.artifacts import derive_seed
-from uamp.checks import check_count, check_positive
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp._util.checks import check_count, check_positive
+from uamp._util.seeds import derive_seed
 from uamp.errors import UampError
-from uamp.models.graph_level.classifier import GraphClassifier, Model, check_classifier
+from uamp.graphs.graph_dataset import GraphDataset
+from uamp.models.graph_level.classifier import Classifier, GraphClassifier, check_classifier
+from uamp.models.graph_level.training import after_each_epoch
 
 
 def train_classifier(
-    model: Model,
+    model: Classifier,
     data: GraphDataset,
     *,
     epochs: int = 50,
@@ -23,10 +23,12 @@ def train_classifier(
     batch_size: int = 32,
     halve_every: int | None = None,
     seed: int = 0,
-) -> Model:
+) -> Classifier:
     """`model` after Adam on the cross-entropy. `halve_every` so many epochs halves the learning rate."""
     _check(model, data, epochs, learning_rate, batch_size, halve_every, seed)
-    return next(islice(_epochs(model, data, learning_rate, batch_size, halve_every, seed), epochs - 1, None))
+    return next(
+        islice(after_each_epoch(model, data, learning_rate, batch_size, halve_every, seed), epochs - 1, None)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,9 @@ def cross_validate(
     for fold in range(folds):
         unseen = [fold, (fold + 1) % folds] if validation else [fold]
         training, held_out = data[~np.isin(fold_of, unseen)], [data[fold_of == other] for other in unseen]
-        models = _epochs(model, training, learning_rate, batch_size, halve_every, derive_seed(seed, fold))
+        models = after_each_epoch(
+            model, training, learning_rate, batch_size, halve_every, derive_seed(seed, fold)
+        )
         curves.append([[accuracy(trained, part) for part in held_out] for trained in islice(models, epochs)])
     test, *others = np.moveaxis(np.array(curves), -1, 0)
     return CrossValidation(test, others[0] if validation else None)
@@ -87,16 +91,6 @@ def stratified_folds(
 
 def accuracy(model: GraphClassifier, data: GraphDataset) -> float:
     return float(np.mean(model(data).argmax(axis=1) == data.labels))
-
-
-def _epochs(
-    model: Model, data: GraphDataset, rate: float, batch_size: int, halve_every: int | None, seed: int
-) -> Iterator[Model]:
-    from uamp.models.graph_level.training import after_each_epoch
-
-    return after_each_epoch(
-        model, data, learning_rate=float(rate), batch_size=batch_size, halve_every=halve_every, seed=seed
-    )
 
 
 def _check(

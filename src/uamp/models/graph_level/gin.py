@@ -1,30 +1,30 @@
 """The graph isomorphism network of Xu et al. (2019), and its weaker variants."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
-from uamp.activations import Activation, activation_named
-from uamp.checks import check_choice, finite_array, nonnegative_number
+from uamp._util.checks import check_choice, finite_array, nonnegative_number
+from uamp.activations import activation_of
+from uamp.activations.base import Activation
 from uamp.errors import UampError
 from uamp.models.graph_level.classifier import Arrays, Batch, GraphClassifier, States, check_sizes, uniform
 
 AGGREGATIONS, READOUTS = ("sum", "mean", "max"), ("sum", "mean")
 
 
-@dataclass(frozen=True, eq=False)
 class GIN(GraphClassifier):
     """Each layer is `MLP((1 + eps) h + aggregate(neighbours' h))`. Every depth adds to the logits."""
 
-    layers: int
-    aggregation: str
-    readout: str
-    activation: Activation
-    eps: float
+    layers: int = eqx.field(static=True)
+    aggregation: str = eqx.field(static=True)
+    readout: str = eqx.field(static=True)
+    activation: Activation = eqx.field(static=True)
+    eps: float = eqx.field(static=True)
     """Where it is learned, `weights["eps"]` has each layer's instead."""
-    dropout: float
+    dropout: float = eqx.field(static=True)
 
     @classmethod
     def initial(
@@ -63,7 +63,7 @@ class GIN(GraphClassifier):
                 weights |= {f"{name}.scale": np.ones(hidden), f"{name}.shift": np.zeros(hidden)}
                 statistics[name] = np.stack([np.zeros(hidden), np.ones(hidden)])
             add_linear(f"readout.{layer}", hidden, classes)
-        function = activation_named(activation)
+        function = activation_of(activation)
         return cls(weights, statistics, layers, aggregation, readout, function, float(eps), float(dropout))
 
     @property

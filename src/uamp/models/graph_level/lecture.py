@@ -1,29 +1,28 @@
 """The two classifiers that the lecture's bounds are about. Its `layers` count the readout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from uamp._util.checks import check_count, finite_matrices
 from uamp.activations import ACTIVATIONS
-from uamp.checks import check_count, finite_matrices
 from uamp.errors import UampError
-from uamp.graph import Graph
+from uamp.graphs.graph import Graph
 from uamp.models.graph_level.classifier import Arrays, Batch, GraphClassifier, check_sizes, uniform
 
 _relu, _tanh = ACTIVATIONS["relu"].function, ACTIVATIONS["tanh"].function
 
 
-@dataclass(frozen=True, eq=False)
 class LectureModel(GraphClassifier):
     """A chain of matrices, without biases."""
 
-    layers: int
+    layers: int = eqx.field(static=True)
 
     @property
     def matrices(self) -> list[Float[Any, "inputs outputs"]]:
@@ -34,7 +33,6 @@ class LectureModel(GraphClassifier):
         return self.matrices[0].shape[0], self.matrices[-1].shape[1]
 
 
-@dataclass(frozen=True, eq=False)
 class GraphGCN(LectureModel):
     """`H = relu(S H W)` for every matrix but the last, which maps the mean over the nodes to the logits."""
 
@@ -64,7 +62,6 @@ class GraphGCN(LectureModel):
         return batch.pooled(states, mean=True) @ readout
 
 
-@dataclass(frozen=True, eq=False)
 class MPGNN(LectureModel):
     """`H = relu(X W1 + tanh(A tanh(H)) W2)`, `layers - 1` times from `H = 0`; then the mean, times Wl."""
 

@@ -1,7 +1,6 @@
 """Batches of graphs for JAX, padded to a few shapes, because each shape is compiled anew."""
 
 import math
-from dataclasses import fields
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -10,17 +9,10 @@ import numpy as np
 from jax.experimental.sparse import BCSR
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from uamp.data.graph_sets.dataset import GraphDataset
+from uamp.graphs.batch import graph_of_each_node
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.classifier import Arrays, States, standardise
-from uamp.models.graph_level.gin import GIN
-from uamp.models.graph_level.lecture import MPGNN, GraphGCN
-from uamp.models.operator import Operator
-from uamp.union import owners_of
-
-for kind in (GIN, GraphGCN, MPGNN):
-    jax.tree_util.register_dataclass(
-        kind, data_fields=["weights", "statistics"], meta_fields=[field.name for field in fields(kind)[2:]]
-    )
+from uamp.models.training.sparse_operator import SparseOperator
 
 PADDING = -1
 
@@ -56,7 +48,7 @@ class Padding(NamedTuple):
             _filled(matrix.indices, entries, 0, np.int32),
             _filled(matrix.indptr, nodes + 1, matrix.nnz, np.int32),
             _filled(batch.features, nodes, 0, np.float32),
-            _filled(owners_of(batch.sizes), nodes, PADDING, np.int32),
+            _filled(graph_of_each_node(batch.sizes), nodes, PADDING, np.int32),
             _filled(batch.labels, self.graphs, PADDING, np.int32),
         )
 
@@ -70,7 +62,7 @@ class Training:
             jax.tree.map(jnp.asarray, (padded.values, padded.neighbours, padded.starts)), shape=(nodes, nodes)
         )
         self.padded, self.key, self.features = padded, key, jnp.asarray(padded.features)
-        self.operator = Operator(matrix, matrix)
+        self.operator = SparseOperator(matrix, matrix)
         self.members = jax.nn.one_hot(padded.owners, len(padded.labels), dtype=jnp.float32).T
         self.seen: Arrays = {}
 

@@ -1,0 +1,1 @@
+"""Helpers that know nothing about graphs: checks, arithmetic, memory, devices and progress."""

@@ -1,0 +1,66 @@
+"""The exact GELU, `x Phi(x)`."""
+
+from typing import Any, final
+
+import numpy as np
+from jaxtyping import Float
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy import special
+
+from uamp._kernels.lazy import compiled_on_first_call
+from uamp._util.gaussian import normal_pdf
+from uamp.activations.base import Activation, Derivatives, Entries
+
+_TAIL_END = 8.5  # Beyond it the normal tail is below 1e-17.
+_DEGREE = 25  # Must be odd. The loop's error is then 1e-14.
+
+# The 16th root of the normal tail is flat enough for a short polynomial, here in `2 |x| / _TAIL_END - 1`.
+_TAIL_ROOT = (
+    Chebyshev.interpolate(lambda u: special.ndtr(-(u + 1) * _TAIL_END / 2) ** (1 / 16), _DEGREE)
+    .convert(kind=Polynomial)
+    .coef
+)
+
+
+@final
+class GELU(Activation):
+    # It is steepest at sqrt(2), with slope 1.1289, and its least value is -0.16997.
+    name, lipschitz, image = "gelu", 1.129, (-0.17, np.inf)
+    starts_convex, inflections = False, (-(2**0.5), 2**0.5)
+
+    def function(self, x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            return x * special.ndtr(x)
+        from jax.nn import gelu
+
+        return gelu(x, approximate=False)
+
+    def slope(self, x: Entries) -> Entries:
+        return special.ndtr(x) + x * normal_pdf(x)
+
+    def expected(self, mean: Entries, variance: Entries) -> Derivatives:
+        scale = np.sqrt(1 + variance)
+        z = mean / scale
+        cdf, pdf = special.ndtr(z), normal_pdf(z)
+        return Derivatives(
+            mean * cdf + variance / scale * pdf,
+            cdf + z * pdf / scale**2,
+            pdf / scale * (1 + (1 - z**2) / scale**2),
+        )
+
+    def apply_in_place(self, x: Float[np.ndarray, " entries"]) -> None:
+        _gelu_loop(x)
+
+
+@compiled_on_first_call
+def _gelu_loop(x: Float[np.ndarray, " entries"]) -> None:
+    """Plain arithmetic, which vectorises. A call to the C library would not."""
+    for i in range(len(x)):
+        u = min(abs(x[i]), _TAIL_END) * (2 / _TAIL_END) - 1
+        even, odd = 0.0, 0.0  # Two chains of Horner's rule run side by side.
+        for k in range(_DEGREE, 0, -2):
+            even, odd = even * (u * u) + _TAIL_ROOT[k - 1], odd * (u * u) + _TAIL_ROOT[k]
+        tail = (even + u * odd) * (abs(x[i]) < _TAIL_END)
+        for _ in range(4):
+            tail *= tail
+        x[i] *= 1 - tail if x[i] > 0 else tail

@@ -1,0 +1,1 @@
+"""Perturbations that change a label."""

@@ -1,0 +1,92 @@
+"""`uamp.attack`: perturbations that change labels, which bound every sound radius from above."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from uamp._util.checks import check_count
+from uamp.attacks.search import NO_FLIP, Attacker, Move
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.models.model import Model, check_model
+from uamp.models.receptive.chunking import subgraph_chunks
+from uamp.models.receptive.field import receptive_field
+from uamp.noise.kinds import IndependentNoise
+from uamp.specification.margins import Margins
+from uamp.specification.threat_model import ThreatModel
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Attack:
+    """For each node on its own, the smallest change to the noiseless features that was found to flip it.
+
+    Row k belongs to node `nodes[k]`. Where none was found, `radius` is infinite and `new_label` is -1.
+    """
+
+    nodes: Int[np.ndarray, " nodes"]
+    label: Int[np.ndarray, " nodes"]
+    new_label: Int[np.ndarray, " nodes"]
+    radius: Float[np.ndarray, " nodes"]
+    norm: float
+    unchecked_import: bool = False
+    """As the model's."""
+    _moves: list[Move] = field(repr=False)
+    _threat: ThreatModel = field(repr=False)
+    _num_nodes: int = field(repr=False)
+
+    def perturbation(self, node: int) -> Float[np.ndarray, "nodes features"]:
+        """What to add to the features to flip the node with this number."""
+        check_count(node, "node", minimum=0)
+        row = int((self.nodes == node).argmax())
+        if self.nodes[row] != node:
+            raise UampError(f"node {node} is not among the nodes that were attacked")
+        if self.new_label[row] == NO_FLIP:
+            raise UampError(f"no perturbation was found that flips node {node}")
+        touched, move = self._moves[row]
+        change = self._threat.change(move)
+        whole = np.zeros((self._num_nodes, change.shape[1]))
+        whole[touched] = change
+        return whole
+
+
+def attack(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    *,
+    norm: float = 2,
+    mask: ArrayLike | None = None,
+    nodes: ArrayLike | None = None,
+    seed: int = 0,
+) -> Attack:
+    """Search for the smallest change to the features that flips each node's label, without noise.
+
+    Args:
+        norm: 2 or `numpy.inf`, of the change to the whole feature matrix.
+        mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
+        nodes: node numbers or a boolean mask, to work on their receptive fields only.
+        seed: for the random restarts, which only the nodes that resist the first descent get.
+    """
+    check_count(seed, "seed", minimum=0)
+    check_model(model)
+    clean = model.shaped_features(graph, features)
+    receptive = receptive_field(model, graph, clean, IndependentNoise(0), nodes)
+    threat, margins = ThreatModel.on(receptive, graph.num_nodes, norm, mask), Margins(receptive.logits())
+    attacker, count = Attacker(receptive, clean, threat, margins, seed), len(receptive.nodes)
+    radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
+    for chunk in subgraph_chunks(receptive, np.arange(count), model.num_classes * threat.widest):
+        radius[chunk], new_label[chunk], found = attacker.flip(chunk)
+        moves += found
+    return Attack(
+        nodes=receptive.nodes,
+        label=margins.label,
+        new_label=new_label,
+        radius=radius,
+        norm=threat.norm,
+        unchecked_import=model.unchecked_import,
+        _moves=moves,
+        _threat=threat,
+        _num_nodes=graph.num_nodes,
+    )

@@ -1,0 +1,121 @@
+"""Projected gradient descent on a margin, in a ball whose size follows the distance to the boundary."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp._util.arithmetic import radius_of, ratio
+from uamp.models.form.evaluation import Gradient, Recording, evaluate
+from uamp.models.form.operations import Entrywise
+from uamp.models.form.walk import backward, forward
+from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows, Subgraphs
+from uamp.specification.margins import Margins
+from uamp.specification.threat_model import ThreatModel
+
+_LAST_STEP = 0.02  # Steps are shares of the ball's radius.
+_OVERSHOOT = 0.05  # Of a step, so that the ball ends just across the boundary.
+_BISECTIONS = 20
+_STRETCHES = 15
+_LEAST_SIZE = 1e-12  # To start from at a tie.
+
+
+class Flips(NamedTuple):
+    """For each row of the specification, a move that flips the label, or else an infinite size."""
+
+    move: SpecVectors
+    size: PerSpec
+
+    def or_smaller(self, other: Self, sources: SubgraphRows) -> Self:
+        smaller = sources.spread(other.size < self.size)[..., None]
+        return type(self)(np.where(smaller, other.move, self.move), np.minimum(self.size, other.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """Each row of the specification tries to put one other class ahead of its target's label."""
+
+    subgraphs: Subgraphs
+    threat: ThreatModel
+    inputs: Float[np.ndarray, "rows 1 width"]
+    specification: Float[np.ndarray, "targets specs classes"]
+    rounding: Float[np.ndarray, "targets 1"]
+
+    @classmethod
+    def on(
+        cls,
+        field: ReceptiveField,
+        threat: ThreatModel,
+        margins: Margins,
+        targets: Int[np.ndarray, " targets"],
+    ) -> Self:
+        subgraphs, own = Subgraphs.of(field.form, targets), margins[targets]
+        return cls(
+            subgraphs, threat, field.inputs[subgraphs.sources.rows, None], own.specification, own.rounding
+        )
+
+    def narrowed(self, spec: Int[np.ndarray, " targets"]) -> Self:
+        return replace(self, specification=self.specification[np.arange(len(spec)), spec, None])
+
+    def logits(self, move: SpecVectors) -> Float[np.ndarray, "targets specs classes"]:
+        return evaluate(self.subgraphs.form, self.inputs + self.threat.push(move))
+
+    def linearised(self, leak: float) -> tuple[SpecVectors, PerSpec]:
+        """The move to the boundary if the network were linear, and its size."""
+        sources = self.subgraphs.sources
+        margin, gradient = self._margin_and_gradient(
+            np.zeros((len(self.inputs), 1, self.threat.coordinates)), leak
+        )
+        size = ratio(margin, self.threat.dual_norm(gradient, sources), otherwise=1).clip(_LEAST_SIZE, 1e100)
+        return -self.threat.steepest(gradient, size, sources), size
+
+    def descend(
+        self, move: SpecVectors, size: PerSpec, iterations: int, first_step: float, leak: float
+    ) -> Flips:
+        threat, sources = self.threat, self.subgraphs.sources
+        best = Flips(np.zeros_like(move), np.full(size.shape, np.inf))
+        for step in np.geomspace(first_step, _LAST_STEP, iterations):
+            margin, gradient = self._margin_and_gradient(move, leak)
+            used = threat.size(move, sources)
+            best = best.or_smaller(Flips(move, np.where(margin < 0, used, np.inf)), sources)
+            needed = used + radius_of(margin, threat.dual_norm(gradient, sources))
+            size = (needed * (1 + _OVERSHOOT * step)).clip(size / 2, np.minimum(size * 2, best.size))
+            stride = step * size + (size - used).clip(min=0)
+            move = threat.project(move - threat.steepest(gradient, stride, sources), size, sources)
+        return best
+
+    def stretch(self, move: SpecVectors) -> tuple[SpecVectors, PerSpec]:
+        """The shortest of some multiples of each move that flips, or else the move, and its size."""
+        sources = self.subgraphs.sources
+        factor = np.ones(self.specification.shape[:2])
+        for longer in 4.0 ** np.arange(_STRETCHES, -1, -1):
+            factor[self._margin(self.logits(longer * move)) < 0] = longer
+        stretched = sources.scale(move, factor)
+        return stretched, self.threat.size(stretched, sources)
+
+    def shorten(self, flips: Flips) -> Flips:
+        """Scale each move down until it only just flips. Each scale that is kept has had a forward pass."""
+        sources, low, high = self.subgraphs.sources, np.zeros_like(flips.size), np.ones_like(flips.size)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            flipped = self._margin(self.logits(sources.scale(flips.move, middle))) < 0
+            low, high = np.where(flipped, low, middle), np.where(flipped, middle, high)
+        return Flips(sources.scale(flips.move, high), flips.size * high)
+
+    def _margin(self, logits: Float[np.ndarray, "targets #specs classes"]) -> PerSpec:
+        """Below zero, the other class is ahead by more than rounding could undo."""
+        return (logits * self.specification).sum(axis=2) + self.rounding
+
+    def _margin_and_gradient(self, move: SpecVectors, leak: float) -> tuple[PerSpec, SpecVectors]:
+        """`leak` is added to the slopes, as a share of the steepest, to see past dead and flat units."""
+        form, recording = self.subgraphs.form, Recording()
+        logits = forward(form, recording, self.inputs + self.threat.push(move))
+
+        def leaky(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
+            f = op.activation
+            return gradient * (f.slope(recording.pre_activations.pop(op)) + leak * f.lipschitz)
+
+        gradient = backward(form, Gradient(leaky), self.specification)
+        return self._margin(logits), self.threat.pull(gradient, self.subgraphs.sources)

@@ -1,0 +1,96 @@
+"""The stages of the attack on a chunk of nodes: find a flip, make it small, and check it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from uamp._util.arithmetic import ratio
+from uamp.attacks.pgd import Descent, Flips
+from uamp.models.form.evaluation import evaluate
+from uamp.models.receptive.field import ReceptiveField, Targets
+from uamp.models.receptive.subgraphs import PerTarget, SubgraphRows
+from uamp.specification.margins import Margins
+from uamp.specification.threat_model import ThreatModel
+
+NO_FLIP = -1
+LEAK = 0.1
+# Each restart's leak, and the size of its start as a multiple of the linearised distance.
+RESTARTS = [(leak, factor) for factor in (1, 8, 64, 4096) for leak in (0.02, 0.5, 0.0, 0.1)]
+
+
+class Move(NamedTuple):
+    nodes: Int[np.ndarray, " touched"]
+    values: Float[np.ndarray, "touched coordinates"]
+
+
+@dataclass(frozen=True, eq=False)
+class Attacker:
+    field: ReceptiveField
+    features: Shaped[np.ndarray, "nodes features"]
+    threat: ThreatModel
+    margins: Margins
+    seed: int
+
+    def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
+        """Each target's radius, new label and move."""
+        descent = Descent.on(self.field, self.threat, self.margins, targets)
+        sources = descent.subgraphs.sources
+        values, size = self._past_rounding(self._refine(descent, self._explore(descent, targets)), sources)
+        nodes = self.field.sources[sources.rows]
+        moves = [Move(nodes[start:end], values[start:end, 0]) for start, end in pairwise(sources.starts)]
+        inputs = np.concatenate([self._perturbed_inputs(move) for move in moves])
+        new_label = evaluate(descent.subgraphs.form, inputs).argmax(axis=1)
+        flipped = np.isfinite(size[:, 0]) & (new_label != self.margins[targets].label)
+        return np.where(flipped, size[:, 0], np.inf), np.where(flipped, new_label, NO_FLIP), moves
+
+    def _explore(self, descent: Descent, targets: Targets) -> Flips:
+        """A short descent for every other class, and restarts for the targets that resist."""
+        sources = descent.subgraphs.sources
+        move, size = descent.descend(*descent.linearised(LEAK), iterations=12, first_step=1, leak=LEAK)
+        touchable = sources.total(self.threat.restrict(np.ones_like(move[:, :1]), sources)[:, 0]) > 0
+        for restart in range(len(RESTARTS)):
+            resisted = np.isinf(size).all(axis=1) & touchable
+            if resisted.any():
+                move[sources.spread(resisted)], size[resisted] = self._restart(targets[resisted], restart)
+        return Flips(move, size)
+
+    def _restart(self, targets: Targets, restart: int) -> Flips:
+        """The first starts as if there were no activations, and the others from random moves."""
+        leak, factor = RESTARTS[restart]
+        descent = Descent.on(self.field, self.threat, self.margins, targets)
+        sources, (move, size) = descent.subgraphs.sources, descent.linearised(LEAK if restart else 10)
+        if restart:
+            normal = [
+                np.random.default_rng([self.seed, node, restart]).standard_normal((rows, *move.shape[1:]))
+                for node, rows in zip(self.field.nodes[targets], sources.sizes, strict=True)
+            ]
+            move = self.threat.steepest(self.threat.restrict(np.concatenate(normal), sources), size, sources)
+        return descent.descend(*descent.stretch(factor * move), iterations=20, first_step=1, leak=leak)
+
+    def _refine(self, descent: Descent, flips: Flips) -> Flips:
+        """A longer descent for the nearest class alone."""
+        sources, nearest = descent.subgraphs.sources, flips.size.argmin(axis=1)
+        descent = descent.narrowed(nearest)
+        best = Flips(sources.pick(flips.move, nearest), flips.size.min(axis=1, keepdims=True))
+        size = np.nan_to_num(best.size, posinf=0)
+        refined = descent.descend(best.move, size, iterations=25, first_step=0.5, leak=0)
+        return descent.shorten(best.or_smaller(refined, sources))
+
+    def _past_rounding(self, flips: Flips, sources: SubgraphRows) -> Flips:
+        """Lengthen each move by more than rounding can take away when it is added to the features."""
+        largest = np.maximum.reduceat(self._largest_features[sources.rows], sources.starts[:-1])
+        factor = 1 + ratio(1e-13 * largest[:, None], flips.size)
+        return Flips(sources.scale(flips.move, factor), flips.size * factor)
+
+    @cached_property
+    def _largest_features(self) -> Float[np.ndarray, " sources"]:
+        return np.abs(self.features[self.field.sources].astype(float)).max(axis=1)
+
+    def _perturbed_inputs(self, move: Move) -> Float[np.ndarray, "touched width"]:
+        """From the features plus the perturbation, as the user will add them."""
+        features = self.features[move.nodes].astype(float) + self.threat.change(move.values)
+        return features if self.field.noise.weight is None else features @ self.field.noise.weight

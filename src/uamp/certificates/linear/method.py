@@ -1,0 +1,88 @@
+"""`uamp.Linear`."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uamp._kernels.threads import in_order, thread_count
+from uamp._util.progress import progress
+from uamp._util.runtime import runtime
+from uamp.certificates.certificate import Guarantee
+from uamp.certificates.linear.concretization import Disturbance
+from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
+from uamp.certificates.linear.union_bound import UnionBound
+from uamp.certificates.linear.verifier import Verifier
+from uamp.graphs.graph import Graph
+from uamp.models.form.operations import Entrywise
+from uamp.models.model import Model
+from uamp.models.receptive.chunking import chunk_bytes, field_chunks, subgraph_chunks
+from uamp.models.receptive.field import ReceptiveField, Targets
+from uamp.models.receptive.subgraphs import PerTarget
+from uamp.specification.margins import Margins
+from uamp.specification.threat_model import ThreatModel, check_norm, checked_mask
+
+PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Linear:
+    """A proof: with probability 1 - delta over the noise, no perturbation up to the radius changes the label,
+    not even one that is chosen after seeing the noise.
+
+    Args:
+        norm: 2 or `numpy.inf`, of the change to the whole feature matrix.
+        mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
+    """
+
+    name: ClassVar[str] = "linear"
+    guarantee: ClassVar[Guarantee] = "proof"
+    norm: float = 2
+    mask: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        check_norm(self.norm)
+        checked_mask(self.mask)
+
+    def radii(
+        self, model: Model, graph: Graph, field: ReceptiveField, margins: Margins, delta: float
+    ) -> PerTarget:
+        threat, radius = (
+            ThreatModel.on(field, graph.num_nodes, self.norm, self.mask),
+            np.empty(len(field.nodes)),
+        )
+        parts, threads = _parts(field)
+        with progress("certifying", len(radius), "nodes") as advance:
+
+            def prove(targets: Targets) -> None:
+                part = field.only(targets)
+                own = threat.only(np.searchsorted(field.sources, part.sources))
+                hidden = IntermediateBounds(part, Disturbance.of(own, part.noise))
+                verifier = Verifier(part, hidden, margins[targets], UnionBound(delta))
+                for chunk in subgraph_chunks(part, np.arange(len(targets)), model.num_classes * own.widest):
+                    radius[targets[chunk]] = verifier.radii(chunk)
+                    advance(len(chunk))
+
+            deque(in_order(prove, parts, threads), maxlen=0)
+        return radius
+
+
+def _parts(field: ReceptiveField) -> tuple[list[Targets], int]:
+    """Groups of the nodes, and how many of them fit in memory at once."""
+    row_bytes, paths = _bytes_per_row(field), field.path_counts
+    part_bytes = min(PART_ROWS * row_bytes, runtime().usual_bytes / 4)
+    # Those that reach farthest go first, so that a refusal comes at once.
+    parts = sorted(
+        field_chunks(field, row_bytes, "linear", part_bytes), key=lambda group: -paths[group].max()
+    )
+    return parts, min(thread_count(), len(parts), int(runtime().usual_bytes // (part_bytes + chunk_bytes())))
+
+
+def _bytes_per_row(field: ReceptiveField) -> float:
+    """The noise, and the hidden units' bounds: one set for the first activation, and several for others."""
+    later = max(0, len(field.form.all_of(Entrywise)) - 1)
+    noise = field.noise
+    own_blocks = len(noise.cov) > 1 and (noise.weight is not None or noise.cov.ndim == 3)
+    return 8 * (2 * own_blocks * field.widths[0] ** 2 + max(field.widths) * (12 + 100 * later))

@@ -1,0 +1,126 @@
+"""The largest radius that linear bounds prove for each of a chunk of nodes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from uamp._util.arithmetic import ratio
+from uamp.certificates.linear.back_substitution import LinearBound, WorstCase, back_substitute
+from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
+from uamp.certificates.linear.radius_search import MOST_TRIES, RadiusSearch
+from uamp.certificates.linear.union_bound import UnionBound
+from uamp.models.form.evaluation import evaluate
+from uamp.models.form.operations import Entrywise
+from uamp.models.receptive.field import ReceptiveField, Targets
+from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
+from uamp.specification.margins import Margins, PerMargin
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """Some targets, and what their earlier tries showed about each hidden unit."""
+
+    targets: Targets
+    subgraphs: Subgraphs
+    tangent_points: dict[Entrywise, PerUnit]
+    """The unit's mean change in the worst cases so far, where its lines should be tight."""
+    gap_shares: dict[Entrywise, PerUnit]
+    """What its lines added to the gap in those cases."""
+
+    @classmethod
+    def first(cls, hidden: IntermediateBounds, targets: Targets) -> Self:
+        subgraphs = Subgraphs.of(hidden.form, targets)
+        points = {
+            op: np.zeros((len(subgraphs.units[op].rows), z.shape[1])) for op, z in hidden.centres.items()
+        }
+        return cls(targets, subgraphs, points, {op: zeros.copy() for op, zeros in points.items()})
+
+    def learn(self, cases: dict[Entrywise, WorstCase], weight: float, growth: PerTarget) -> None:
+        """Add a worst case. If eps shrinks by more than half, all fade, to forget a wild try."""
+        for op, case in cases.items():
+            fade, point = (
+                self.subgraphs.units[op].spread((2 * growth).clip(max=1))[:, None],
+                self.tangent_points[op],
+            )
+            self.tangent_points[op] = fade * (point + weight * (case.change - point))
+            self.gap_shares[op] = fade * (self.gap_shares[op] + case.gap_share)
+
+    def only(self, hidden: IntermediateBounds, kept: Bool[np.ndarray, " targets"]) -> Self:
+        if kept.all():
+            return self
+        points, shares = (
+            {op: part[self.subgraphs.units[op].spread(kept)] for op, part in parts.items()}
+            for parts in (self.tangent_points, self.gap_shares)
+        )
+        return type(self)(self.targets[kept], Subgraphs.of(hidden.form, self.targets[kept]), points, shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    field: ReceptiveField
+    hidden: IntermediateBounds
+    margins: Margins
+    union_bound: UnionBound
+
+    def radii(self, targets: Targets) -> PerTarget:
+        if not self.hidden.centres:
+            return self._for_any_eps(_Attempt.first(self.hidden, targets))
+        radii, plausible = np.zeros(len(targets)), self._survives_large_moves[targets]
+        if plausible.any():
+            radii[plausible] = self._for_any_eps(_Attempt.first(self.hidden, targets[plausible]))
+        finite = np.isfinite(radii)
+        if finite.any():
+            radii[finite] = self._search(targets[finite])
+        return radii
+
+    @cached_property
+    def _survives_large_moves(self) -> Bool[np.ndarray, " nodes"]:
+        """Only the labels that survive a few large random moves are worth a try at an infinite eps."""
+        field, threat, label = self.field, self.hidden.disturbance.threat, self.margins.label
+        rng, size = np.random.default_rng(0), 10 * np.abs(field.inputs).max()
+        survived = np.ones(len(label), bool)
+        for _ in range(4):
+            move = size * threat.allowed * rng.standard_normal((len(field.inputs), threat.coordinates))
+            survived &= evaluate(field.form, field.inputs + threat.push(move)).argmax(axis=1) == label
+        return survived
+
+    def _for_any_eps(self, attempt: _Attempt) -> PerTarget:
+        _, _, radii = self._try(attempt, np.full(len(attempt.targets), np.inf))
+        return radii.min(axis=1).clip(min=0)
+
+    def _search(self, targets: Targets) -> PerTarget:
+        search, active = RadiusSearch(len(targets)), np.arange(len(targets))
+        attempt = _Attempt.first(self.hidden, targets)
+        while True:
+            tried = search.eps[active]
+            bound, t, radii = self._try(attempt, tried)
+            unfinished = search.record(active, radii.min(axis=1))
+            if not unfinished.any():
+                break
+            nearest, following = radii.argmin(axis=1), search.eps[active]
+            worst = self.hidden.disturbance.worst_input(
+                bound, nearest, following, t[np.arange(len(t)), nearest]
+            )
+            attempt.learn(
+                bound.worst_cases(worst, nearest), 1 / (search.tries + 1), ratio(following, tried, 1)
+            )
+            attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
+        if search.tries == MOST_TRIES:
+            # Delta is better shared by now, so the noise may leave room for an infinite radius after all.
+            search.proved[active[np.isinf(self._for_any_eps(attempt))]] = np.inf
+        return search.proved
+
+    def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerMargin, PerMargin]:
+        """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""
+        margins, units, relaxations = self.margins[attempt.targets], attempt.subgraphs.units, {}
+        if units:
+            each_t, largest_t = self.union_bound.hidden_t(units, attempt.gap_shares)
+            for op, points in attempt.tangent_points.items():
+                relaxations[op] = self.hidden.relaxation(op, units[op], eps, largest_t, each_t[op], points)
+        bound = back_substitute(attempt.subgraphs, margins.specification, relaxations)
+        lead, concrete = margins.values - margins.rounding, self.hidden.disturbance.concretize(bound)
+        t = self.union_bound.margin_t(lead, concrete) if units else self.union_bound.equal_t(lead)
+        return bound, t, concrete.radius(lead, t)

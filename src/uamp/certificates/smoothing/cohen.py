@@ -1,0 +1,108 @@
+"""Randomized smoothing (Cohen, Rosenfeld and Kolter, 2019), for all nodes in one pass."""
+
+import math
+from functools import reduce
+
+import numpy as np
+from jaxtyping import Int
+from numpy.typing import ArrayLike
+from scipy import special
+
+from uamp._kernels.jit import compiled
+from uamp._util.checks import check_count, check_delta, nonnegative_number
+from uamp._util.runtime import runtime
+from uamp.certificates.certificate import ABSTAIN, Certificate
+from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.models.model import Model
+from uamp.models.receptive.field import ReceptiveField, receptive_field
+from uamp.moments.sampling.batch_forward import Batch, BatchForward
+from uamp.moments.sampling.draws import Batches, Draws, sampled_groups
+from uamp.noise.kinds import IndependentNoise
+from uamp.specification.margins import check_classes
+
+
+def smooth(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    *,
+    sigma: float,
+    delta: float = 0.05,
+    selection_draws: int = 100,
+    draws: int = 9_900,
+    seed: int = 0,
+    nodes: ArrayLike | None = None,
+) -> Certificate:
+    """Certify the model's majority vote under N(0, sigma^2 I) noise, which is not the model itself.
+
+    `selection_draws` samples choose each node's label, and `draws` fresh ones bound its probability p
+    from below with confidence 1 - delta. The radius is `sigma * Phi^-1(p)`. Where p is not above one
+    half, the certificate abstains: label -1, radius 0.
+    """
+    _check_settings(sigma, delta, selection_draws, draws, seed)
+    field = receptive_field(model, graph, features, IndependentNoise(sigma), nodes)
+    check_classes(model.num_classes)
+    rng = np.random.default_rng(seed)
+    label = _count_votes(field, selection_draws, rng).argmax(axis=1)
+    votes = _count_votes(field, draws, rng)[np.arange(len(label)), label]
+    probability = clopper_pearson_lower(votes, draws, delta)
+    return Certificate(
+        method="cohen",
+        guarantee="statistical",
+        delta=delta,
+        nodes=field.nodes,
+        label=np.where(probability > 0.5, label, ABSTAIN),
+        radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
+        unchecked_import=model.unchecked_import,
+    )
+
+
+def _count_votes(
+    field: ReceptiveField, draws: int, rng: np.random.Generator
+) -> Int[np.ndarray, "nodes classes"]:
+    return np.concatenate([_votes_of(group, draws, rng) for group in sampled_groups(field)])
+
+
+def _votes_of(
+    field: ReceptiveField, draws: int, rng: np.random.Generator
+) -> Int[np.ndarray, "nodes classes"]:
+    if runtime().device != "cpu":
+        from uamp.moments.sampling.device import votes_on_device
+
+        return votes_on_device(field, draws, rng)
+
+    def run(batches: Batches) -> Int[np.ndarray, "nodes classes"]:
+        network, votes = BatchForward(field), np.zeros((len(field.nodes), field.widths[-1]), np.int64)
+        for noise, count in batches:
+            _add_votes(network(noise), count, votes)
+        return votes
+
+    return reduce(np.add, Draws(field).in_runs(run, draws, rng))
+
+
+@compiled
+def _add_votes(logits: Batch, count: int, votes: Int[np.ndarray, "nodes classes"]) -> None:
+    """A tie goes to the first class, as in `argmax`."""
+    classes, nodes, _ = logits.shape
+    for node in range(nodes):
+        for draw in range(count):
+            winner, best = 0, logits[0, node, draw]
+            for c in range(1, classes):
+                logit = logits[c, node, draw]
+                winner, best = (c if logit > best else winner), max(logit, best)
+            votes[node, winner] += 1
+
+
+def _check_settings(sigma: float, delta: float, selection_draws: int, draws: int, seed: int) -> None:
+    if nonnegative_number(sigma, "sigma") == 0:
+        raise UampError("sigma must be positive: smoothing without noise certifies nothing")
+    check_delta(delta)
+    check_count(selection_draws, "selection_draws", minimum=1)
+    check_count(draws, "draws", minimum=1)
+    check_count(seed, "seed", minimum=0)
+    # A unanimous vote gives the bound delta^(1 / draws), which has to exceed one half.
+    needed = math.floor(-math.log2(delta)) + 1
+    if draws < needed:
+        raise UampError(f"{draws} draws cannot certify anything at delta = {delta:g}: use at least {needed}")

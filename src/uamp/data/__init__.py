@@ -1,1 +1,0 @@
-"""Datasets: downloads, file formats, synthetic graphs and feature reduction."""

@@ -1,1 +1,0 @@
-"""Datasets of many small graphs."""

@@ -1,0 +1,1 @@
+"""Public and synthetic datasets: downloads, formats, splits and feature reduction."""

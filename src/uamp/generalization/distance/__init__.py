@@ -1,0 +1,1 @@
+"""The feature convolution distance (FCD) between nodes."""

@@ -1,0 +1,135 @@
+"""A bound on the test error under feature noise, from labels that the model never saw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+from numpy.typing import ArrayLike
+
+from uamp._util.checks import check_count, check_delta, finite_array
+from uamp.errors import UampError
+from uamp.generalization.transductive.hypergeometric import shortfall_bound, tail_bound
+from uamp.generalization.transductive.monte_carlo import ErrorRates, noisy_error_rates, pay_for_sampling
+from uamp.graphs.graph import Graph, check_graph
+from uamp.models.model import Model
+from uamp.models.receptive.field import receptive_field
+from uamp.noise.kinds import Noise
+
+Nodes = Int[np.ndarray, " selected"]
+
+
+@dataclass(frozen=True)
+class HoldoutBound:
+    """With probability 1 - delta, the test nodes' mean probability of an error is at most `bound`."""
+
+    bound: float
+    held_out_error: float
+    delta: float
+    exact: bool
+    """Whether no noise reaches the nodes, so that `bound` is the hypergeometric tail's."""
+    unchecked_import: bool = False
+    """Whether the model was imported from a state dict without a check of its outputs."""
+
+
+@dataclass(frozen=True, eq=False)
+class HoldoutEvidence:
+    """What the held-out nodes show, from which the bound follows at any delta."""
+
+    rates: ErrorRates
+    held_out: int
+    test: int
+    noiseless: bool
+
+    def bound(self, delta: float) -> float:
+        if self.noiseless:
+            return tail_bound(round(self.rates[0] * self.held_out), self.held_out, self.test, delta)
+        error, remaining = pay_for_sampling(self.rates, delta)
+        return shortfall_bound(error * self.held_out, self.held_out, self.test, remaining)
+
+
+def holdout_bound(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    noise: Noise,
+    labels: ArrayLike,
+    *,
+    held_out: ArrayLike,
+    test: ArrayLike,
+    delta: float = 0.05,
+    draws: int = 10_000,
+    seed: int = 0,
+) -> HoldoutBound:
+    """Bound the mean, over the `test` nodes, of the probability that the noisy model misclassifies them.
+
+    `held_out` and `test` are node numbers or masks. They must be a uniformly random split of their union,
+    and that split must have had no part in training or choosing the model. So training nodes belong in
+    neither. `labels` has an entry for each node, and only the held-out ones are read.
+    """
+    check_delta(delta)
+    check_count(draws, "draws", minimum=1)
+    check_count(seed, "seed", minimum=0)
+    check_graph(graph)
+    held_out_nodes, test_nodes = _disjoint_nodes(held_out, test, graph)
+    # A child stream, in case the same seed drew the split.
+    (rng,) = np.random.default_rng(seed).spawn(1)
+    evidence = holdout_evidence(model, graph, features, noise, labels, held_out_nodes, test_nodes, draws, rng)
+    error = float(evidence.rates.mean())
+    return model.marked(HoldoutBound(evidence.bound(delta), error, delta, evidence.noiseless))
+
+
+def holdout_evidence(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    noise: Noise,
+    labels: ArrayLike,
+    held_out: Nodes,
+    test: Nodes,
+    draws: int,
+    rng: np.random.Generator,
+) -> HoldoutEvidence:
+    # The exact bound needs every node to be plainly right or wrong, the test nodes too.
+    noiseless = not receptive_field(model, graph, features, noise, np.union1d(held_out, test)).noise.cov.any()
+    known = _held_out_labels(labels, held_out, graph.num_nodes, model.num_classes)
+    field = receptive_field(model, graph, features, noise, held_out)
+    rates = noisy_error_rates(field, known, 1 if noiseless else draws, rng)
+    return HoldoutEvidence(rates, len(held_out), len(test), noiseless)
+
+
+def _disjoint_nodes(held_out: ArrayLike, test: ArrayLike, graph: Graph) -> tuple[Nodes, Nodes]:
+    first, second = _distinct_nodes(held_out, graph, "held_out"), _distinct_nodes(test, graph, "test")
+    shared = np.intersect1d(first, second)
+    if shared.size:
+        raise UampError(f"held_out and test must not overlap, but both have node {shared[0]}")
+    return first, second
+
+
+def _distinct_nodes(nodes: ArrayLike | None, graph: Graph, name: str) -> Nodes:
+    if nodes is None:
+        raise UampError(f"{name} must be node numbers or a boolean mask, not None")
+    try:
+        ids, counts = np.unique(graph.select(nodes), return_counts=True)
+    except UampError as error:
+        raise UampError(f"{name}: {error}") from None
+    if counts.max() > 1:
+        raise UampError(f"{name} lists node {ids[counts.argmax()]} more than once")
+    return ids
+
+
+def _held_out_labels(
+    labels: ArrayLike, held_out: Nodes, num_nodes: int, num_classes: int
+) -> Int[np.ndarray, " held_out"]:
+    if num_classes < 2:
+        raise UampError("the model has one output, and a classifier needs a logit for each class")
+    given: np.ndarray = np.ma.asarray(labels, dtype=object)
+    if given.shape != (num_nodes,):
+        raise UampError(f"labels must have shape ({num_nodes},), one for each node, not {given.shape}")
+    known = finite_array(given[held_out], "the held-out labels")
+    invalid = ~np.isin(known, np.arange(num_classes))
+    if invalid.any():
+        raise UampError(
+            f"held-out node {held_out[invalid][0]} has the label {known[invalid][0]:g}, "
+            f"but the model's classes are 0 to {num_classes - 1}"
+        )
+    return known.astype(np.int64)

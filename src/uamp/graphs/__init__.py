@@ -1,0 +1,1 @@
+"""Graphs, alone or in batches, and with their features and labels."""

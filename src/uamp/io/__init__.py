@@ -1,0 +1,1 @@
+"""Reading and writing files: users' data, models, and the workflow's artifacts."""

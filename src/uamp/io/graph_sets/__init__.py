@@ -1,0 +1,1 @@
+"""File formats for sets of many small graphs."""

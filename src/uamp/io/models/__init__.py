@@ -1,0 +1,1 @@
+"""Model files: uamp's own, and PyTorch's."""

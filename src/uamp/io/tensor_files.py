@@ -1,0 +1,82 @@
+"""The tensors in a safetensors file, or in one from `torch.save`."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16.
+import safetensors
+
+from uamp._util.checks import check_file
+from uamp.errors import UampError
+
+TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin")
+EXPORT = "safetensors.torch.save_file(model.state_dict(), 'model.safetensors')"
+
+
+def read_tensors(path: Path) -> tuple[Any, Mapping[str, str]]:
+    """The tensors, and the file's metadata."""
+    check_file(path, "model")
+    if path.suffix.lower() in TORCH_SUFFIXES:
+        return _unpickle_weights(path), {}
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            tensors = {key: _tensor(file, key, path) for key in file.keys()}  # noqa: SIM118  It is no dict.
+            metadata = file.metadata() or {}
+    except safetensors.SafetensorError:
+        raise UampError(
+            f"{path} is damaged, or not a safetensors file: copy or save it again. "
+            f"A file from torch.save must end in {', '.join(TORCH_SUFFIXES)}"
+        ) from None
+    # safetensors stores tied weights once, and notes their other names.
+    return tensors | {alias: tensors[key] for alias, key in metadata.items() if key in tensors}, metadata
+
+
+def _tensor(file: Any, key: str, path: Path) -> Any:
+    if (kind := file.get_slice(key).get_dtype()).startswith(("F4", "F6_", "F8_")):
+        raise UampError(f"{path} has {key} as {kind}, which NumPy lacks: save it after model.float()")
+    return file.get_tensor(key)
+
+
+class _Skipped:
+    """A placeholder for a pickled object next to the weights, so that the object is never built."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
+
+
+def _skipped_scalar(*_: object) -> float:
+    return math.nan
+
+
+def _unpickle_weights(path: Path) -> object:
+    try:
+        import torch
+    except ImportError:
+        raise UampError(
+            f"reading {path} needs PyTorch: install uamp's extra 'torch', or export the model with {EXPORT}"
+        ) from None
+    stand_ins: list[Any] = [
+        (_Skipped, name) for name in ("numpy.dtype", "numpy.ndarray", "argparse.Namespace")
+    ]
+    for module in ("numpy.core.multiarray", "numpy._core.multiarray"):
+        stand_ins += [(_skipped_scalar, f"{module}.scalar"), (_Skipped, f"{module}._reconstruct")]
+    try:
+        with torch.serialization.safe_globals(stand_ins):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except OSError:
+        raise
+    except Exception as error:  # A damaged pickle can raise anything.
+        refused = re.search(r"GLOBAL ([\w.]+)", str(error))
+    if refused and refused[1].startswith("torch_geometric.data."):
+        raise UampError(
+            f"{path} is a saved Data object of PyTorch Geometric, which would run code when loaded: "
+            "convert it with numpy.savez('data.npz', **data.to_dict())"
+        )
+    raise UampError(
+        f"{path} {f'holds a {refused[1]}, which' if refused else 'is damaged, or holds objects that'} would "
+        "run code when loaded: save the tensors alone, as with torch.save(model.state_dict(), path)"
+    )

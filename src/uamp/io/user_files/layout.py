@@ -1,0 +1,52 @@
+"""The user's options for reading ambiguous tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uamp._util.checks import check_choice, listed_names
+from uamp.errors import UampError
+
+ROLES = ("edges", "features", "labels", "noise", "nodes", "logits")
+
+Column = str | int
+"""A heading, or a position from 1. The last is -1."""
+Several = Column | Sequence[Column]
+"""A list of columns, or a comma-separated string."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    id_column: Column | None = None
+    """The features' column that names the nodes."""
+    label_column: Column | None = None
+    """The column of classes in the labels file, or in the features file if there is no labels file."""
+    nodes_column: Column | None = None
+    """The column to read in a table that chooses nodes."""
+    drop_columns: Several = ()
+    keep_columns: Several = ()
+    """Columns that are not features, and columns that are, whatever their names."""
+    header: Several = ()
+    no_header: Several = ()
+    """The roles of the files whose first row is a header, and of those whose first row is data."""
+    first_node: int | None = None
+    """The number that the other files give the features' first row."""
+    decimal: str | None = None
+    """The decimal mark, a point or a comma. The other one separates thousands."""
+
+    def __post_init__(self) -> None:
+        for role in listed_names(self.header) + listed_names(self.no_header):
+            check_choice(role, ROLES, "file for a header")
+            if role in listed_names(self.header) and role in listed_names(self.no_header):
+                raise UampError(f"`header={role}` contradicts `no_header={role}`")
+        if self.first_node not in (None, 0, 1):
+            raise UampError(f"`first_node=` must be 0 or 1, not {self.first_node!r}")
+        if self.decimal not in (None, ".", ","):
+            raise UampError(f"`decimal=` must be a point or a comma, not {self.decimal!r}")
+
+    def has_header(self, role: str) -> bool | None:
+        if role in listed_names(self.header):
+            return True
+        return False if role in listed_names(self.no_header) else None
+
+
+UNSTATED = Layout()

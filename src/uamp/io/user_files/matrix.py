@@ -1,0 +1,108 @@
+"""A matrix of numbers whose rows and columns may have names: features, noise or logits."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp._util.checks import finite_array
+from uamp._util.lookup import UNKNOWN, Lookup
+from uamp.errors import UampError, notice
+from uamp.graphs.graph import Graph
+from uamp.io.user_files.arrays import NAME_KEYS, Arrays, holds_arrays
+from uamp.io.user_files.layout import Layout
+from uamp.io.user_files.node_references import NodeReferences
+from uamp.io.user_files.tables.columns import split_columns
+from uamp.io.user_files.tables.header import headed
+from uamp.io.user_files.tables.table import NODE_WORDS, Table, fault_at, quoted
+from uamp.io.user_files.tables.text import read_table
+
+KEYS = {
+    "features": ("features", "x", "attr", "attr_matrix", "attributes", "node_feat"),
+    "noise": ("std", "noise"),
+    "logits": ("logits", "out"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    path: Path
+    values: Float[np.ndarray, "rows columns"]
+    rows: NodeReferences | None = None
+    columns: Sequence[str] | None = None
+    lines: Int[np.ndarray, " rows"] | None = None
+
+    @classmethod
+    def of(cls, table: Table, ids: int | None, columns: Sequence[int]) -> Self:
+        if table.width == len(columns) == 2 and re.fullmatch(r"0\d+", table.cells[0, 1]):
+            raise table.fault(0, "this looks like one number with a decimal comma: write it with a point")
+        rows = None if ids is None else NodeReferences.of(table, ids)
+        names = [table.header[column] for column in columns] if table.header else None
+        return cls(table.path, table.numbers(columns), rows, names, table.lines)
+
+    def fault(self, row: int, text: str) -> UampError:
+        return fault_at(self.path, self.lines, row, text)
+
+    def in_node_order(self, graph: Graph) -> Float[np.ndarray, "nodes columns"]:
+        if self.rows is None or self.rows.only_count(graph):
+            if len(self.values) != graph.num_nodes:
+                raise UampError(
+                    f"{self.path} has {len(self.values):,} rows, but there are {graph.num_nodes:,} nodes"
+                )
+            return self.values
+        nodes = self.rows.distinct_nodes(graph)
+        if len(absent := np.setdiff1d(np.arange(graph.num_nodes), nodes)):
+            raise UampError(f"{self.path} has no row for node {quoted(graph.names_of(absent)[0])}")
+        return self.values[np.argsort(nodes)]
+
+    def with_columns(self, wanted: Sequence[str] | None) -> Self | None:
+        """The matrix with the `wanted` columns in that order, or None if it lacks any."""
+        if wanted is None or self.columns is None:
+            return None
+        if list(wanted) == list(self.columns):
+            return self
+        found = Lookup(self.columns).positions(np.array(wanted, object))
+        if UNKNOWN in found or len(set(found)) < len(found):
+            return None
+        return replace(self, values=self.values[:, found], columns=wanted)
+
+    def check_other_names(self, wanted: Sequence[str] | None, whose: str) -> None:
+        """Warn that unmatched columns are taken by position, or refuse if only some names match."""
+        if not wanted or not self.columns:
+            return
+        lookup = Lookup(self.columns)
+        if 0 < len(absent := [name for name in wanted if name not in lookup]) < len(wanted):
+            raise UampError(f"{self.path} has some of {whose} columns, but not {quoted(absent[0])}")
+        notice(f"{self.path}: the columns are taken from left to right, as their names are not {whose}")
+
+
+def read_matrix(path: Path, role: str, layout: Layout, width: int, names: Sequence[str] | None) -> Matrix:
+    """Read noise or logits. `width` and `names` are the expected number of columns and their names."""
+    if holds_arrays(path):
+        return stored_matrix(path, role)
+    table = numeric_table(path, role, layout)
+    table = replace(table, layout=Layout(decimal=layout.decimal))
+    return Matrix.of(table, *split_columns(table, None, width, names))
+
+
+def numeric_table(path: Path, role: str, layout: Layout) -> Table:
+    table = headed(read_table(path, layout), role, NODE_WORDS)
+    if not len(table.cells):
+        raise UampError(f"{path} has a header, but no rows")
+    return table
+
+
+def stored_matrix(path: Path, role: str) -> Matrix:
+    arrays = Arrays(path)
+    values = finite_array(arrays.dense(KEYS[role]), f"the values in {path}")
+    if values.ndim > 2 or values.size == 0:
+        raise UampError(f"{path} must hold a matrix with a row for each node, not the shape {values.shape}")
+    values = values.reshape(-1, 1) if values.ndim < 2 else values
+    names = arrays.optional(NAME_KEYS)
+    if names is not None and names.shape != values.shape[:1]:
+        raise UampError(f"{path} has {len(values):,} rows, but names of the shape {names.shape}")
+    return Matrix(path, values, None if names is None else NodeReferences(path, names))

@@ -1,0 +1,112 @@
+"""Which columns of a table of nodes hold the ids, the labels and the numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from uamp.errors import UampError, notice
+from uamp.io.user_files.tables.numbers import is_number, is_text, to_floats
+from uamp.io.user_files.tables.table import LABEL_WORDS, NODE_WORDS, TOP_ROWS, Table, word
+
+_SPLIT = "(train|training|val|valid|validation|test)"
+_MASK = re.compile(rf"{_SPLIT}mask|(mask|is){_SPLIT}")
+# Headings that suggest another role, but may also name a feature, such as a word or a coordinate.
+_DOUBTFUL = {
+    "labels": re.compile("(?i)category|y|target|.*(label|class)"),
+    "a split": re.compile(rf"(?i){_SPLIT}|split|fold|.*mask"),
+    "ids": re.compile(r"(?i:.*[\W_]id|.*\Wid\(.*)|.*[a-z]I[dD]"),
+}
+_SPELLED_NUMBER = re.compile(r"(?!\d{4}-\d\d-\d\d)\W*\d[\d\W]*")  # Such as $1,200.50 or 12%, but no date.
+
+
+def label_column(table: Table) -> int | None:
+    for stated in table.stated("label_column"):
+        return stated
+    column = table.column(LABEL_WORDS)
+    if column is not None and len(table.columns(LABEL_WORDS)) > 1:
+        notice(
+            f"{table.path}: took column {table.name(column)} for the labels; `label_column=` names another"
+        )
+    return column
+
+
+def split_columns(
+    table: Table, label: int | None, width: int | None, names: Sequence[str] | None
+) -> tuple[int | None, list[int]]:
+    """The id column, if any, and the numeric columns, whose expected count and names may be given."""
+    dropped, wanted = {*table.stated("drop_columns"), label}, set(names or ())
+    kept = {*table.stated("keep_columns"), *(c for c, name in enumerate(table.header) if name in wanted)}
+    free = [column for column in range(table.width) if column not in dropped | kept]
+    worded = [column for column in free if _holds_words(table, column)]
+    ids = table.stated("id_column")[:1] + _id_columns(table, free, worded)
+    headings = {column: word(table.heading(column)) for column in free}
+    masks = [column for column in free if _MASK.fullmatch(headings[column])]
+    left_out = {
+        "the nodes have other ids": ids[1:],
+        "labels, by the name": [column for column in free if headings[column] in LABEL_WORDS[:3]],
+        "empty": [column for column in free if not any(table.cells[:, column])],
+        "not numbers": worded,
+    }
+    columns = sorted({*free, *kept - dropped}.difference(ids, *left_out.values()))
+    if len(columns) != width:
+        left_out["a mask, by the name"] = [column for column in masks if column in columns]
+        columns = [column for column in columns if column not in masks]
+    told = {*ids[:1], *(column for column in ids if headings.get(column, "")[:7] in ("", "unnamed"))}
+    for reason, ignored in left_out.items():
+        other = "; `keep_columns=` keeps one" * (reason not in ("empty", "not numbers"))
+        table.ignore([column for column in ignored if column not in told], reason + other)
+        told.update(ignored)
+    if not columns:
+        raise UampError(f"{table.path} has no column of numbers; line {table.lines[0]} is the first row")
+    if not ids and len(columns) - 1 == width and columns[0] not in kept and _distinct(table, columns[0]):
+        notice(f"{table.path}: took column {table.name(columns[0])} for the ids, as `id_column=` would")
+        return columns[0], columns[1:]
+    return ids[0] if ids else None, columns
+
+
+def doubts(table: Table, columns: Sequence[int], values: np.ndarray, *, has_ids: bool) -> dict[int, str]:
+    """For whole-number features whose heading or values suggest it: "ids", "labels" or "a split"."""
+    found, kept = {}, table.stated("keep_columns")
+    counting = (np.diff(values[:TOP_ROWS], axis=0) == 1).all(axis=0) & (len(values) > 3)
+    for index, column in enumerate(columns):
+        kinds = [kind for kind, pattern in _DOUBTFUL.items() if pattern.fullmatch(table.heading(column))]
+        leading = index == 0 and not has_ids and len(columns) > 1
+        kinds += ["ids"] * bool((counting[index] or leading) and _distinct(table, column))
+        if kinds and column not in kept and (values[:, index] % 1 == 0).all():
+            found[index] = kinds[0]
+    return found
+
+
+def _id_columns(table: Table, free: list[int], worded: list[int]) -> list[int]:
+    """Possible id columns, best first: by heading, then a row index, then text that is first or unique."""
+    named = [
+        column for column in table.columns(NODE_WORDS) if column in free and not _is_measured(table, column)
+    ]
+    named.sort(key=lambda column: NODE_WORDS.index(word(table.header[column])))
+    unnamed = [c for c in free if re.fullmatch(r"unnamed\d+" + "|" * (c == 0), word(table.heading(c)))]
+    texts = (c for c in worded if c == 0 or len(set(table.cells[:, c])) == len(table.cells))
+    return named + (unnamed if table.header else []) or [*texts][:1]
+
+
+def _holds_words(table: Table, column: int) -> bool:
+    """Whether a column is text. One number makes it numeric, and its other cells errors. The first
+    column may hold node names, so there the majority decides."""
+    cells = table.cells[:, column]
+    if column == 0 and to_floats(cells, ".") is None:
+        return 2 * sum(not _SPELLED_NUMBER.fullmatch(cell) and is_text(cell) for cell in cells) > len(cells)
+    return not any(_SPELLED_NUMBER.fullmatch(cell) or is_number(cell) for cell in cells) and any(
+        map(is_text, cells)
+    )
+
+
+def _is_measured(table: Table, column: int) -> bool:
+    """Whether a column has fractions, which make it a feature even under a heading such as 'index'."""
+    cells = table.cells[:, column]
+    return any(re.search(r"[.,]\d*[1-9]\d*$", cell) for cell in cells) and all(map(is_number, cells))
+
+
+def _distinct(table: Table, column: int) -> bool:
+    """Whether a column holds distinct whole numbers, as ids do."""
+    values = to_floats(table.cells[:, column], ".")
+    return values is not None and len(np.unique(values)) == len(values) > 2 and bool((values % 1 == 0).all())

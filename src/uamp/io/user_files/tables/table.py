@@ -1,0 +1,159 @@
+"""A table of text cells that remembers its lines and columns, so that every message can point to one."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from uamp._util.checks import listed_names
+from uamp._util.lookup import UNKNOWN, Lookup
+from uamp.errors import UampError, notice
+from uamp.io.user_files.layout import UNSTATED, Column, Layout, Several
+from uamp.io.user_files.tables.numbers import TWO_READINGS, is_number, to_floats
+
+TOP_ROWS = 30  # How many rows are searched for the separator and the header.
+# Best first. pandas calls an index that it wrote and read back 'Unnamed: 0'.
+NODE_WORDS = ("node", "nodeid", "nodename", "nodes", "vertex", "id", "name", "index", "idx", "unnamed0")
+LABEL_WORDS = ("label", "labels", "class", "category", "y", "target")
+
+
+def word(cell: str) -> str:
+    """A column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", cell.casefold())
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def shown(names: Sequence[object], most: int = 6) -> str:
+    return ", ".join(map(quoted, names[:most])) + ", ..." * (len(names) > most)
+
+
+def fault_at(path: Path, lines: Int[np.ndarray, " rows"] | None, row: int, text: str) -> UampError:
+    """An error at a row's line in the file. For an array, which has no lines, rows count from 0."""
+    return UampError(f"{path}, {f'row {row}' if lines is None else f'line {lines[row]}'}: {text}")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    cells: Shaped[np.ndarray, "rows columns"]
+    lines: Int[np.ndarray, " rows"]
+    positions: Sequence[int]
+    """Each column's position in the file, from 1. Empty columns are left out."""
+    separator: str
+    layout: Layout = UNSTATED
+    header: Sequence[str] = ()
+
+    @property
+    def width(self) -> int:
+        return self.cells.shape[1]
+
+    def fault(self, row: int, text: str) -> UampError:
+        return fault_at(self.path, self.lines, row, text)
+
+    def unsplit(self) -> Self:
+        """Rejoin a single column that was wrongly split at the spaces in its cells."""
+        texts = [[" ".join(row).strip()] for row in self.cells.tolist()]
+        return replace(self, cells=np.array(texts, self.cells.dtype), positions=[1])
+
+    def headed_by(self, row: int) -> Self:
+        if row:
+            notice(f"{self.path}: skipped what stands above the header in line {self.lines[row]}")
+        below, header = slice(row + 1, None), self.cells[row].tolist()
+        return replace(self, cells=self.cells[below], lines=self.lines[below], header=header)
+
+    def columns(self, words: Collection[str]) -> list[int]:
+        return [index for index, name in enumerate(self.header) if word(name) in words]
+
+    def column(self, words: Sequence[str]) -> int | None:
+        """The column that is headed by the earliest of `words`."""
+        for found in (self.columns([wanted]) for wanted in words):
+            if len(found) > 1:
+                raise UampError(f"{self.path} has {len(found)} columns named {quoted(self.header[found[0]])}")
+            if found:
+                return found[0]
+        return None
+
+    def stated(self, option: str) -> list[int]:
+        """The columns that this field of the layout names."""
+        given: Several | None = getattr(self.layout, option)
+        names = [] if given is None else listed_names(given) if option.endswith("s") else [str(given)]
+        if None in (found := [self.find(name) for name in names]):
+            choices = f"{shown(self.header, 10)}, or " * bool(self.header) + f"1 to {self.positions[-1]}"
+            name = quoted(names[found.index(None)])
+            raise UampError(f"`{option}=` has {name}, but the columns of {self.path} are {choices}")
+        return [column for column in found if column is not None]
+
+    def find(self, name: Column) -> int | None:
+        """The column with this heading, or else the one at this position."""
+        if (headed := Lookup(self.header).position(name)) != UNKNOWN:
+            return headed
+        position = int(name) if re.fullmatch(r"-?\d{1,9}", str(name)) else 0
+        position += (self.positions[-1] + 1) * (position < 0)
+        return self.positions.index(position) if position in self.positions else None
+
+    def name(self, column: int) -> str:
+        """The column's name as a command-line flag takes it, safe to paste into a shell."""
+        plain = re.fullmatch(r"[^'`,]{1,40}", self.heading(column))
+        return quoted(plain[0]) if plain else str(self.positions[column])
+
+    def heading(self, column: int) -> str:
+        return self.header[column] if self.header else ""
+
+    def ignore(self, columns: Sequence[int], reason: str) -> None:
+        if columns:
+            more = f" and {len(columns) - 3} more" if len(columns) > 3 else ""
+            notice(f"{self.path}: ignored column {', '.join(map(self.name, columns[:3]))}{more}: {reason}")
+
+    def numbers(self, columns: Sequence[int]) -> Float[np.ndarray, "rows columns"]:
+        """The cells of `columns` as floats, all read with the same decimal mark."""
+        cells, marks = self.cells[:, columns], self.layout.decimal or ".,"
+        if not self.layout.decimal and all(map(TWO_READINGS.fullmatch, _marked(cells[0]))):
+            self._check_decimal_mark(cells, columns)
+        for mark in marks:
+            if (values := to_floats(cells, mark)) is not None:
+                return values
+        row = _first_unread(cells, marks)
+        column = columns[_first_unread(cells[row, :, None], marks)]
+        cell = self.cells[row, column]
+        problem = f"has {quoted(cell)}, which is not a finite number" if cell else "is empty"
+        if is_number(cell) and re.search("[.,]", cell):
+            problem = (
+                f"has {quoted(cell)}, whose decimal mark is not that of the other cells or of `decimal=`"
+            )
+        raise self.fault(row, f"column {self.name(column)} {problem}")
+
+    def _check_decimal_mark(self, cells: np.ndarray, columns: Sequence[int]) -> None:
+        """Refuse or warn if the decimal mark is ambiguous, as in 1.200. One cell like 0.5 settles it."""
+        marked = _marked(cells)
+        if not marked.size or not all(map(TWO_READINGS.fullmatch, marked)):
+            return
+        row, column = np.argwhere(cells == marked[0])[0].tolist()
+        doubt = f"column {self.name(columns[column])} has {quoted(marked[0])}"
+        if any("," in cell for cell in marked):
+            raise self.fault(row, f"{doubt}: give the decimal mark, as `decimal=.` or `decimal=,`")
+        if self.separator in ";\t":
+            notice(
+                f"{self.path}: {doubt}; took the point for a decimal mark. For thousands, give `decimal=,`"
+            )
+
+
+def _marked(cells: np.ndarray) -> np.ndarray:
+    return cells[(np.strings.find(cells, ".") >= 0) | (np.strings.find(cells, ",") >= 0)]
+
+
+def _first_unread(parts: np.ndarray, marks: str) -> int:
+    """The first part that is unreadable with every decimal mark, or else with `marks[0]`."""
+    return next(
+        index
+        for tried in (marks, marks[0])
+        for index, part in enumerate(parts)
+        if all(to_floats(part, mark) is None for mark in tried)
+    )

@@ -1,0 +1,1 @@
+"""Node classifiers, each of which builds its form."""

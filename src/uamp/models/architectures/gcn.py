@@ -1,0 +1,36 @@
+"""The graph convolutional network."""
+
+from collections.abc import Iterable
+from typing import Self, final
+
+from numpy.typing import ArrayLike
+
+from uamp.activations import activation_of
+from uamp.activations.base import Activation
+from uamp.errors import UampError
+from uamp.models.architectures.layers import Network, checked_layer
+
+
+@final
+class GCN(Network):
+    """A stack of layers `act(S X W + b)`. Build one with `from_weights`; call it for the logits."""
+
+    @classmethod
+    def from_weights(
+        cls, weights: Iterable[tuple[ArrayLike, ArrayLike | None]], activation: str | Activation = "relu"
+    ) -> Self:
+        """One convolution for each (weight, bias), with weights as (in, out) and None for no bias.
+
+        The activation (relu, gelu, tanh or sigmoid) follows every convolution but the last.
+        """
+        hidden_activation = activation_of(activation)
+        pairs = list(weights)
+        layers = []
+        for index, pair in enumerate(pairs):
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise UampError(f"layer {index} must be a pair (weight, bias), with None for no bias")
+            last = index == len(pairs) - 1
+            layers.append(
+                checked_layer(pair[0], pair[1], None if last else hidden_activation, 1, f"layer {index}")
+            )
+        return cls(tuple(layers))

@@ -1,0 +1,66 @@
+"""A model as a directed acyclic graph of operations."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Self, TypeVar
+
+from uamp.models.form.operations import INPUT, Operation
+
+Kind = TypeVar("Kind", bound=Operation)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Each operation with the values that it reads. Inputs come before their readers, and the output last.
+
+    A value that has several readers is read only by `Aggregate`s; `checked_form` sees to that. So each
+    branch can take just the rows that it needs, and every other operation may overwrite its inputs.
+    """
+
+    inputs_of: dict[Operation, tuple[Operation, ...]]
+
+    @classmethod
+    def chain(cls, operations: Iterable[Operation]) -> Self:
+        return cls({op: (before,) for before, op in pairwise([INPUT, *operations])})
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self.inputs_of)
+
+    @property
+    def output(self) -> Operation:
+        return next(reversed(self.inputs_of), INPUT)
+
+    @property
+    def is_chain(self) -> bool:
+        return all(len(inputs) == 1 for inputs in self.inputs_of.values())
+
+    def all_of(self, kind: type[Kind]) -> list[Kind]:
+        return [op for op in self if isinstance(op, kind)]
+
+    @cached_property
+    def last_reader(self) -> dict[Operation, Operation]:
+        """After it, a value is no longer needed."""
+        return {value: op for op, inputs in self.inputs_of.items() for value in inputs}
+
+    @cached_property
+    def breadth(self) -> int:
+        """The most values that are needed at once, between two operations."""
+        freed = Counter(self.last_reader.values())
+        return max(accumulate((1 - freed[op] for op in self), initial=1))
+
+    def up_to(self, value: Operation) -> Self:
+        """The part that computes `value`."""
+        needed = {value}
+        for op, inputs in reversed(self.inputs_of.items()):
+            needed.update(inputs if op in needed else ())
+        return type(self)({op: inputs for op, inputs in self.inputs_of.items() if op in needed})
+
+    def replaced(self, new: Mapping[Any, Operation]) -> Self:
+        """With some operations exchanged. An operation that is replaced by `INPUT` drops out."""
+        steps = ((new.get(op, op), inputs) for op, inputs in self.inputs_of.items())
+        return type(self)(
+            {op: tuple(new.get(value, value) for value in inputs) for op, inputs in steps if op is not INPUT}
+        )

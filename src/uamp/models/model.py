@@ -1,0 +1,76 @@
+"""What the analyses ask of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from jaxtyping import Float, Shaped
+from numpy.typing import ArrayLike
+
+from uamp._util.checks import finite_array
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph, check_graph
+from uamp.models.form.dag import Form
+from uamp.models.form.evaluation import evaluate
+
+Result = TypeVar("Result", bound=Any)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """It maps node features to logits. Call it for the logits."""
+
+    feature_names: Sequence[str] | None = None
+    class_names: Sequence[str] | None = None
+    """Where uamp trained the model on files that had them."""
+    unchecked_import: bool = False
+    """It is our reading of a state dict, which was never compared with the model's own outputs."""
+
+    @property
+    @abstractmethod
+    def num_features(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def num_classes(self) -> int: ...
+
+    @abstractmethod
+    def form_on(self, graph: Graph) -> Form:
+        """The operations that it performs on this graph."""
+
+    def marked(self, result: Result) -> Result:
+        """`result`, saying whether it is about an unchecked import."""
+        return replace(result, unchecked_import=self.unchecked_import)
+
+    def check_features(self, graph: Graph, features: ArrayLike) -> Float[np.ndarray, "nodes features"]:
+        return finite_array(self.shaped_features(graph, features), "features")
+
+    def shaped_features(self, graph: Graph, features: ArrayLike) -> Shaped[np.ndarray, "nodes features"]:
+        """An array is neither copied nor read."""
+        check_graph(graph)
+        array = (
+            np.asarray(features)
+            if type(features) in (np.ndarray, np.memmap)
+            else finite_array(features, "features")
+        )
+        nodes, inputs = graph.num_nodes, self.num_features
+        if array.shape != (nodes, inputs):
+            raise UampError(
+                f"features have shape {array.shape}, but the graph has {nodes} nodes "
+                f"and the model takes {inputs} features"
+            )
+        return array
+
+    def __call__(self, graph: Graph, features: ArrayLike) -> Float[np.ndarray, "nodes classes"]:
+        checked = self.check_features(graph, features)
+        return evaluate(self.form_on(graph), checked)
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise UampError(
+            f"model must be a uamp.GCN or uamp.SGC, not a {type(model).__name__}; "
+            "uamp.load_model converts one of PyTorch Geometric"
+        )

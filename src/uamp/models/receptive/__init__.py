@@ -1,0 +1,1 @@
+"""The part of a model and its graph that some output nodes depend on."""

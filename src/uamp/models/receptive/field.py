@@ -1,0 +1,107 @@
+"""A model and its noisy input, cut down to what reaches some output nodes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from uamp._util.checks import finite_rows
+from uamp.graphs.graph import Graph
+from uamp.models.form.dag import Form
+from uamp.models.form.evaluation import evaluate
+from uamp.models.form.operations import INPUT, Aggregate, Concatenate, LinearMap, Operation
+from uamp.models.form.shapes import check_prepared
+from uamp.models.form.walk import Rules, forward
+from uamp.models.model import Model, check_model
+from uamp.models.receptive.restriction import SharedRows, restricted
+from uamp.noise.field import NoiseField
+from uamp.noise.kinds import Noise, check_noise
+
+Targets = Int[np.ndarray, " targets"]
+"""Rows of a field's output."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReceptiveField:
+    """The logits of `nodes` are `evaluate(form, inputs + noise)`. A value has only the rows that matter."""
+
+    nodes: Int[np.ndarray, " nodes"]
+    form: Form
+    inputs: Float[np.ndarray, "sources width"]
+    noise: NoiseField
+    sources: Int[np.ndarray, " sources"]
+    """The node of each row of `inputs`."""
+
+    @property
+    def operators(self) -> list[sparse.csr_array]:
+        return [op.operator for op in self.form.all_of(Aggregate)]
+
+    @property
+    def widths(self) -> list[int]:
+        """The number of channels at the input, and after each operation that changes it."""
+        changes = (op for op in self.form if isinstance(op, LinearMap | Concatenate))
+        later = (op.weight.shape[1] if isinstance(op, LinearMap) else sum(op.widths) for op in changes)
+        return [self.inputs.shape[1], *later]
+
+    @property
+    def most_channels(self) -> int:
+        """A bound on the channels of all values that are needed at once."""
+        return max(self.widths) * self.form.breadth
+
+    @property
+    def most_rows(self) -> int:
+        return max([len(self.inputs), *(operator.shape[0] for operator in self.operators)])
+
+    @cached_property
+    def path_counts(self) -> Float[np.ndarray, " nodes"]:
+        """The number of paths that end at each output row. It depends on no more rows than that."""
+        return forward(self.form, _PathCounts(), np.ones(len(self.inputs)))
+
+    def only(self, targets: Targets) -> "ReceptiveField":
+        if len(targets) == len(self.nodes) and (np.diff(targets) == 1).all():
+            return self
+        form, needed, _ = restricted(self.form, SharedRows(targets))
+        rows = needed.rows
+        return ReceptiveField(
+            self.nodes[targets], form, self.inputs[rows], self.noise.only(rows), self.sources[rows]
+        )
+
+    def logits(self) -> Float[np.ndarray, "nodes classes"]:
+        """The output without noise."""
+        return evaluate(self.form, self.inputs)
+
+
+def receptive_field(
+    model: Model, graph: Graph, features: ArrayLike, noise: Noise, nodes: ArrayLike | None
+) -> ReceptiveField:
+    """Check a user's arguments against each other, and restrict them to the nodes that matter."""
+    check_model(model)
+    check_noise(noise)
+    given, outputs = model.shaped_features(graph, features), graph.select(nodes)
+    check_prepared(whole := model.form_on(graph))
+    form, needed, _ = restricted(whole, SharedRows(outputs))
+    sources, first = needed.rows, next(iter(form))
+    inputs, input_noise = finite_rows(given, sources, "features"), noise.on(graph, sources, given.shape[1])
+    if isinstance(first, LinearMap):
+        # A first weight goes into the noise, so that many input features never form a covariance block.
+        form, inputs = form.replaced({first: INPUT}), inputs @ first.weight
+        input_noise = replace(input_noise, weight=first.weight)
+    return ReceptiveField(outputs, form, inputs, input_noise, sources)
+
+
+class _PathCounts(Rules):
+    analysis = "receptive fields"
+
+    linear_map = bias = entrywise = Rules.unchanged
+
+    def aggregate(self, op: Aggregate, paths: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " rows"]:
+        hop = op.operator
+        return 1 + sparse.csr_array((paths[hop.indices], hop.indices, hop.indptr), hop.shape).sum(axis=1)
+
+    def sum(self, op: Operation, *paths: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+        return np.sum(paths, axis=0)
+
+    concatenate = sum

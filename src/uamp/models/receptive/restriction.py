@@ -1,0 +1,111 @@
+"""Cut a form down to the rows that some of its output rows depend on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from jaxtyping import Int
+from scipy import sparse
+
+from uamp.models.form.dag import Form
+from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, Operation
+from uamp.models.form.walk import Rules, backward
+
+
+class RowSet(Protocol):
+    """The rows of one value that are needed."""
+
+    @property
+    def rows(self) -> Int[np.ndarray, " rows"]: ...
+
+    def through(self, operator: sparse.csr_array) -> tuple[Any, Self]:
+        """These rows of the operator without its unused columns, and the columns that remain."""
+
+    @classmethod
+    def union(cls, operators: Sequence[Any], columns: Sequence[Self]) -> tuple[list[Any], Self]:
+        """For results of `through` that read one value: the operators on all their columns, and those."""
+
+
+Needed = TypeVar("Needed", bound=RowSet)
+
+
+def restricted(form: Form, outputs: Needed) -> tuple[Form, Needed, dict[Entrywise, Needed]]:
+    """The smaller form, the input's rows, and the rows of each activation."""
+    rules = _Restriction()
+    sources = backward(form, rules, outputs)
+    return form.replaced(rules.new), sources, rules.units
+
+
+class _Restriction(Rules):
+    analysis = "receptive fields"
+
+    linear_map = sum = Rules.unchanged
+
+    def __init__(self) -> None:
+        self.new: dict[Operation, Any] = {}
+        self.units: dict[Entrywise, Any] = {}
+
+    def aggregate(self, op: Aggregate, needed: RowSet) -> RowSet:
+        operator, columns = needed.through(op.operator)
+        self.new[op] = Aggregate(operator)
+        return columns
+
+    def bias(self, op: Bias, needed: RowSet) -> RowSet:
+        if op.constant.ndim == 2:
+            self.new[op] = Bias(op.constant[needed.rows])
+        return needed
+
+    def concatenate(self, op: Concatenate, needed: RowSet) -> list[RowSet]:
+        return [needed] * len(op.widths)
+
+    def entrywise(self, op: Entrywise, needed: RowSet) -> RowSet:
+        self.units[op] = needed
+        return needed
+
+    def merge(self, received: dict[Aggregate, RowSet]) -> RowSet:
+        columns = list(received.values())
+        operators, needed = columns[0].union([self.new[reader].operator for reader in received], columns)
+        self.new.update(zip(received, map(Aggregate, operators), strict=True))
+        return needed
+
+
+@dataclass(frozen=True, eq=False)
+class SharedRows:
+    """One set of rows for all output nodes together."""
+
+    rows: Int[np.ndarray, " rows"]
+
+    def through(self, operator: sparse.csr_array) -> tuple[sparse.csr_array, "SharedRows"]:
+        """Its cost follows the entries of these rows, not the size of the graph."""
+        everything = len(self.rows) == operator.shape[0] and (np.diff(self.rows) == 1).all()
+        part = operator if everything else operator[self.rows]
+        if part.nnz == 0:
+            # No value may be empty, even where all degrees are zero.
+            return sparse.csr_array((len(self.rows), 1)), SharedRows(np.zeros(1, np.int64))
+        if 16 * part.nnz < part.shape[1]:
+            columns, indices = np.unique(part.indices, return_inverse=True)
+        else:
+            used = np.zeros(part.shape[1], bool)
+            used[part.indices] = True
+            if used.all():
+                return part, SharedRows(np.arange(len(used)))
+            columns, indices = np.flatnonzero(used), (used.cumsum(dtype=part.indices.dtype) - 1)[part.indices]
+        return _with_indices(part, indices, len(columns)), SharedRows(columns)
+
+    @classmethod
+    def union(
+        cls, operators: Sequence[sparse.csr_array], columns: Sequence[Self]
+    ) -> tuple[list[sparse.csr_array], Self]:
+        rows = np.unique(np.concatenate([each.rows for each in columns]))
+        places = [np.searchsorted(rows, each.rows) for each in columns]
+        pairs = zip(operators, places, strict=True)
+        return [_with_indices(part, place[part.indices], len(rows)) for part, place in pairs], cls(rows)
+
+
+def _with_indices(
+    part: sparse.csr_array, indices: Int[np.ndarray, " entries"], columns: int
+) -> sparse.csr_array:
+    return sparse.csr_array(
+        (part.data, indices.astype(part.indices.dtype), part.indptr), (part.shape[0], columns)
+    )

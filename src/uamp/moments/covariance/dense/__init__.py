@@ -1,0 +1,1 @@
+"""The dense layout, which stores all pairs of nodes."""

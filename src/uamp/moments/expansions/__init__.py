@@ -1,0 +1,1 @@
+"""The moment methods that need no samples (the paper's Appendix B)."""

@@ -1,0 +1,75 @@
+"""`uamp.Expansion`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import get_args
+
+import numpy as np
+from jaxtyping import Float
+
+from uamp._util.checks import check_choice
+from uamp._util.progress import progress
+from uamp.models.receptive.field import ReceptiveField
+from uamp.moments.covariance.patterns import Layout
+from uamp.moments.covariance.plan import Plan
+from uamp.moments.expansions.chunking import ChunkedExpansion, NodeMoments
+from uamp.moments.expansions.ptpe import ptpe_update
+from uamp.moments.expansions.rules import Update, propagated
+from uamp.moments.expansions.taylor import first_order, gaussian_closure, layer_truncated, network_truncated
+from uamp.moments.result import Moments
+
+ENTRIES_AT_ONCE = 2**18
+
+
+UPDATES: dict[str, Update] = {
+    "t1": first_order,
+    "t2-tr": network_truncated,
+    "1d-t1": first_order,
+    "1d-t2-tr": layer_truncated,
+    "1d-t2-gc": gaussian_closure,
+    "ptpe": ptpe_update,
+}
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A moment method that needs no samples. `layout` changes its speed and memory, never its result."""
+
+    name: str = "ptpe"
+    _: KW_ONLY
+    layout: Layout = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice(self.name, UPDATES, "expansion")
+        check_choice(self.layout, get_args(Layout), "layout")
+
+    def moments(self, field: ReceptiveField, *, whole: bool) -> Moments:
+        update = UPDATES[self.name]
+        with progress("propagating", len(field.nodes), "nodes") as advance:
+            if whole:
+                state = propagated(field, Plan.of(field, whole=True, layout=self.layout), update, advance)
+            mean, blocks, shifts = (
+                NodeMoments.of(state) if whole else ChunkedExpansion(update, self.layout, advance)(field)
+            )
+        if self.name == "t2-tr":
+            mean = mean + shifts.sum(axis=1)
+        cov = None
+        if whole:
+            vectors = shifts.swapaxes(0, 1).reshape(shifts.shape[1], mean.size)
+            cov = -vectors.T @ vectors
+            state.cov.add_to(cov)
+        node_cov = _node_covariances(blocks, shifts)
+        return Moments(method=self.name, nodes=field.nodes, mean=mean, node_cov=node_cov, cov=cov)
+
+
+def _node_covariances(
+    blocks: Float[np.ndarray, "nodes width width"], shifts: Float[np.ndarray, "nodes vectors width"]
+) -> Float[np.ndarray, "nodes width width"]:
+    """`blocks - u u'`, made symmetric. It overwrites `blocks`, which many classes make the largest array."""
+    cov = np.require(blocks, requirements=["C", "W", "O"])
+    step = max(1, ENTRIES_AT_ONCE // cov[0].size)
+    for start in range(0, len(cov), step):
+        part, vectors = cov[start : start + step], shifts[start : start + step]
+        if vectors.size:
+            part -= vectors.mT @ vectors
+        part[:] = (part + part.mT) / 2
+    return cov

@@ -1,0 +1,1 @@
+"""Monte Carlo moments, and the fast forward pass that smoothing shares."""

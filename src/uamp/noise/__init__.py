@@ -1,0 +1,1 @@
+"""Noise on the node features."""

@@ -1,0 +1,100 @@
+"""Gaussian noise on an array of known shape: the one form of noise that the analyses read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from uamp._util.gaussian import symmetric_root
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseRoot:
+    """The linear map from independent standard normals to a noise field."""
+
+    node_root: Float[np.ndarray, "#nodes channels *channels"]
+    coupling_root: Float[np.ndarray, "nodes nodes"] | None
+    weight: Float[np.ndarray, "channels width"] | None
+
+    @property
+    def channels(self) -> int:
+        return self.node_root.shape[1]
+
+    def __call__(self, normal: Float[Any, "channels nodes batch"]) -> Float[Any, "width nodes batch"]:
+        """Turn standard normals into noise. Takes NumPy or JAX arrays."""
+        if self.coupling_root is not None:
+            normal = self.coupling_root @ normal
+        if self.node_root.ndim == 2:
+            noise = self.node_root.T[..., None] * normal
+        else:
+            noise = (self.node_root @ normal.swapaxes(0, 1)).swapaxes(0, 1)
+        if self.weight is None:
+            return noise
+        return (self.weight.T @ noise.reshape(len(noise), -1)).reshape(-1, *noise.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseField:
+    """Zero-mean noise on a (num_nodes, features) array, times `weight` if there is one.
+
+    `cov` has one row if the nodes share it, and only the variances if the features are independent.
+    With a coupling, nodes i and j have the covariance `coupling[i, j] * cov[0]`; without, none.
+    """
+
+    num_nodes: int
+    cov: Float[np.ndarray, "#nodes features *features"]
+    coupling: Float[np.ndarray, "nodes nodes"] | None = None
+    weight: Float[np.ndarray, "features width"] | None = None
+
+    def only(self, rows: Int[np.ndarray, " rows"]) -> "NoiseField":
+        coupling = None if self.coupling is None else self.coupling[np.ix_(rows, rows)]
+        return NoiseField(
+            len(rows), self.cov if len(self.cov) == 1 else self.cov[rows], coupling, self.weight
+        )
+
+    def blocks(self) -> Float[np.ndarray, "nodes width width"]:
+        """Each node's covariance, before any coupling."""
+        cov = self.weighted_cov()
+        matrices = cov[:, None] * np.eye(cov.shape[1]) if cov.ndim == 2 else cov
+        return np.broadcast_to(matrices, (self.num_nodes, *matrices.shape[1:]))
+
+    def mean_std(self) -> float:
+        """The standard deviation of an entry, averaged over nodes and channels."""
+        scale = 1 if self.coupling is None else np.diag(self.coupling)[:, None]
+        cov = self.weighted_cov()
+        variances = cov if cov.ndim == 2 else np.diagonal(cov, axis1=1, axis2=2)
+        return float(np.sqrt(scale * variances).mean())
+
+    def batches(
+        self, rng: np.random.Generator, draws: int, batch: int
+    ) -> Iterator[Float[np.ndarray, "nodes batch width"]]:
+        """`draws` samples, `batch` at a time."""
+        root = self.root(batch)
+        for start in range(0, draws, batch):
+            normal = rng.standard_normal((self.num_nodes, min(batch, draws - start), root.channels))
+            noise = root(np.ascontiguousarray(normal.transpose(2, 0, 1)))
+            yield np.ascontiguousarray(noise.transpose(1, 2, 0))
+
+    def root(self, batch: int) -> NoiseRoot:
+        """A root of the covariance that suits `batch` draws at a time."""
+        weight = self.weight
+        # Weighting the covariance saves random numbers, but a block for each node can outgrow a batch.
+        if weight is None or len(self.cov) * weight.shape[1] ** 2 <= self.num_nodes * batch * len(weight):
+            cov, weight = self.weighted_cov(), None
+        else:
+            cov = self.cov
+        node_root = np.sqrt(cov) if cov.ndim == 2 else symmetric_root(cov)
+        coupling_root = None if self.coupling is None else np.linalg.cholesky(self.coupling)
+        return NoiseRoot(node_root, coupling_root, weight)
+
+    def weighted_cov(self) -> Float[np.ndarray, "#nodes width *width"]:
+        """The covariance of the noise after it is multiplied by `weight`."""
+        weight = self.weight
+        if weight is None:
+            return self.cov
+        if self.cov.ndim == 3:
+            return weight.T @ self.cov @ weight
+        # A column at a time, because features x width x width can be far larger than the result.
+        return np.stack([self.cov @ (column[:, None] * weight) for column in weight.T], axis=1)

@@ -1,0 +1,116 @@
+"""Zero-mean Gaussian noise on the node features."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from uamp._util.checks import finite_array, nonnegative_number, refuse_entries
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.noise.field import NoiseField
+
+MAX_COUPLED_NODES = 10_000  # The coupling is a dense matrix, inverted at a cubic cost.
+
+
+class Noise(ABC):
+    """The base class of noise models. A subclass only has to implement `on`."""
+
+    @abstractmethod
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        """The noise on these rows of the graph's feature matrix."""
+
+
+class IndependentNoise(Noise):
+    """Independent noise on every entry. `std` is a scalar, (features,), (nodes, features) or (nodes, 1)."""
+
+    def __init__(self, std: ArrayLike) -> None:
+        self.std = finite_array(std, "noise std")
+        refuse_entries(self.std, self.std < 0, "noise std", "zero or positive")
+
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        _check_shape(
+            self.std, "noise std", (), (features,), (graph.num_nodes, features), (graph.num_nodes, 1)
+        )
+        std = self.std[nodes] if self.std.ndim == 2 else self.std
+        return NoiseField(len(nodes), std**2 * np.ones((1, features)))
+
+
+class CorrelatedNoise(Noise):
+    """Noise correlated within a node and independent between nodes.
+
+    `cov` is (features, features), or (nodes, features, features) for a covariance of each node's own.
+    """
+
+    def __init__(self, cov: ArrayLike) -> None:
+        self.cov = _covariance(cov)
+
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        _check_shape(self.cov, "noise cov", (features, features), (graph.num_nodes, features, features))
+        return NoiseField(len(nodes), self.cov[nodes] if self.cov.ndim == 3 else self.cov[None])
+
+
+class GraphCoupledNoise(Noise):
+    """Noise correlated along edges too, with joint covariance `inverse(I + coupling * L) kron cov`.
+
+    L is the Laplacian of the graph with directions averaged, and `cov` is (features, features).
+    """
+
+    def __init__(self, cov: ArrayLike, *, coupling: float) -> None:
+        self.cov = _covariance(cov)
+        self.coupling = nonnegative_number(coupling, "coupling")
+
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+        _check_shape(self.cov, "noise cov", (features, features))
+        if graph.num_nodes > MAX_COUPLED_NODES:
+            raise UampError(
+                f"graph-coupled noise is limited to {MAX_COUPLED_NODES:,} nodes, not {graph.num_nodes:,}"
+            )
+        refuse_entries(graph.weights, graph.weights < 0, "edge weights that couple noise", "zero or positive")
+        identity = np.eye(graph.num_nodes)
+        coupling = np.linalg.solve(identity + self.coupling * graph.laplacian(), identity[:, nodes])[nodes]
+        return NoiseField(len(nodes), self.cov[None], coupling)
+
+
+def relative_noise(features: Float[np.ndarray, "nodes features"], level: ArrayLike) -> IndependentNoise:
+    """The paper's noise on real data: each entry's standard deviation is `level` times its magnitude."""
+    return IndependentNoise(np.abs(features) * level)
+
+
+def whole_field(noise: Noise, graph: Graph, features: Float[np.ndarray, "nodes features"]) -> NoiseField:
+    """The noise on all of the feature matrix."""
+    return noise.on(graph, np.arange(graph.num_nodes), features.shape[1])
+
+
+def check_noise(noise: object) -> None:
+    if not isinstance(noise, Noise):
+        raise UampError(f"noise must be a noise object such as uamp.IndependentNoise(std), not {noise!r:.40}")
+
+
+def _covariance(values: ArrayLike) -> Float[np.ndarray, "*nodes features features"]:
+    cov = finite_array(values, "noise cov")
+    if cov.ndim not in (2, 3) or cov.shape[-1] != cov.shape[-2] or cov.size == 0:
+        raise UampError(f"noise cov must be a square matrix, or one for each node, not of shape {cov.shape}")
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    refuse_entries(variances, variances < 0, "noise variances", "zero or positive")
+    # Judged as correlations, so that a feature on a large scale cannot hide a fault in the others.
+    std = np.sqrt(variances)
+    scale = std[..., :, None] * std[..., None, :]
+    refuse_entries(cov, (scale == 0) & (cov != 0), "noise cov", "zero beside a zero variance")
+    correlation = cov / np.where(scale > 0, scale, 1)
+    tolerance = 1e-5  # Wide enough for a matrix that was computed in float32.
+    asymmetric = np.abs(correlation - correlation.mT).max(axis=(-2, -1)) > tolerance
+    eigenvalues = np.linalg.eigvalsh(correlation)
+    indefinite = eigenvalues[..., 0] < -tolerance * eigenvalues[..., -1]
+    for wrong, requirement in ((asymmetric, "symmetric"), (indefinite, "positive semidefinite")):
+        if wrong.any():
+            culprit = f", and that of node {wrong.argmax()} is not" if cov.ndim == 3 else ""
+            raise UampError(f"noise cov must be {requirement}{culprit}")
+    return (cov + cov.mT) / 2
+
+
+def _check_shape(array: np.ndarray, name: str, *shapes: tuple[int, ...]) -> None:
+    if array.shape not in shapes:
+        expected = " or ".join(map(str, shapes))
+        raise UampError(f"{name} has shape {array.shape}, but these features need {expected}")

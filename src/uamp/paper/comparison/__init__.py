@@ -1,0 +1,1 @@
+"""This run's results and verdicts beside the paper's."""

@@ -1,0 +1,58 @@
+"""The figure of certified accuracy against the radius."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from uamp.paper.names import ACTIVATION_NAMES, dataset_name
+from uamp.paper.tables.brackets import Bracket
+from uamp.reporting.canvas import COLOURS, panels
+
+CURVES = {
+    "attack": ("attack (no proof can be higher)", COLOURS[6], "--"),
+    "linear": ("linear (proof)", COLOURS[0], "-"),
+    "cohen-tuned": ("smoothed vote, best sigma", COLOURS[5], "-."),
+    "cohen": ("smoothed vote, the paper's sigma", COLOURS[4], "-."),
+    "node-lipschitz": ("node-lipschitz (estimate)", COLOURS[1], (0, (3, 1))),
+    "theorem1": ("Theorem 1 (estimate)", COLOURS[3], ":"),
+}
+
+
+def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
+    """A row for each dataset and a column for each of its models."""
+    datasets = len({bracket.record["model"]["dataset"] for bracket in brackets})
+    title = "Share of test nodes that are right and keep their label up to a radius"
+    figure, grid = panels(datasets, len(brackets) // datasets, title, size=(2.2, 1.9))
+    for row, members in zip(grid, np.reshape(np.array(brackets), grid.shape), strict=True):
+        sizes = _sizes_shown(members)
+        top = max(np.mean(radii > 0) for bracket in members for radii in bracket.radii.values())
+        for axes, bracket in zip(row, members, strict=True):
+            for method in (method for method in CURVES if method in bracket.radii):
+                label, colour, style = CURVES[method]
+                accuracy = np.mean(bracket.radii[method] > sizes[:, None], axis=1)
+                axes.plot(sizes, accuracy, label=label, color=colour, linestyle=style)
+            model = bracket.record["model"]
+            axes.set_title(
+                f"{ACTIVATION_NAMES[model['activation']]}, {model['layers']} layers", fontsize="medium"
+            )
+            axes.set(xscale="log", xlim=sizes[[0, -1]], ylim=(-0.02 * top, 1.05 * top or 1))
+            axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
+            axes.tick_params(labelsize="x-small")
+        row[0].set_ylabel(f"{dataset_name(model['dataset'])}\ncertified accuracy")
+    for axes in grid[-1]:
+        axes.set_xlabel("$L_2$ radius")
+    columns = len(CURVES) if grid.shape[1] > 5 else 2
+    figure.legend(
+        *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=columns, frameon=False
+    )
+    return figure
+
+
+def _sizes_shown(brackets: Sequence[Bracket]) -> np.ndarray:
+    """The radii to plot, from below the weakest method's usual radius to above nearly all attacks."""
+    flipped = [(bracket, np.isfinite(bracket.radii["attack"])) for bracket in brackets]
+    each = [radii[shown & (radii > 0)] for bracket, shown in flipped for radii in bracket.radii.values()]
+    spans = [np.quantile(radii, [0.25, 0.98]) for radii in each if radii.size] or [np.ones(2)]
+    return np.geomspace(np.min(spans) / 3, np.max(spans) * 3, 300)

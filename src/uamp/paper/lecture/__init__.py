@@ -1,0 +1,1 @@
+"""The lecture's experiments, with their tables, figures and page."""

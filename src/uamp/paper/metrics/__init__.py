@@ -1,0 +1,1 @@
+"""The quantities in the paper's tables, as it defines them."""

@@ -1,0 +1,1 @@
+"""The authors' own models: their random streams, graphs and signs."""

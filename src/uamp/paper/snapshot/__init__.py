@@ -1,0 +1,1 @@
+"""The manual's copy of a run's results."""

@@ -1,0 +1,1 @@
+"""The workflow's summary tables, and the paper's numbered ones."""

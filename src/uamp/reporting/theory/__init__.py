@@ -1,1 +1,0 @@
-"""The tables, figures and page of the lecture's experiments."""

@@ -1,0 +1,1 @@
+"""What a certificate proves and an attack refutes: the margins, under a threat model."""
