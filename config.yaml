@@ -26,6 +26,13 @@ own_datasets:
 #    noise_std: 0.1 # Or noise_relative. Either is a number or a file.
 #    training_share: 0.5
 
+# Your own trained models, from uamp.save_model, for the target `own_models`.
+own_models:
+#  sage:
+#    model: sage.safetensors
+#    features: data/features.csv
+#    noise_std: 0.1 # Or noise_relative.
+
 # A folder or an http(s) address to take the downloads from. It replaces the scheme and host of each
 # URL in workflow/resources/downloads.tsv.
 mirror: null

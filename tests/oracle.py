@@ -28,12 +28,24 @@ def derivatives(activation, x):
     if activation == "tanh":
         t = np.tanh(x)
         return np.array([t, 1 - t**2, -2 * t * (1 - t**2)])
+    if activation == "leaky_relu":
+        return 0.99 * derivatives("relu", x) + 0.01 * np.array([x, np.ones_like(x), np.zeros_like(x)])
+    if activation == "elu":
+        grown = np.exp(np.minimum(x, 0))
+        return np.array([np.where(x > 0, x, grown - 1), grown, grown * (x <= 0)])
+    if activation == "gelu_tanh":
+        u, u1, u2 = np.sqrt(2 / np.pi) * np.array([x + 0.044715 * x**3, 1 + 0.134145 * x**2, 0.26829 * x])
+        t, t1, t2 = derivatives("tanh", u)
+        return np.array([x * (1 + t), 1 + t + x * t1 * u1, 2 * t1 * u1 + x * (t2 * u1**2 + t1 * u2)]) / 2
     s = special.expit(x)
-    return np.array([s, s * (1 - s), s * (1 - s) * (1 - 2 * s)])
+    s1, s2 = s * (1 - s), s * (1 - s) * (1 - 2 * s)
+    others = {"silu": [x * s, s + x * s1, 2 * s1 + x * s2], "softplus": [np.logaddexp(0, x), s, s1]}
+    return np.array(others.get(activation, [s, s1, s2]))
 
 
 def function(activation, x):
-    return np.maximum(x, 0) if activation == "relu" else derivatives(activation, x)[0]
+    leak = {"relu": 0, "leaky_relu": 0.01}.get(activation)
+    return derivatives(activation, x)[0] if leak is None else np.maximum(x, leak * x)
 
 
 def expectations(activation, mean, variance):

@@ -38,7 +38,7 @@ def test_a_bad_graph_is_refused(arguments, message):
         (([(np.eye(2, 4), np.zeros(2))],), r"layer 0 needs.*not \(2, 4\) and \(2,\)"),
         (([(np.eye(2, 4), None), (np.eye(3), None)],), "layer 0 gives 4 channels, but layer 1 takes 3"),
         (([([[np.nan]], None)],), "the weight of layer 0 must be finite"),
-        (([(np.eye(2), None)], "elu"), "unknown activation 'elu': choose from relu, gelu, tanh, sigmoid"),
+        (([(np.eye(2), None)], "mish"), "unknown activation 'mish': choose from relu, gelu, tanh, sigmoid"),
     ],
 )
 def test_a_bad_model_is_refused(arguments, message):
@@ -128,11 +128,6 @@ def test_a_bad_attacker_is_refused(options, features, message):
         uamp.certify(*arguments, NOISE, method=uamp.Linear(**options))
     with pytest.raises(ValueError, match=message):
         uamp.attack(*arguments, **options)
-
-
-def test_a_model_with_one_output_cannot_be_certified():
-    with pytest.raises(ValueError, match="at least two classes"):
-        uamp.certify(uamp.GCN.from_weights([(np.ones((2, 1)), None)]), GRAPH, FEATURES, NOISE)
 
 
 @pytest.mark.parametrize(

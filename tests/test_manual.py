@@ -30,8 +30,7 @@ def is_workflow(words):
     return words[0] == "snakemake" or words[:2] == ["uamp", "reproduce"]
 
 
-def follow(page):
-    names = {}
+def follow(page, **names):
     for language, file, text in blocks(page):
         if language == "python":
             exec(text, names)
@@ -41,19 +40,20 @@ def follow(page):
             for words in commands(text):
                 if words[0] == "uamp" and not is_workflow(words):
                     main(words[1:])
+    return names
 
 
 @pytest.fixture
 def tutorial(tmp_path, monkeypatch):
     pytest.importorskip("torch_geometric")
     monkeypatch.chdir(tmp_path)
-    follow(TUTORIAL)
+    return follow(TUTORIAL)
 
 
 def test_the_tutorial_ends_in_two_plots_and_the_other_pages_go_on_from_its_files(tutorial):
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("logits.png", "radii.png"))
     for page in ("README.md", "docs/commands.md"):
-        follow(ROOT / page)
+        follow(ROOT / page, **tutorial)
     for command in ("propagate", "certify", "train"):
         for example in EXAMPLES[command]:
             main([command, *next(commands(example))])

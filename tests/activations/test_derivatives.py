@@ -5,9 +5,10 @@ from scipy import integrate, stats
 
 import oracle
 from uamp.activations import ACTIVATIONS
+from uamp.activations.leaky_relu import LeakyReLU
 
 
-@pytest.mark.parametrize("name", ["gelu", "tanh", "sigmoid"])
+@pytest.mark.parametrize("name", ["gelu", "tanh", "sigmoid", "elu", "gelu_tanh", "silu", "softplus"])
 @pytest.mark.parametrize("std", [1e-6, 0.05, 1, 7, 300, 1e5])
 def test_expectations_match_adaptive_quadrature_at_any_variance(name, std):
     for mean in [-12, -1.3, 0, 0.4, 3, std]:
@@ -42,7 +43,7 @@ def test_the_function_is_the_same_in_numpy_and_jax(name):
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_the_lipschitz_constant_is_the_steepest_slope(name):
-    x = np.linspace(-8, 8, 16001)
+    x = np.linspace(-12, 12, 24001)
     steepest = np.abs(np.diff(oracle.function(name, x)) / np.diff(x)).max()
     assert ACTIVATIONS[name].lipschitz - 1e-3 < steepest <= ACTIVATIONS[name].lipschitz + 1e-12
 
@@ -55,4 +56,14 @@ def test_the_slope_the_inflections_and_the_image_are_the_functions(name):
     np.testing.assert_allclose(activation.slope(x), quotient, atol=1e-8)
     turns = x[1:][np.diff(oracle.derivatives(name, x)[2] >= 0)]
     assert list(activation.inflections) == pytest.approx(list(turns), abs=1e-3)
-    assert values.min() - 0.01 < activation.image[0] <= values.min() < values.max() <= activation.image[1]
+    assert activation.image[0] <= values.min() < values.max() <= activation.image[1]
+    assert name == "leaky_relu" or values.min() - 0.01 < activation.image[0]
+    assert activation.starts_convex == (oracle.derivatives(name, np.array(-3.0))[2] >= 0)
+
+
+@pytest.mark.parametrize("leak", [-1, 0.2, 3])
+def test_leaky_relus_expectations_are_those_of_its_two_halves(leak):
+    mean, variance = np.array([-1.0, 0.3]), np.array([2.0, 0.5])
+    above, below = (oracle.expectations("relu", sign * mean, variance) for sign in (1, -1))
+    expected = above + leak * below * [[-1], [1], [-1]]
+    np.testing.assert_allclose(LeakyReLU(leak).expected(mean, variance), expected, rtol=1e-8)

@@ -12,7 +12,7 @@ EXACT = {
 }
 
 
-@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("name", EXACT)
 def test_the_loops_are_accurate_at_any_magnitude(name):
     magnitudes = np.concatenate([np.linspace(0, 50, 100_001), np.logspace(-150, 150, 1001)])
     x = np.concatenate([magnitudes, -magnitudes])

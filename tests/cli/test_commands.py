@@ -148,13 +148,23 @@ def test_certify_samples_the_moments_that_do_not_fit_in_memory(run, monkeypatch)
         run(f"certify {PLAIN} --moments ptpe")
 
 
-def test_a_model_with_one_output_has_moments_and_a_plot_but_no_radii(run):
+def test_a_model_with_one_output_is_a_binary_classifier_or_else_a_regression(run):
     uamp.save_model(uamp.GCN.from_weights([(np.ones((5, 1)), None)]), "one.safetensors")
     given = f"{DATA} --model one.safetensors --noise-std 0.1"
     run(f"propagate {given} --plot p.pdf")
-    assert np.load("moments.npz")["node_cov"].shape == (24, 1, 1)
-    with pytest.raises(SystemExit, match="at least two classes"):
-        run(f"certify {given}")
+    mean, variance = (np.load("moments.npz")[name].ravel() for name in ("mean", "node_cov"))
+    run(f"certify {given} --classes no,yes")
+    assert pd.read_csv("radii.csv")["label"].tolist() == np.where(mean > 0, "yes", "no").tolist()
+    run(f"propagate {given} --regression --table values.csv --plot p.pdf")
+    assert pd.read_csv("values.csv")["high"].tolist() == pytest.approx(mean + 1.959964 * np.sqrt(variance))
+    with pytest.raises(SystemExit, match="a regression model has no labels"):
+        run(f"certify {given} --regression")
+
+
+def test_propagate_samples_by_default_where_ptpe_does_not_fit(run, monkeypatch):
+    monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
+    assert "ptpe does not fit" in run(f"propagate {PLAIN}").err
+    assert np.load("moments.npz")["method"] == "sampling"
 
 
 @pytest.mark.parametrize("terminal", [True, False])

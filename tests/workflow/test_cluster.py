@@ -64,7 +64,7 @@ def test_only_the_gpus_work_asks_for_one_and_requests_follow_the_dataset(tmp_pat
     remote = jobs.query("rule not in ['download_file', 'all', 'extensions']").set_index("output")
     sizes = remote[["mem_mb", "runtime"]].astype(int)
     large, little = (
-        sizes.loc[f"results/{name}/gcn-3-relu/moments/ptpe.npz"] for name in ("squirrel", "cornell")
+        sizes.loc[f"results/{name}/gcn-3-relu/moments/sampling-cv.npz"] for name in ("squirrel", "cornell")
     )
     assert (large > little).all()
 

@@ -145,6 +145,20 @@ def own_layout(wildcards):
     return flags(layout=json.dumps(OWN[wildcards.dataset].get("layout", {})))
 
 
+def own_model_files(wildcards):
+    return [as_input(path) for path in files_of(config["own_models"][wildcards.model])]
+
+
+def own_model_flags(wildcards):
+    """The entry's keys are the commands' flags."""
+    entry = dict(config["own_models"][wildcards.model])
+    words = []
+    for key, value in (entry.pop("layout", {}) | entry).items():
+        flag, text = f"--{key.replace('_', '-')}", ",".join(map(str, value)) if isinstance(value, list) else value
+        words += [flag] * value if isinstance(value, bool) else [f"{flag}={text}"]
+    return flags(arguments=json.dumps(words))
+
+
 def own_noise_file(wildcards):
     return [as_input(path) for path in noise_file(OWN[wildcards.dataset])]
 

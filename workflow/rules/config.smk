@@ -7,6 +7,8 @@ from contextlib import suppress
 import jsonschema
 import yaml
 
+FILE_KEYS = ["model", "edges", "features", "labels", "noise_std", "noise_relative"]
+
 
 def with_types(value, schema):
     """`--config` delivers nested values as text, and YAML reads `1e-3` as text too."""
@@ -33,7 +35,7 @@ def checked(settings):
     schema = yaml.safe_load((ROOT / "workflow/schemas/config.schema.yaml").read_text())
     settings = with_types(settings, schema)
     own = settings["own_datasets"] = settings["own_datasets"] or {}
-    settings["shards"] = settings["shards"] or {}
+    settings["shards"], settings["own_models"] = settings["shards"] or {}, settings.get("own_models") or {}
     names = schema["$defs"]["datasets"]["items"]["enum"]  # Every list of datasets shares this one.
     if isinstance(own, dict):
         theory = [name for kind in ("graph6_sets", "graph_sets") for name in schema["$defs"][kind]["items"]["enum"]]
@@ -49,8 +51,12 @@ def checked(settings):
         raise WorkflowError(f"setting {'.'.join(path)}: {error.message}")
     expand_home(settings, ["mirror"])
     for name, entry in own.items():
-        expand_home(entry, ["edges", "features", "labels", "noise_std", "noise_relative"])
+        expand_home(entry, FILE_KEYS)
         check_own_entry(name, entry, settings)
+    for name, entry in settings["own_models"].items():
+        expand_home(entry, FILE_KEYS)
+        if ("noise_std" in entry) == ("noise_relative" in entry):
+            raise WorkflowError(f"setting own_models.{name}: give either noise_std or noise_relative")
     return settings
 
 
@@ -90,7 +96,7 @@ def noise_file(entry):
 
 
 def files_of(entry):
-    return [entry["edges"], entry["features"], entry["labels"], *noise_file(entry)]
+    return [entry[key] for key in FILE_KEYS if isinstance(entry.get(key), str)]
 
 
 config.update(checked(config))

@@ -49,7 +49,7 @@ properties:
         features: *file
         labels: *file
         undirected: {type: boolean}
-        layout:
+        layout: &layout
           <<: *section
           properties:
             id_column: &column {type: [string, integer]}
@@ -64,6 +64,22 @@ properties:
         noise_std: &noise_level {type: [number, string], exclusiveMinimum: 0}
         noise_relative: *noise_level
         training_share: *share
+  own_models:
+    type: object
+    propertyNames: {pattern: "^[A-Za-z][A-Za-z0-9_-]*$"}
+    additionalProperties:
+      <<: *section
+      required: [model, features]
+      properties:
+        model: *file
+        features: *file
+        edges: *file
+        labels: *file
+        undirected: {type: boolean}
+        regression: {type: boolean}
+        layout: *layout
+        noise_std: &any_noise {type: [number, string], minimum: 0}
+        noise_relative: *any_noise
   mirror: {type: [string, "null"]}
   download_retries: {type: integer, minimum: 0}
   compute:

@@ -2,19 +2,27 @@
 
 from uamp._util.checks import check_choice
 from uamp.activations.base import Activation
+from uamp.activations.elu import ELU
 from uamp.activations.gelu import GELU
+from uamp.activations.gelu_tanh import TanhGELU
+from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
 from uamp.activations.sigmoid import Sigmoid
+from uamp.activations.silu import SiLU
+from uamp.activations.softplus import Softplus
 from uamp.activations.tanh import Tanh
 
-ACTIVATIONS: dict[str, Activation] = {each.name: each for each in (ReLU(), GELU(), Tanh(), Sigmoid())}
+ACTIVATIONS: dict[str, Activation] = {
+    each.name: each
+    for each in (ReLU(), GELU(), Tanh(), Sigmoid(), LeakyReLU(), ELU(), TanhGELU(), SiLU(), Softplus())
+}
 
 
-def activation_of(given: str | Activation) -> Activation:
+def activation_of(given: str | Activation, **settings: float) -> Activation:
     if isinstance(given, Activation):
         return given
     check_choice(given, ACTIVATIONS, "activation")
-    return ACTIVATIONS[given]
+    return type(ACTIVATIONS[given])(**settings) if settings else ACTIVATIONS[given]
 
 
 def is_built_in(activation: Activation) -> bool:

@@ -28,6 +28,11 @@ class Activation(ABC):
     image: tuple[float, float]
     """No value of f lies outside this interval."""
 
+    @property
+    def settings(self) -> dict[str, float]:
+        """The arguments that build it again."""
+        return {}
+
     @abstractmethod
     def function(self, x: Any) -> Any:
         """f, on NumPy and JAX arrays alike."""

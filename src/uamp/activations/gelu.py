@@ -10,6 +10,7 @@ from scipy import special
 from uamp._kernels.lazy import compiled_on_first_call
 from uamp._util.gaussian import normal_pdf
 from uamp.activations.base import Activation, Derivatives, Entries
+from uamp.activations.mixtures import gated_expected
 
 _TAIL_END = 8.5  # Beyond it the normal tail is below 1e-17.
 _DEGREE = 25  # Must be odd. The loop's error is then 1e-14.
@@ -39,14 +40,7 @@ class GELU(Activation):
         return special.ndtr(x) + x * normal_pdf(x)
 
     def expected(self, mean: Entries, variance: Entries) -> Derivatives:
-        scale = np.sqrt(1 + variance)
-        z = mean / scale
-        cdf, pdf = special.ndtr(z), normal_pdf(z)
-        return Derivatives(
-            mean * cdf + variance / scale * pdf,
-            cdf + z * pdf / scale**2,
-            pdf / scale * (1 + (1 - z**2) / scale**2),
-        )
+        return gated_expected(mean, variance)
 
     def apply_in_place(self, x: Float[np.ndarray, " entries"]) -> None:
         _gelu_loop(x)

@@ -1,6 +1,5 @@
 """The logistic function, `1 / (1 + exp(-x))`."""
 
-from functools import cache
 from typing import Any, final
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import special
 from uamp._kernels.lazy import compiled_on_first_call
 from uamp._util.gaussian import normal_pdf
 from uamp.activations.base import Activation, Derivatives, Entries
+from uamp.activations.mixtures import logistic_mixture, mixed
 
 _TANH_FLAT = 20.0  # Beyond it tanh rounds to 1.
 
@@ -30,14 +30,13 @@ class Sigmoid(Activation):
         return decay / (1 + decay) ** 2
 
     def expected(self, mean: Entries, variance: Entries) -> Derivatives:
-        # Smoothing only widens each normal CDF of the mixture, so the error stays small at any variance.
-        total = np.zeros((3, *mean.shape))
-        for weight, scale in zip(*_logistic_mixture(), strict=True):
+        def of_normal_cdf(scale: float) -> Derivatives:
             std = np.sqrt(scale**2 + variance)
             z = mean / std
             density = normal_pdf(z) / std
-            total += weight * np.stack([special.ndtr(z), density, -z / std * density])
-        return Derivatives(*total)
+            return Derivatives(special.ndtr(z), density, -z / std * density)
+
+        return mixed(logistic_mixture(), of_normal_cdf)
 
     def taylor(self, x: Entries) -> Derivatives:
         slope = self.slope(x)
@@ -45,19 +44,6 @@ class Sigmoid(Activation):
 
     def apply_in_place(self, x: Float[np.ndarray, " entries"]) -> None:
         scaled_tanh_loop(x, 0.5, 0.5)
-
-
-@cache
-def _logistic_mixture() -> tuple[Float[np.ndarray, " terms"], Float[np.ndarray, " terms"]]:
-    """Weights and scales with `sigmoid(x) = sum(weight * Phi(x / scale))` to 1e-9.
-
-    A logistic variable is a normal one times twice a Kolmogorov variable K. The density of log K falls
-    off doubly exponentially, so the trapezoidal rule integrates over it with few points.
-    """
-    k = np.exp(np.linspace(-1.5, 1.25, 17))
-    j = np.arange(1, 41)[:, None]
-    weights = k**2 * np.sum((-1.0) ** (j - 1) * j**2 * np.exp(-2 * (j * k) ** 2), axis=0)
-    return weights / weights.sum(), 2 * k
 
 
 @compiled_on_first_call

@@ -10,11 +10,12 @@ from uamp._util.checks import check_count
 from uamp.attacks.search import NO_FLIP, Attacker, Move
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.models.model import Model, check_model
+from uamp.models.architectures.binary import as_classifier
+from uamp.models.model import Model
 from uamp.models.receptive.chunking import subgraph_chunks
-from uamp.models.receptive.field import receptive_field
+from uamp.models.receptive.opaque_field import OpaqueField, any_field
 from uamp.noise.kinds import IndependentNoise
-from uamp.specification.margins import Margins
+from uamp.specification.margins import ROUNDING, Margins
 from uamp.specification.threat_model import ThreatModel
 
 
@@ -70,13 +71,19 @@ def attack(
         seed: for the random restarts, which only the nodes that resist the first descent get.
     """
     check_count(seed, "seed", minimum=0)
-    check_model(model)
+    model = as_classifier(model, graph, features)
     clean = model.shaped_features(graph, features)
-    receptive = receptive_field(model, graph, clean, IndependentNoise(0), nodes)
-    threat, margins = ThreatModel.on(receptive, graph.num_nodes, norm, mask), Margins(receptive.logits())
-    attacker, count = Attacker(receptive, clean, threat, margins, seed), len(receptive.nodes)
+    receptive = any_field(model, graph, clean, IndependentNoise(0), nodes)
+    threat, count = ThreatModel.on(receptive, graph.num_nodes, norm, mask), len(receptive.nodes)
+    if isinstance(receptive, OpaqueField):
+        margins = Margins(receptive.logits(), max(ROUNDING, 100 * receptive.model.epsilon))
+        chunks = list(np.arange(count)[:, None])
+    else:
+        margins = Margins(receptive.logits())
+        chunks = subgraph_chunks(receptive, np.arange(count), model.num_classes * threat.widest)
+    attacker = Attacker(receptive, clean, threat, margins, seed)
     radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
-    for chunk in subgraph_chunks(receptive, np.arange(count), model.num_classes * threat.widest):
+    for chunk in chunks:
         radius[chunk], new_label[chunk], found = attacker.flip(chunk)
         moves += found
     return Attack(

@@ -7,11 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.arithmetic import radius_of, ratio
-from uamp.models.form.evaluation import Gradient, Recording, evaluate
-from uamp.models.form.operations import Entrywise
-from uamp.models.form.walk import backward, forward
-from uamp.models.receptive.field import ReceptiveField
-from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows, Subgraphs
+from uamp.attacks.targets import ExactTargets, OpaqueTarget, targets_of
+from uamp.models.receptive.opaque_field import Field
+from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows
 from uamp.specification.margins import Margins
 from uamp.specification.threat_model import ThreatModel
 
@@ -37,7 +35,7 @@ class Flips(NamedTuple):
 class Descent:
     """Each row of the specification tries to put one other class ahead of its target's label."""
 
-    subgraphs: Subgraphs
+    network: ExactTargets | OpaqueTarget
     threat: ThreatModel
     inputs: Float[np.ndarray, "rows 1 width"]
     specification: Float[np.ndarray, "targets specs classes"]
@@ -46,25 +44,23 @@ class Descent:
     @classmethod
     def on(
         cls,
-        field: ReceptiveField,
+        field: Field,
         threat: ThreatModel,
         margins: Margins,
         targets: Int[np.ndarray, " targets"],
     ) -> Self:
-        subgraphs, own = Subgraphs.of(field.form, targets), margins[targets]
-        return cls(
-            subgraphs, threat, field.inputs[subgraphs.sources.rows, None], own.specification, own.rounding
-        )
+        network, own = targets_of(field, targets), margins[targets]
+        return cls(network, threat, field.inputs[network.sources.rows, None], own.specification, own.rounding)
 
     def narrowed(self, spec: Int[np.ndarray, " targets"]) -> Self:
         return replace(self, specification=self.specification[np.arange(len(spec)), spec, None])
 
     def logits(self, move: SpecVectors) -> Float[np.ndarray, "targets specs classes"]:
-        return evaluate(self.subgraphs.form, self.inputs + self.threat.push(move))
+        return self.network.logits(self.inputs + self.threat.push(move))
 
     def linearised(self, leak: float) -> tuple[SpecVectors, PerSpec]:
         """The move to the boundary if the network were linear, and its size."""
-        sources = self.subgraphs.sources
+        sources = self.network.sources
         margin, gradient = self._margin_and_gradient(
             np.zeros((len(self.inputs), 1, self.threat.coordinates)), leak
         )
@@ -74,7 +70,7 @@ class Descent:
     def descend(
         self, move: SpecVectors, size: PerSpec, iterations: int, first_step: float, leak: float
     ) -> Flips:
-        threat, sources = self.threat, self.subgraphs.sources
+        threat, sources = self.threat, self.network.sources
         best = Flips(np.zeros_like(move), np.full(size.shape, np.inf))
         for step in np.geomspace(first_step, _LAST_STEP, iterations):
             margin, gradient = self._margin_and_gradient(move, leak)
@@ -88,7 +84,7 @@ class Descent:
 
     def stretch(self, move: SpecVectors) -> tuple[SpecVectors, PerSpec]:
         """The shortest of some multiples of each move that flips, or else the move, and its size."""
-        sources = self.subgraphs.sources
+        sources = self.network.sources
         factor = np.ones(self.specification.shape[:2])
         for longer in 4.0 ** np.arange(_STRETCHES, -1, -1):
             factor[self._margin(self.logits(longer * move)) < 0] = longer
@@ -97,7 +93,7 @@ class Descent:
 
     def shorten(self, flips: Flips) -> Flips:
         """Scale each move down until it only just flips. Each scale that is kept has had a forward pass."""
-        sources, low, high = self.subgraphs.sources, np.zeros_like(flips.size), np.ones_like(flips.size)
+        sources, low, high = self.network.sources, np.zeros_like(flips.size), np.ones_like(flips.size)
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
             flipped = self._margin(self.logits(sources.scale(flips.move, middle))) < 0
@@ -109,13 +105,7 @@ class Descent:
         return (logits * self.specification).sum(axis=2) + self.rounding
 
     def _margin_and_gradient(self, move: SpecVectors, leak: float) -> tuple[PerSpec, SpecVectors]:
-        """`leak` is added to the slopes, as a share of the steepest, to see past dead and flat units."""
-        form, recording = self.subgraphs.form, Recording()
-        logits = forward(form, recording, self.inputs + self.threat.push(move))
-
-        def leaky(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
-            f = op.activation
-            return gradient * (f.slope(recording.pre_activations.pop(op)) + leak * f.lipschitz)
-
-        gradient = backward(form, Gradient(leaky), self.specification)
-        return self._margin(logits), self.threat.pull(gradient, self.subgraphs.sources)
+        logits, gradient = self.network.with_gradient(
+            self.inputs + self.threat.push(move), self.specification, leak
+        )
+        return self._margin(logits), self.threat.pull(gradient, self.network.sources)

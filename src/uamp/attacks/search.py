@@ -10,8 +10,8 @@ from jaxtyping import Float, Int, Shaped
 
 from uamp._util.arithmetic import ratio
 from uamp.attacks.pgd import Descent, Flips
-from uamp.models.form.evaluation import evaluate
-from uamp.models.receptive.field import ReceptiveField, Targets
+from uamp.models.receptive.field import Targets
+from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerTarget, SubgraphRows
 from uamp.specification.margins import Margins
 from uamp.specification.threat_model import ThreatModel
@@ -29,7 +29,7 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Attacker:
-    field: ReceptiveField
+    field: Field
     features: Shaped[np.ndarray, "nodes features"]
     threat: ThreatModel
     margins: Margins
@@ -38,18 +38,18 @@ class Attacker:
     def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
         """Each target's radius, new label and move."""
         descent = Descent.on(self.field, self.threat, self.margins, targets)
-        sources = descent.subgraphs.sources
+        sources = descent.network.sources
         values, size = self._past_rounding(self._refine(descent, self._explore(descent, targets)), sources)
         nodes = self.field.sources[sources.rows]
         moves = [Move(nodes[start:end], values[start:end, 0]) for start, end in pairwise(sources.starts)]
         inputs = np.concatenate([self._perturbed_inputs(move) for move in moves])
-        new_label = evaluate(descent.subgraphs.form, inputs).argmax(axis=1)
+        new_label = descent.network.logits(inputs[:, None])[:, 0].argmax(axis=1)
         flipped = np.isfinite(size[:, 0]) & (new_label != self.margins[targets].label)
         return np.where(flipped, size[:, 0], np.inf), np.where(flipped, new_label, NO_FLIP), moves
 
     def _explore(self, descent: Descent, targets: Targets) -> Flips:
         """A short descent for every other class, and restarts for the targets that resist."""
-        sources = descent.subgraphs.sources
+        sources = descent.network.sources
         move, size = descent.descend(*descent.linearised(LEAK), iterations=12, first_step=1, leak=LEAK)
         touchable = sources.total(self.threat.restrict(np.ones_like(move[:, :1]), sources)[:, 0]) > 0
         for restart in range(len(RESTARTS)):
@@ -62,7 +62,7 @@ class Attacker:
         """The first starts as if there were no activations, and the others from random moves."""
         leak, factor = RESTARTS[restart]
         descent = Descent.on(self.field, self.threat, self.margins, targets)
-        sources, (move, size) = descent.subgraphs.sources, descent.linearised(LEAK if restart else 10)
+        sources, (move, size) = descent.network.sources, descent.linearised(LEAK if restart else 10)
         if restart:
             normal = [
                 np.random.default_rng([self.seed, node, restart]).standard_normal((rows, *move.shape[1:]))
@@ -73,7 +73,7 @@ class Attacker:
 
     def _refine(self, descent: Descent, flips: Flips) -> Flips:
         """A longer descent for the nearest class alone."""
-        sources, nearest = descent.subgraphs.sources, flips.size.argmin(axis=1)
+        sources, nearest = descent.network.sources, flips.size.argmin(axis=1)
         descent = descent.narrowed(nearest)
         best = Flips(sources.pick(flips.move, nearest), flips.size.min(axis=1, keepdims=True))
         size = np.nan_to_num(best.size, posinf=0)
@@ -83,7 +83,7 @@ class Attacker:
     def _past_rounding(self, flips: Flips, sources: SubgraphRows) -> Flips:
         """Lengthen each move by more than rounding can take away when it is added to the features."""
         largest = np.maximum.reduceat(self._largest_features[sources.rows], sources.starts[:-1])
-        factor = 1 + ratio(1e-13 * largest[:, None], flips.size)
+        factor = 1 + ratio(self.margins.precision / 10 * largest[:, None], flips.size)
         return Flips(sources.scale(flips.move, factor), flips.size * factor)
 
     @cached_property

@@ -7,6 +7,7 @@ from uamp.certificates.certificate import Certificate
 from uamp.certificates.linear.method import Linear
 from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
 from uamp.graphs.graph import Graph
+from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.models.receptive.field import receptive_field
 from uamp.noise.kinds import Noise
@@ -40,6 +41,7 @@ def certify(
     if not isinstance(method, Method):
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
+    model = as_classifier(model, graph, features)
     field = receptive_field(model, graph, features, noise, nodes)
     margins = Margins(field.logits())
     return Certificate(

@@ -15,13 +15,15 @@ from uamp.certificates.linear.method import Linear
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
-from uamp.errors import TooLarge, UampError, notice
+from uamp.errors import TooLarge, UampError
+from uamp.models.architectures.binary import as_classifier
+from uamp.moments.automatic import Automatic
 from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
+from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import NODES as SPOT_NODES
 from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import norm_name, write_node_table
-from uamp.specification.margins import check_classes
 
 Radii = Float[np.ndarray, " nodes"]
 
@@ -31,7 +33,7 @@ def run(options: Namespace) -> None:
     check_delta(options.delta)
     method, moments_by = _chosen_method(options), chosen_moments(options)
     problem = Problem.read(options)
-    check_classes(problem.model.num_classes)
+    as_classifier(*problem.arguments[:3])
     table, certificate = _certify_in_groups(problem, method, moments_by, options)
     write_node_table(table, options.out)
 
@@ -61,12 +63,12 @@ def _certify_in_groups(
     problem: Problem, method: Method, moments_by: MomentMethod, options: Namespace
 ) -> tuple[pd.DataFrame, Certificate]:
     """The whole table, and the last group's certificate."""
-    nodes = problem.data.graph.select(problem.nodes)
+    nodes = problem.model.output_rows(problem.data.graph, problem.nodes)
     tables: list[pd.DataFrame] = []
     groups = _groups(len(nodes), problem.model.num_classes)
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
-        moments, moments_by = _moments(part, moments_by, options, check=not tables)
+        moments, moments_by = _moments(part, moments_by, check=not tables)
         if not isinstance(method, Linear):
             method = replace(method, moments=moments_by)
         certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
@@ -86,20 +88,16 @@ def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
     return [first, *np.array_split(others, -(-len(others) // size))]
 
 
-def _moments(
-    problem: Problem, method: MomentMethod, options: Namespace, *, check: bool
-) -> tuple[Moments, MomentMethod]:
-    """The moments and their method. They mostly serve the table, so sample if the default is too large."""
+def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> tuple[Moments, MomentMethod]:
+    """The moments, and the method for the later groups, which keep what `auto` chose."""
     try:
         if check:
-            return problem.checked_moments(method, "moments"), method
-        return propagate(*problem.arguments, method=method, nodes=problem.nodes), method
+            moments = problem.checked_moments(method, "moments")
+        else:
+            moments = propagate(*problem.arguments, method=method, nodes=problem.nodes)
     except TooLarge as error:
-        if options.moments:
-            raise UampError(str(error).replace("`method=", "`moments=")) from None
-    notice(f"{method.name} does not fit in memory, so the moments are sampled")
-    sampler = chosen_moments(options, default="sampling")
-    return problem.checked_moments(sampler, "moments"), sampler
+        raise UampError(str(error).replace("`method=", "`moments=")) from None
+    return moments, Sampling() if isinstance(method, Automatic) and moments.standard_error else method
 
 
 def _show_radii(table: pd.DataFrame) -> Radii:

@@ -8,14 +8,14 @@ from uamp.cli.parser import given
 from uamp.graphs.dataset import Dataset
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.reading import read_data
-from uamp.models.architectures.layers import Network
+from uamp.models.model import Model
 
 
 def stated_layout(options: Namespace) -> Layout:
     return Layout(**given(options, (field.name for field in fields(Layout))))
 
 
-def read_given_data(options: Namespace, model: Network | None = None) -> Dataset:
+def read_given_data(options: Namespace, model: Model | None = None) -> Dataset:
     files, layout = (options.edges, options.features, options.labels), vars(stated_layout(options))
     data = read_data(*files, undirected=options.undirected, model=model, classes=options.classes, **layout)
     summary.show_data(data)

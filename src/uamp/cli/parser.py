@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-ACTIVATIONS = "relu, gelu, tanh or sigmoid"
-MOMENTS = "ptpe (default), t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv"
+ACTIVATIONS = "relu, gelu, tanh, sigmoid, leaky_relu, elu, gelu_tanh, silu or softplus"
+MOMENTS = "auto (default), ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv"
 _FILES = "--edges edges.csv --features features.csv"
 _MODEL = "--model gcn.safetensors --activation relu"
 
@@ -95,7 +95,7 @@ def _propagate(parser: _Parser) -> None:
     _problem(parser, "--method")
     add = parser.add_argument_group("output").add_argument
     _file(add, "--out", "means and covariances (default: %(default)s)", default="moments.npz")
-    _file(add, "--table", "a CSV table of labels, margins and flip probabilities")
+    _file(add, "--table", "a CSV table of labels, margins and flip probabilities, or of intervals")
     _file(add, "--plot", "the logits with error bars, as .png, .pdf or .svg")
 
 
@@ -114,7 +114,7 @@ def _certify(parser: _Parser) -> None:
 
 def _train(parser: _Parser) -> None:
     parser.usage = "uamp train --edges FILE --features FILE --labels FILE [options]"
-    _data(parser)
+    _data(parser, needs_edges=True)
     add = parser.add_argument_group("training").add_argument
     library: dict[str, Any] = {"default": argparse.SUPPRESS, "metavar": "N"}
     add("--hidden", type=int, help="the width between the convolutions (default: 16)", **library)
@@ -152,7 +152,7 @@ def _reproduce(parser: _Parser) -> None:
 
 def _problem(parser: _Parser, moments_flag: str) -> None:
     parser.usage = f"{parser.prog} --edges FILE --features FILE --model FILE --noise-std STD [options]"
-    add, add_layout = _data(parser)
+    add, add_layout = _data(parser, needs_edges=False)
     add_layout("--nodes-column", metavar="COLUMN", help="the one to read in the file of --nodes")
     add(
         "--nodes",
@@ -181,9 +181,14 @@ def _runtime(parser: _Parser) -> None:
     add("--device", type=str.lower, help="cpu (default), or gpu for training, sampling and dense covariances")
 
 
-def _data(parser: _Parser) -> tuple[Any, Any]:
+def _data(parser: _Parser, *, needs_edges: bool) -> tuple[Any, Any]:
     add = parser.add_argument_group("data, from tables, arrays or graph files").add_argument
-    _file(add, "--edges", "rows of source, target and perhaps weight", required=True)
+    _file(
+        add,
+        "--edges",
+        "rows of source, target and perhaps weight" + "; a traced model has its own" * (not needs_edges),
+        required=needs_edges,
+    )
     _file(add, "--features", "a row for each node, perhaps with its name in a column 'node'", required=True)
     _file(add, "--labels", "the true classes")
     add("--undirected", action="store_true", help="take each listed edge in both directions")
@@ -209,6 +214,7 @@ def _layout(parser: _Parser) -> Any:
 def _model(parser: _Parser) -> None:
     add = parser.add_argument_group("model").add_argument
     _file(add, "--model", "uamp's own file, or a PyTorch Geometric state dict", required=True)
+    add("--regression", action="store_true", help="the outputs are values, and not the logits of classes")
     _file(add, "--check-logits", "stop unless the model reproduces these outputs of yours")
     group = parser.add_argument_group("what a state dict cannot say", argument_default=argparse.SUPPRESS)
     add = group.add_argument

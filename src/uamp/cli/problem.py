@@ -17,7 +17,7 @@ from uamp.cli.parser import given
 from uamp.errors import UampError, notice
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
-from uamp.io.models.import_check import checked_import, warn_if_unchecked
+from uamp.io.models.import_check import Imported, checked_import, warn_if_unchecked
 from uamp.io.models.loading import open_model
 from uamp.io.models.state_dict.forward import Forward
 from uamp.io.user_files.files import existing
@@ -25,7 +25,7 @@ from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import read_matrix
 from uamp.io.user_files.nodes import choose_nodes
 from uamp.io.user_files.noise import read_noise
-from uamp.models.architectures.layers import Network
+from uamp.models.model import Model
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
@@ -36,7 +36,7 @@ from uamp.reporting.node_tables import node_table, with_true_labels
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    model: Network
+    model: Model
     data: Dataset
     noise: Noise
     noise_in_words: str
@@ -48,6 +48,7 @@ class Problem:
         forward = Forward(**given(options, (field.name for field in fields(Forward))))
         model, understood = open_model(options.model, forward)
         summary.show("model", f"{options.model}\n{indent(understood or model.describe(), '  ')}")
+        model = replace(model, regression=model.regression or options.regression)
         data, layout = read_given_data(options, model), stated_layout(options)
         model = replace(model, class_names=data.class_names)
         if options.check_logits:
@@ -58,7 +59,7 @@ class Problem:
         noise = read_noise(std, data, relative=relative, **vars(layout))
         in_words = f"{'relative ' if relative else ''}noise std {std}"
         summary.show("noise", f"Gaussian and independent, {in_words.replace('noise ', '', 1)}")
-        nodes = options.nodes and choose_nodes(options.nodes, data.graph, layout)
+        nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), layout)
         return cls(model, data, noise, in_words, nodes)
 
     @property
@@ -67,44 +68,57 @@ class Problem:
         return ", on an unchecked import" * self.model.unchecked_import
 
     @property
-    def arguments(self) -> tuple[Network, Graph, np.ndarray, Noise]:
+    def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
         return self.model, self.data.graph, self.data.features, self.noise
 
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
         """Propagate the moments. If a spot check by sampling contradicts them, warn and name `flag`."""
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
-        if isinstance(method, Sampling):
-            summary.show("moments", f"{method.name}, {method.draws:,} draws, seed {method.seed}")
+        if moments.standard_error:
+            sampler = method if isinstance(method, Sampling) else Sampling()
+            if sampler is not method:
+                notice("ptpe does not fit in memory, so the moments are sampled")
+            summary.show("moments", f"{sampler.name}, {sampler.draws:,} draws, seed {sampler.seed}")
             return moments
         check = spot_check(*self.arguments, moments)
         against = f"{DRAWS:,} samples on {check.nodes} nodes"
-        summary.show("moments", f"{method.name}, off by {check.error:.2g} standard deviations from {against}")
+        summary.show(
+            "moments", f"{moments.method}, off by {check.error:.2g} standard deviations from {against}"
+        )
         if check.far_off:
             notice(
-                f"the moments by {method.name} are far off here, as approximations are on deep models and "
+                f"the moments by {moments.method} are far off here, as approximations are on deep models and "
                 f"under strong noise, and so is what rests on them: use `{flag}=sampling`"
             )
         return moments
 
     def table(self, moments: Moments, certificate: Certificate | None = None) -> pd.DataFrame:
         table = node_table(self.model, self.data.graph, self.data.features, moments, certificate)
-        if self.data.labels[moments.nodes].max() < 0:
+        if self.data.labels.max() < 0 or self.data.labels[moments.nodes].max() < 0:
             return table
         return with_true_labels(table, self.data.labels[moments.nodes], self.data.class_names or [])
 
 
-def chosen_moments(options: Namespace, default: str = "ptpe") -> MomentMethod:
-    method, settings = moment_method(options.moments or default), given(options, ["draws", "seed"])
+def chosen_moments(options: Namespace) -> MomentMethod:
+    method, settings = moment_method(options.moments or "auto"), given(options, ["draws", "seed"])
     if isinstance(method, Sampling):
         return replace(method, **settings)
     if settings:
-        raise UampError(f"`{next(iter(settings))}=` is for sampling, and {method.name} draws no samples")
+        raise UampError(
+            f"`{next(iter(settings))}=` is for sampling, and {options.moments or 'ptpe'} draws no samples"
+        )
     return method
 
 
-def _check_logits(model: Network, data: Dataset, path: Path, layout: Layout) -> Network:
-    matrix = read_matrix(path, "logits", layout, model.num_classes, model.class_names)
-    outputs = (matrix.with_columns(model.class_names) or matrix).in_node_order(data.graph)
+def _output_rows(model: Model, graph: Graph) -> Graph:
+    """What `--nodes` and a file of logits refer to: the nodes, or a pooled model's graphs."""
+    return Graph.from_edges([], len(model.output_rows(graph, None))) if model.is_pooled(graph) else graph
+
+
+def _check_logits(model: Imported, data: Dataset, path: Path, layout: Layout) -> Imported:
+    names = model.class_names if model.num_classes == model.num_labels else None
+    matrix = read_matrix(path, "logits", layout, model.num_classes, names)
+    outputs = (matrix.with_columns(names) or matrix).in_node_order(_output_rows(model, data.graph))
     model, agreement = checked_import(model, data.graph, data.features, outputs, path)
     summary.show("import", agreement)
     return model

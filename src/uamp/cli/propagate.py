@@ -9,6 +9,8 @@ from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.io.artifacts import make_record, save_arrays
+from uamp.moments.automatic import Automatic
+from uamp.moments.propagation import moment_method
 from uamp.reporting.node_tables import write_node_table
 
 
@@ -17,28 +19,35 @@ def run(options: Namespace) -> None:
     method = chosen_moments(options)
     problem = Problem.read(options)
     moments = problem.checked_moments(method, "method")
-    names, classes = problem.data.graph.names_of(moments.nodes), problem.data.class_names or []
-    settings = vars(method) | {"name": method.name, "noise": problem.noise_in_words}
+    model, used = problem.model, moment_method(moments.method) if isinstance(method, Automatic) else method
+    # One logit speaks for the second class.
+    names, classes = (
+        model.row_names(problem.data.graph, moments.nodes),
+        (problem.data.class_names or [])[-model.num_classes :],
+    )
+    settings = vars(used) | {"name": used.name, "noise": problem.noise_in_words}
     named = {"names": names.astype(str), "classes": classes}
     save_arrays(options.out, make_record(settings), vars(moments) | named)
 
     std = clipped_root(moments.variance)
+    outputs = "outputs" if model.regression else "logits"
     summary.show(
-        "logits", f"standard deviations of {np.median(std):.3g} in the median, {std.max():.3g} at most"
+        outputs, f"standard deviations of {np.median(std):.3g} in the median, {std.max():.3g} at most"
     )
-    risk = std[:, 0]
-    if len(classes) > 1 or options.table:
-        table = problem.table(moments)
+    table, risk = problem.table(moments), std.max(axis=1)
+    if not model.regression:
         summary.show_risks(table)
         risk = table["flip_probability"].to_numpy()
-        if "true_label" in table:
-            summary.show_accuracy(table)
-        if options.table:
-            write_node_table(table, options.table)
+    if "true_label" in table:
+        summary.show_accuracy(table)
+    if options.table:
+        write_node_table(table, options.table)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import logits_figure
 
-        title = f"Logits by {method.name}, {problem.noise_in_words}{problem.caveat}"
-        save_picture(logits_figure(moments, names, classes, risk, title), options.plot)
+        title = f"{outputs.capitalize()} by {used.name}, {problem.noise_in_words}{problem.caveat}"
+        save_picture(
+            logits_figure(moments, names, classes, risk, title, regression=model.regression), options.plot
+        )
     summary.show_written(options.out, options.table, options.plot)

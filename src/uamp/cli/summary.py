@@ -29,12 +29,14 @@ def show_data(data: Dataset) -> None:
 
 def show_risks(table: pd.DataFrame) -> None:
     risk = table["flip_probability"]
-    columns = table.columns.intersection(["node", "label", "radius", "runner_up", "margin", "margin_std"])
+    columns = table.columns.intersection(
+        ["node", "graph", "label", "radius", "runner_up", "margin", "margin_std"]
+    )
     worst = table.loc[risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability"]]
     show(
         "flips",
-        f"noise changes the label of {(risk > AT_RISK).sum():,} of {len(table):,} nodes with an estimated "
-        f"probability above {AT_RISK:g}. The likeliest:\n"
+        f"noise changes the label of {(risk > AT_RISK).sum():,} of {len(table):,} {table.columns[0]}s "
+        f"with an estimated probability above {AT_RISK:g}. The likeliest:\n"
         + worst.to_string(index=False, float_format="{:.3g}".format, max_colwidth=24),
     )
 

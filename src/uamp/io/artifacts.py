@@ -38,15 +38,15 @@ def make_record(settings: Mapping[str, Any], **findings: Any) -> Record:
     }
 
 
-def parse_record(text: str, path: Path) -> Record:
+def parse_record(text: str, path: Path, newest: int = FORMAT_VERSION) -> Record:
     try:
         record = json.loads(text)
         version = record["format_version"]
     except (KeyError, TypeError, ValueError):
         raise damaged(path) from None
-    if version != FORMAT_VERSION:
+    if version not in range(1, newest + 1):
         raise UampError(
-            f"{path} has format version {version}, and this uamp reads version {FORMAT_VERSION}: "
+            f"{path} has format version {version}, and this uamp reads up to version {newest}: "
             f"upgrade uamp, or {REMAKE}"
         )
     return record

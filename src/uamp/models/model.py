@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import finite_array
@@ -27,6 +27,8 @@ class Model(ABC):
     """Where uamp trained the model on files that had them."""
     unchecked_import: bool = False
     """It is our reading of a state dict, which was never compared with the model's own outputs."""
+    regression: bool = False
+    """Its outputs are values to report, and not the logits of classes."""
 
     @property
     @abstractmethod
@@ -34,11 +36,32 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def num_classes(self) -> int: ...
+    def num_classes(self) -> int:
+        """The number of outputs in each row."""
+
+    @property
+    def num_labels(self) -> int:
+        """A classifier with one logit has two labels."""
+        return self.num_classes if self.regression else max(2, self.num_classes)
 
     @abstractmethod
     def form_on(self, graph: Graph) -> Form:
         """The operations that it performs on this graph."""
+
+    def ready_for(self, graph: Graph, features: ArrayLike) -> "Model":
+        """Itself, unless it has to see the features to know its shapes."""
+        return self
+
+    def is_pooled(self, graph: Graph) -> bool:
+        """The rows of its output are not the nodes. They are usually whole graphs."""
+        return False
+
+    def output_rows(self, graph: Graph, chosen: ArrayLike | None) -> Int[np.ndarray, " rows"]:
+        """The rows that the keyword `nodes=` chooses."""
+        return graph.select(chosen)
+
+    def row_names(self, graph: Graph, rows: Int[np.ndarray, " rows"]) -> Shaped[np.ndarray, " rows"]:
+        return rows if self.is_pooled(graph) else graph.names_of(rows)
 
     def marked(self, result: Result) -> Result:
         """`result`, saying whether it is about an unchecked import."""
@@ -71,6 +94,12 @@ class Model(ABC):
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise UampError(
-            f"model must be a uamp.GCN or uamp.SGC, not a {type(model).__name__}; "
-            "uamp.load_model converts one of PyTorch Geometric"
+            f"model must be a uamp model such as uamp.GCN, not a {type(model).__name__}: "
+            "uamp.from_torch converts a PyTorch module, and uamp.from_function any function"
         )
+
+
+def ready_model(model: Model, graph: Graph, features: ArrayLike) -> Model:
+    check_model(model)
+    check_graph(graph)
+    return model.ready_for(graph, features)

@@ -7,15 +7,17 @@ from numpy.typing import ArrayLike
 from uamp._util.checks import check_choice
 from uamp.graphs.graph import Graph
 from uamp.models.model import Model
-from uamp.models.receptive.field import receptive_field
+from uamp.models.receptive.opaque_field import any_field
+from uamp.moments.automatic import Automatic
 from uamp.moments.expansions.method import UPDATES, Expansion
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.noise.kinds import Noise
 
-MomentMethod = Expansion | Sampling
+MomentMethod = Automatic | Expansion | Sampling
 
 METHODS: dict[str, MomentMethod] = {
+    "auto": Automatic(),
     **{name: Expansion(name) for name in UPDATES},
     "sampling": Sampling(),
     "sampling-cv": Sampling(control_variate=True),
@@ -44,11 +46,12 @@ def propagate(
     Args:
         features: (nodes, features), the mean of the input.
         method: `t1`, `t2-tr`, `1d-t1`, `1d-t2-tr`, `1d-t2-gc`, `ptpe`, `sampling` or `sampling-cv`;
-            or an `Expansion` or `Sampling` with settings of its own.
+            an `Expansion` or `Sampling` with settings of its own; or `auto`, which picks one that suits the
+            model and the memory, and names it in the result.
         nodes: node numbers or a boolean mask, to work on their receptive fields only.
         covariance: `full` also gives the covariances between nodes, as `Moments.cov`.
     """
     chosen = moment_method(method)
     check_choice(covariance, ("node", "full"), "covariance")
-    field = receptive_field(model, graph, features, noise, nodes)
+    field = any_field(model, graph, features, noise, nodes)
     return model.marked(chosen.moments(field, whole=covariance == "full"))

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import special
 
 from uamp._util.checks import check_no_overflow
+from uamp._util.gaussian import clipped_root
+from uamp.errors import UampError
 from uamp.io.artifacts import Record, load_arrays, save_arrays
 
 
@@ -42,6 +46,13 @@ class Moments:
     @property
     def variance(self) -> Float[np.ndarray, "nodes classes"]:
         return np.diagonal(self.node_cov, axis1=1, axis2=2)
+
+    def interval(self, level: float = 0.95) -> tuple[Float[np.ndarray, "nodes classes"], ...]:
+        """The ends of the central interval that holds this share of each output, if it is Gaussian."""
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise UampError(f"level must lie between 0 and 1, not be {level!r}")
+        half_width = special.ndtri((1 + level) / 2) * clipped_root(self.variance)
+        return self.mean - half_width, self.mean + half_width
 
 
 def joined(parts: Sequence[Moments]) -> Moments:

@@ -77,6 +77,28 @@ class NoiseField:
             noise = root(np.ascontiguousarray(normal.transpose(2, 0, 1)))
             yield np.ascontiguousarray(noise.transpose(1, 2, 0))
 
+    def draws(self, rng: np.random.Generator, count: int) -> Iterator[Float[np.ndarray, "nodes width"]]:
+        """Single samples, each in an array of its own."""
+        from uamp._kernels.normals import fill_normal
+
+        root = self.root(1)
+        independent = root.node_root.ndim == 2 and root.coupling_root is None and root.weight is None
+        for _ in range(count):
+            normal = fill_normal(rng, np.empty((self.num_nodes, root.channels)))
+            yield (
+                np.multiply(normal, root.node_root, out=normal)
+                if independent
+                else root(normal.T[..., None])[..., 0].T
+            )
+
+    def times_cov(
+        self, vectors: Float[np.ndarray, "count nodes width"]
+    ) -> Float[np.ndarray, "count nodes width"]:
+        """The product of the whole covariance with each."""
+        cov = self.weighted_cov()
+        product = vectors * cov if cov.ndim == 2 else (vectors.swapaxes(0, 1) @ cov).swapaxes(0, 1)
+        return product if self.coupling is None else self.coupling @ product
+
     def root(self, batch: int) -> NoiseRoot:
         """A root of the covariance that suits `batch` draws at a time."""
         weight = self.weight

@@ -42,6 +42,8 @@ def logits_figure(
     classes: Sequence[str],
     risk: Float[np.ndarray, " nodes"],
     title: str,
+    *,
+    regression: bool = False,
 ) -> Figure:
     """Logits with error bars. If the nodes are many, show some evenly spaced by `risk`, riskiest first."""
     rows = np.arange(len(names))
@@ -64,8 +66,8 @@ def logits_figure(
             x, y, bar, fmt=marker, color=colour, markersize=3.5, elinewidth=1, label=f" {_short(name)}"
         )
     _label_nodes(axes, names[rows].tolist(), len(names))
-    axes.set_ylabel("logit: mean ± 2 standard deviations")
-    figure.legend(title="class", loc="outside right center", frameon=False)
+    axes.set_ylabel(f"{'output' if regression else 'logit'}: mean ± 2 standard deviations")
+    figure.legend(title="output" if regression else "class", loc="outside right center", frameon=False)
     return figure
 
 

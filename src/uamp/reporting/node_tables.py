@@ -1,17 +1,21 @@
 """`uamp.node_table`: what the noise does to each node's label."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from uamp._util.gaussian import clipped_root
 from uamp.certificates.certificate import Certificate
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.artifacts import replacing
-from uamp.models.model import Model, check_model
+from uamp.models.architectures.binary import TWO_LOGITS
+from uamp.models.model import Model, ready_model
 from uamp.moments.flip_probability import flip_probability
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import Moments
@@ -30,18 +34,31 @@ def node_table(
     """A row for each of the moments' nodes, with its label's lead over the runner-up and its risk.
 
     `flip_probability` takes the logits for Gaussian, so it is an estimate. A certificate adds its radii.
-    The certificate and the moments must both come from this model, graph and features.
+    The certificate and the moments must both come from this model, graph and features. A regression model
+    gets a row for each output instead, with its 95% interval.
     """
-    check_model(model)
+    model = ready_model(model, graph, features)
     if not isinstance(moments, Moments) or moments.mean.shape[1] != model.num_classes:
         raise UampError("moments must be this model's, from uamp.propagate")
-    margins = Margins(model(graph, features)[graph.select(moments.nodes)])
+    rows = model.output_rows(graph, moments.nodes)
+    outputs = model(graph, features)[rows]
+    names = {"graph" if model.is_pooled(graph) else "node": model.row_names(graph, rows)}
+    if model.regression:
+        if certificate is not None:
+            raise UampError("a regression model has no labels, and so no certificate")
+        return _intervals(names, outputs, moments, model.class_names).assign(
+            unchecked_import=model.unchecked_import
+        )
+    if model.num_classes == 1:
+        outputs, cov = outputs @ TWO_LOGITS, TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
+        moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
+    margins = Margins(outputs)
     noisy = MarginMoments.of(moments, margins)
     nearest = np.arange(len(moments.nodes)), margins.values.argmin(axis=1)
-    classes = np.array(model.class_names or range(model.num_classes))
+    classes = np.array(model.class_names or range(model.num_labels))
     table = pd.DataFrame(
         {
-            "node": graph.names_of(moments.nodes),
+            **names,
             "label": classes[margins.label],
             "runner_up": classes[margins.other_classes[nearest]],
             "margin": margins.values[nearest],
@@ -53,6 +70,28 @@ def node_table(
     )
     table = table if certificate is None else _with_radii(table, moments, certificate, margins)
     return table.assign(unchecked_import=model.unchecked_import)
+
+
+def _intervals(
+    names: dict[str, np.ndarray],
+    outputs: Float[np.ndarray, "rows outputs"],
+    moments: Moments,
+    columns: Sequence[str] | None,
+) -> pd.DataFrame:
+    """A row for each output of each node."""
+    (rows, width), (low, high) = outputs.shape, moments.interval()
+    numbers = {
+        "value": outputs,
+        "mean": moments.mean,
+        "std": clipped_root(moments.variance),
+        "low": low,
+        "high": high,
+    }
+    return pd.DataFrame(
+        {key: np.repeat(each, width) for key, each in names.items()}
+        | {"output": np.tile(columns or range(width), rows)}
+        | {key: each.ravel() for key, each in numbers.items()}
+    ).assign(moments=moments.method)
 
 
 def _with_radii(
@@ -83,7 +122,7 @@ def with_true_labels(table: pd.DataFrame, labels: np.ndarray, classes: Sequence[
 
 def write_node_table(table: pd.DataFrame, path: Path) -> None:
     """Write the table with all digits, because a radius that is rounded up is no longer proved."""
-    named = table.columns.intersection(["node", "label", "true_label", "runner_up"])
+    named = table.columns.intersection(["node", "output", "label", "true_label", "runner_up"])
     texts = {name: table[name].astype(str).str.replace(_FORMULA, "'", regex=True) for name in named}
     with replacing(path) as temporary:
         table.assign(**texts).to_csv(temporary, index=False)

@@ -1,13 +1,12 @@
 """The lead of each node's noiseless label over each other class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.checks import check_no_overflow
-from uamp.errors import UampError
 
 PerMargin = Float[np.ndarray, "targets others"]
 
@@ -18,13 +17,13 @@ UNDERFLOW = 1e-60  # It covers gradients so small that their squares round to ze
 @dataclass(frozen=True, eq=False)
 class Margins:
     logits: Float[np.ndarray, "targets classes"]
+    precision: float = ROUNDING
 
     def __post_init__(self) -> None:
-        check_classes(self.logits.shape[1])
         check_no_overflow("the logits", self.logits)
 
     def __getitem__(self, targets: np.ndarray) -> Self:
-        return type(self)(self.logits[targets])
+        return replace(self, logits=self.logits[targets])
 
     @property
     def label(self) -> Int[np.ndarray, " targets"]:
@@ -51,9 +50,4 @@ class Margins:
     @property
     def rounding(self) -> Float[np.ndarray, "targets 1"]:
         """A margin below this does not count as a lead."""
-        return ROUNDING * np.abs(self.logits).max(axis=1, keepdims=True) + UNDERFLOW
-
-
-def check_classes(outputs: int) -> None:
-    if outputs < 2:
-        raise UampError("a label needs a model with at least two classes, and this one has one output")
+        return self.precision * np.abs(self.logits).max(axis=1, keepdims=True) + UNDERFLOW

@@ -12,7 +12,7 @@ from uamp._util.arithmetic import ratio
 from uamp._util.checks import finite_array, refuse_entries
 from uamp.errors import UampError
 from uamp.models.form.evaluation import mapped
-from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows
 
 
@@ -32,7 +32,7 @@ class ThreatModel:
     """The most channels that a move or a layer has."""
 
     @classmethod
-    def on(cls, field: ReceptiveField, num_nodes: int, norm: float, mask: ArrayLike | None) -> Self:
+    def on(cls, field: Field, num_nodes: int, norm: float, mask: ArrayLike | None) -> Self:
         check_norm(norm)
         weight = field.noise.weight
         whole = _shaped(checked_mask(mask), num_nodes, field.noise.cov.shape[1])

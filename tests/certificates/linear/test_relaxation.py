@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from oracle import ACTIVATIONS, derivatives, function
-from uamp.activations import activation_of
+from oracle import derivatives, function
+from uamp.activations import ACTIVATIONS, activation_of
+from uamp.activations.leaky_relu import LeakyReLU
 from uamp.certificates.linear.relaxation import relax
 
-SPECIAL = [0, np.sqrt(2), -np.sqrt(2), -0.7518, 40, -40, 750, -750]
+SPECIAL = [0, np.sqrt(2), -np.sqrt(2), -0.7518, 2.39935728, -1.41850401, 40, -40, 750, -750]
 
 
 def intervals(seed, count):
@@ -66,3 +67,13 @@ def test_on_an_interval_of_rounding_size_both_lines_are_the_tangent(name):
     lines = relax(activation_of(name), centre, width, width, np.zeros(61))
     for slope in (lines.lower_slope, lines.upper_slope):
         assert slope == pytest.approx(derivatives(name, centre)[1])
+
+
+@pytest.mark.parametrize("leak", [-2, 0.2, 1, 3])
+def test_the_lines_enclose_leaky_relu_whatever_its_leak(leak):
+    centre, below, above, point = intervals(0, 3000)
+    lines, change = relax(LeakyReLU(leak), centre, below, above, point), np.linspace(-below, above, 300)
+    moved = np.diff([np.where(z > 0, z, leak * z) for z in (centre + 0 * change, centre + change)], axis=0)
+    rounding = 2e-14 * (1 + np.abs(centre) + np.abs(change))
+    assert (lines.lower_slope * change - lines.lower_gap <= moved + rounding).all()
+    assert (moved - rounding <= lines.upper_slope * change + lines.upper_gap).all()

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 from math import comb
@@ -157,7 +158,7 @@ def test_only_the_held_out_labels_are_read(unknown):
         ({"labels": DATA.labels + 0.5}, "classes are 0 to 1"),
         ({"labels": ["cat"] * NODES}, "real numbers"),
         ({"labels": np.ma.masked_equal(DATA.labels, 1)}, "must be finite"),
-        ({"model": SGC.from_weights([[1.0]], hops=1)}, "a logit for each class"),
+        ({"model": replace(SGC.from_weights([[1.0]], hops=1), regression=True)}, "has no labels"),
         ({"model": "gcn"}, "model must be"),
         ({"graph": None}, "graph must"),
         ({"delta": 1}, "delta"),

@@ -52,7 +52,7 @@ def test_an_export_gives_pytorch_geometrics_logits_also_after_saving(name, tmp_p
         ("plain", {}, "does not record its activation"),
         ("sgconv", {}, "conv is an SGConv, whose K"),
         ("sgconv", {"hops": 3, "normalize": False}, "always normalises"),
-        ("plain", {"activation": "elu"}, "unknown activation 'elu'"),
+        ("plain", {"activation": "mish"}, "unknown activation 'mish'"),
         ("plain", {"activation": "relu", "hops": 2}, "this model has none"),
         ("plain", {"activation": "relu", "layer_order": "conv2,conv1"}, "conv2 gives 3 channels"),
         ("plain", {"activation": "relu", "layer_order": "conv1,conv3"}, "names 'conv3'"),

@@ -21,7 +21,7 @@ from uamp.noise.kinds import Noise
 from uamp.specification.margins import Margins
 
 
-class LeakyReLU(Activation):
+class Leaky(Activation):
     name, lipschitz, image = "leaky", 1.0, (-np.inf, np.inf)
     starts_convex, inflections = True, ()
 
@@ -47,7 +47,7 @@ class CommonOffset(Noise):
 @pytest.fixture
 def problem():
     case = random_case(1, convolutions=2)
-    return uamp.GCN.from_weights(case.layers, LeakyReLU()), *case.arguments[1:3], CommonOffset()
+    return uamp.GCN.from_weights(case.layers, Leaky()), *case.arguments[1:3], CommonOffset()
 
 
 def test_a_new_activation_and_a_new_noise_work_in_every_analysis(problem):
@@ -80,7 +80,7 @@ def test_a_wrong_curvature_is_refused_and_proves_nothing(problem):
 
 
 def test_a_kink_far_from_zero_is_relaxed_soundly():
-    class Floor(LeakyReLU):
+    class Floor(Leaky):
         image = (-50, np.inf)
 
         def function(self, x):
@@ -99,7 +99,9 @@ def test_a_form_that_skipped_its_checks_is_refused(problem):
     hop, weight = Aggregate(graph.normalised_adjacency()), LinearMap(np.eye(features.shape[1]))
     for inputs_of in ({weight: (INPUT,)}, {hop: (INPUT,), Sum(): (hop, INPUT)}):
         with pytest.raises(ValueError, match="checked_form"):
-            uamp.certify(BoundModel(Form(inputs_of), graph, (features.shape[1],) * 2), graph, features, noise)
+            uamp.certify(
+                BoundModel(graph, features.shape[1], features.shape, Form(inputs_of)), graph, features, noise
+            )
 
 
 def test_no_analysis_changes_an_operator_with_unsorted_indices():
@@ -118,7 +120,7 @@ def test_an_operation_without_a_rule_is_named_by_every_analysis(problem):
     model, graph, features, _ = problem
     field = receptive_field(*problem, None)
     field, margins = replace(field, form=Form.chain([*field.form, Pool()])), Margins(field.logits())
-    bound = BoundModel(Form.chain([*model.form_on(graph), Pool()]), graph, (features.shape[1], 2))
+    bound = BoundModel(graph, features.shape[1], (len(features), 2), model.form_on(graph).then(Pool()))
     for analysis in (
         lambda: BoundModel.of(bound.form.inputs_of, graph, features.shape[1]),
         lambda: evaluate(field.form, field.inputs),
@@ -138,9 +140,7 @@ def test_an_operation_without_a_rule_is_named_by_every_analysis(problem):
     [
         (LinearMap(np.ones((3, 2))), 1, "LinearMap cannot take 2 channels"),
         (Aggregate(sparse.eye_array(3, format="csr")), 1, "Aggregate cannot take 4 rows"),
-        (Aggregate(sparse.eye_array(3, 4, format="csr")), 1, "gives 3 rows"),
         (Bias(np.ones((4, 1))), 1, "Bias cannot take the shape"),
-        (Bias(np.ones(2)), 1, "at least one convolution"),
         (Sum(), 1, "Sum cannot take 1 inputs"),
         (Concatenate((2, 3)), 2, "Concatenate cannot take the shapes"),
     ],

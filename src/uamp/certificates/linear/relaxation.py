@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uamp.activations.base import Activation, Entries
+from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
 from uamp.certificates.linear.relu_relaxation import relax_relu
 from uamp.certificates.linear.smooth_relaxation import relax_smooth
@@ -38,4 +39,9 @@ def relax(
     point = (centre + tangent_point).clip(low, high)
     if type(activation) is ReLU:
         return Relaxation(*relax_relu(centre, low, high, point))
+    if type(activation) is LeakyReLU and activation.leak <= 1:
+        lower, lower_gap, upper, upper_gap = (1 - activation.leak) * np.array(
+            relax_relu(centre, low, high, point)
+        )
+        return Relaxation(activation.leak + lower, lower_gap, activation.leak + upper, upper_gap)
     return Relaxation(*relax_smooth(activation, centre, low, high, point))

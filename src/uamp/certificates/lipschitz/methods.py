@@ -14,6 +14,7 @@ from uamp.certificates.lipschitz.global_constant import lipschitz_constant
 from uamp.certificates.lipschitz.node_constants import node_constants
 from uamp.certificates.lipschitz.theorem1 import Constants, certified_radius, failure_bound, margin_constant
 from uamp.graphs.graph import Graph
+from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField, receptive_field
 from uamp.moments.margins import MarginMoments
@@ -87,6 +88,7 @@ def failure_probability(
     Like the radius, it is an estimate where the moments are approximate.
     """
     size = nonnegative_number(perturbation, "perturbation")
+    model = as_classifier(model, graph, features)
     method, field = Theorem1(moments=moments), receptive_field(model, graph, features, noise, nodes)
     margins = Margins(field.logits())
     return failure_bound(method.noisy(field, margins), method.lipschitz(model, graph, field, margins), size)

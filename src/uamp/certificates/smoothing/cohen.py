@@ -15,12 +15,14 @@ from uamp.certificates.certificate import ABSTAIN, Certificate
 from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
+from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
-from uamp.models.receptive.field import ReceptiveField, receptive_field
+from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.moments.sampling.batch_forward import Batch, BatchForward
 from uamp.moments.sampling.draws import Batches, Draws, sampled_groups
+from uamp.moments.sampling.opaque import opaque_batches
 from uamp.noise.kinds import IndependentNoise
-from uamp.specification.margins import check_classes
 
 
 def smooth(
@@ -42,8 +44,8 @@ def smooth(
     half, the certificate abstains: label -1, radius 0.
     """
     _check_settings(sigma, delta, selection_draws, draws, seed)
-    field = receptive_field(model, graph, features, IndependentNoise(sigma), nodes)
-    check_classes(model.num_classes)
+    model = as_classifier(model, graph, features)
+    field = any_field(model, graph, features, IndependentNoise(sigma), nodes)
     rng = np.random.default_rng(seed)
     label = _count_votes(field, selection_draws, rng).argmax(axis=1)
     votes = _count_votes(field, draws, rng)[np.arange(len(label)), label]
@@ -59,9 +61,9 @@ def smooth(
     )
 
 
-def _count_votes(
-    field: ReceptiveField, draws: int, rng: np.random.Generator
-) -> Int[np.ndarray, "nodes classes"]:
+def _count_votes(field: Field, draws: int, rng: np.random.Generator) -> Int[np.ndarray, "nodes classes"]:
+    if isinstance(field, OpaqueField):
+        return _votes_in(opaque_batches(field, draws, rng), len(field.nodes), field.model.num_classes)
     return np.concatenate([_votes_of(group, draws, rng) for group in sampled_groups(field)])
 
 
@@ -74,12 +76,19 @@ def _votes_of(
         return votes_on_device(field, draws, rng)
 
     def run(batches: Batches) -> Int[np.ndarray, "nodes classes"]:
-        network, votes = BatchForward(field), np.zeros((len(field.nodes), field.widths[-1]), np.int64)
-        for noise, count in batches:
-            _add_votes(network(noise), count, votes)
-        return votes
+        network = BatchForward(field)
+        return _votes_in(
+            ((network(noise), count) for noise, count in batches), len(field.nodes), field.widths[-1]
+        )
 
     return reduce(np.add, Draws(field).in_runs(run, draws, rng))
+
+
+def _votes_in(batches: Batches, nodes: int, classes: int) -> Int[np.ndarray, "nodes classes"]:
+    votes = np.zeros((nodes, classes), np.int64)
+    for logits, count in batches:
+        _add_votes(logits, count, votes)
+    return votes
 
 
 @compiled

@@ -10,7 +10,8 @@ from uamp._util.checks import check_count, check_delta, finite_array
 from uamp.errors import UampError
 from uamp.generalization.transductive.hypergeometric import shortfall_bound, tail_bound
 from uamp.generalization.transductive.monte_carlo import ErrorRates, noisy_error_rates, pay_for_sampling
-from uamp.graphs.graph import Graph, check_graph
+from uamp.graphs.graph import Graph
+from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.models.receptive.field import receptive_field
 from uamp.noise.kinds import Noise
@@ -69,7 +70,9 @@ def holdout_bound(
     check_delta(delta)
     check_count(draws, "draws", minimum=1)
     check_count(seed, "seed", minimum=0)
-    check_graph(graph)
+    model = as_classifier(model, graph, features)
+    if model.is_pooled(graph):
+        raise UampError("the hold-out bound is about nodes, and this model has no output for each node")
     held_out_nodes, test_nodes = _disjoint_nodes(held_out, test, graph)
     # A child stream, in case the same seed drew the split.
     (rng,) = np.random.default_rng(seed).spawn(1)
@@ -120,8 +123,6 @@ def _distinct_nodes(nodes: ArrayLike | None, graph: Graph, name: str) -> Nodes:
 def _held_out_labels(
     labels: ArrayLike, held_out: Nodes, num_nodes: int, num_classes: int
 ) -> Int[np.ndarray, " held_out"]:
-    if num_classes < 2:
-        raise UampError("the model has one output, and a classifier needs a logit for each class")
     given: np.ndarray = np.ma.asarray(labels, dtype=object)
     if given.shape != (num_nodes,):
         raise UampError(f"labels must have shape ({num_nodes},), one for each node, not {given.shape}")

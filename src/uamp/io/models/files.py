@@ -1,7 +1,8 @@
-"""Models as safetensors files: `layers.N.weight` as (in, out), `layers.N.bias`, and a JSON record."""
+"""Models as safetensors files, with a JSON record. A GCN or SGC has `layers.N.weight` and `layers.N.bias`."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +13,64 @@ from uamp._util.checks import finite_array
 from uamp.activations import activation_of, is_built_in
 from uamp.errors import UampError
 from uamp.io.artifacts import Record, damaged, make_record, parse_record, replacing
+from uamp.io.models.form_files import FORM_VERSION, parse_form, stored_form
 from uamp.io.tensor_files import read_tensors
+from uamp.models.architectures.bound import BoundModel
 from uamp.models.architectures.gcn import GCN
 from uamp.models.architectures.layers import Layer, Network
+from uamp.models.architectures.opaque import OpaqueModel
 from uamp.models.architectures.sgc import SGC
+from uamp.models.form.operations import Entrywise
+from uamp.models.model import Model
 
 KINDS: dict[str, type[Network]] = {"GCN": GCN, "SGC": SGC}
 
 
-def save_model(model: Network, path: str | Path) -> None:
+def save_model(model: Model, path: str | Path) -> None:
     """Write `model` for `load_model`."""
-    if not isinstance(model, Network):
-        raise UampError(f"save_model writes a uamp.GCN or SGC, not a {type(model).__name__}")
-    if own := [f for layer in model.layers if (f := layer.activation) and not is_built_in(f)]:
-        raise UampError(f"a model file cannot hold the activation {own[0]}, which is not one of uamp's")
+    if isinstance(model, OpaqueModel):
+        raise model.refusal("save_model")
+    if not isinstance(model, Network | BoundModel):
+        raise UampError(
+            f"save_model writes a uamp.GCN or SGC, or an exact import, not a {type(model).__name__}"
+        )
     write_model(model, Path(path), make_record({}))
 
 
-def write_model(model: Network, path: Path, record: Record) -> None:
-    tensors = {
-        f"layers.{index}.{name}": np.ascontiguousarray(getattr(layer, name))
-        for index, layer in enumerate(model.layers)
-        for name in ("weight", "bias")
+def write_model(model: Network | BoundModel, path: Path, record: Record) -> None:
+    if isinstance(model, BoundModel):
+        activations = [op.activation for op in model.form.all_of(Entrywise)]
+        (tensors, own), settings = stored_form(model), {}
+    else:
+        activations = [layer.activation for layer in model.layers if layer.activation]
+        (tensors, own), settings = (
+            _stored_layers(model),
+            {"normalize": model.normalize, "self_loops": model.self_loops},
+        )
+    if foreign := [each for each in activations if not is_built_in(each)]:
+        raise UampError(f"a model file cannot hold the activation {foreign[0]}, which is not one of uamp's")
+    # Flags that are off are left out, so that earlier releases open the file too.
+    common = {
+        field.name: value for field in fields(Model) if (value := getattr(model, field.name)) is not False
     }
-    layers = [
-        {"activation": layer.activation and layer.activation.name, "hops": layer.hops}
-        for layer in model.layers
-    ]
-    network = {name: value for name, value in vars(model).items() if name != "layers"}
-    if not model.unchecked_import:
-        del network["unchecked_import"]  # So that earlier releases open the file too.
-    own = {"kind": type(model).__name__, "layers": layers, "network": network}
-    metadata = {"record": json.dumps(record | own)}
+    metadata = {
+        "record": json.dumps(record | own | {"kind": type(model).__name__, "network": settings | common})
+    }
     with replacing(path) as temporary:
-        temporary.write_bytes(safetensors.numpy.save(tensors, metadata))
+        contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+        temporary.write_bytes(safetensors.numpy.save(contiguous, metadata))
+
+
+def _stored_layers(model: Network) -> tuple[dict[str, np.ndarray], Record]:
+    tensors: dict[str, np.ndarray] = {}
+    layers = []
+    for index, layer in enumerate(model.layers):
+        tensors |= {f"layers.{index}.weight": layer.weight, f"layers.{index}.bias": layer.bias}
+        settings = layer.activation.settings if layer.activation else {}
+        layers.append(
+            {"activation": layer.activation and layer.activation.name, "hops": layer.hops, **settings}
+        )
+    return tensors, {"layers": layers}
 
 
 def read_model(path: Path) -> tuple[Network, Record]:
@@ -54,7 +79,10 @@ def read_model(path: Path) -> tuple[Network, Record]:
         stored = read_tensors(path)
     except UampError:
         raise damaged(path) from None
-    return parse_model(*stored, path)
+    model, record = parse_model(*stored, path)
+    if not isinstance(model, Network):
+        raise damaged(path)
+    return model, record
 
 
 def is_own(metadata: Mapping[str, str]) -> bool:
@@ -63,18 +91,24 @@ def is_own(metadata: Mapping[str, str]) -> bool:
 
 def parse_model(
     tensors: Mapping[str, Any], metadata: Mapping[str, str], path: Path
-) -> tuple[Network, Record]:
+) -> tuple[Network | BoundModel, Record]:
+    record = parse_record(metadata.get("record", ""), path, newest=FORM_VERSION)
     try:
-        record = parse_record(metadata["record"], path)
-        layers = tuple(
-            Layer(
-                finite_array(tensors[f"layers.{index}.weight"], f"the weights in {path}"),
-                finite_array(tensors[f"layers.{index}.bias"], f"the biases in {path}"),
-                layer["activation"] and activation_of(layer["activation"]),
-                layer["hops"],
-            )
-            for index, layer in enumerate(record["layers"])
-        )
+        if record["kind"] == BoundModel.__name__:
+            return replace(parse_form(tensors, record), **record["network"]), record
+        layers = tuple(_layer(tensors, index, layer, path) for index, layer in enumerate(record["layers"]))
         return KINDS[record["kind"]](layers, **record.get("network", {})), record
-    except (KeyError, TypeError):
+    except UampError:
+        raise
+    except (LookupError, TypeError, ValueError):
         raise damaged(path) from None
+
+
+def _layer(tensors: Mapping[str, Any], index: int, described: Record, path: Path) -> Layer:
+    settings = {key: value for key, value in described.items() if key not in ("activation", "hops")}
+    return Layer(
+        finite_array(tensors[f"layers.{index}.weight"], f"the weights in {path}"),
+        finite_array(tensors[f"layers.{index}.bias"], f"the biases in {path}"),
+        described["activation"] and activation_of(described["activation"], **settings),
+        described["hops"],
+    )

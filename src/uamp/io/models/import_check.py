@@ -1,6 +1,7 @@
 """Check an imported model against the outputs that its own framework gave."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -10,22 +11,25 @@ from scipy import special
 from uamp._util.checks import finite_array
 from uamp.errors import UampError, notice
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.layers import Network
+from uamp.models.model import Model
 
 TOLERANCE = 1e-4  # Scaled up where a node's largest logit exceeds 10, as float32's rounding error is.
 
+Imported = TypeVar("Imported", bound=Model)
 
-def warn_if_unchecked(model: Network, option: str) -> None:
+
+def warn_if_unchecked(model: Model, option: str) -> None:
     if model.unchecked_import:
         notice(
             "this import is unchecked. A state dict does not say what forward does, so all results, proofs "
-            f"too, are about uamp's reading of it, which may not be your model. Check it with {option}"
+            f"too, are about uamp's reading of it, which may not be your model. Check it with {option}. "
+            "uamp.from_torch reads the module itself, and needs no check"
         )
 
 
 def checked_import(
-    model: Network, graph: Graph, features: ArrayLike, outputs: ArrayLike, source: object
-) -> tuple[Network, str]:
+    model: Imported, graph: Graph, features: ArrayLike, outputs: ArrayLike, source: object
+) -> tuple[Imported, str]:
     """The model, no longer marked as unchecked, and how well it reproduces `outputs`."""
     given = finite_array(outputs, f"the outputs in {source}")
     form, difference = compare_outputs(

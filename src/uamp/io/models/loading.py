@@ -1,7 +1,7 @@
 """`uamp.load_model`: uamp's own files and PyTorch Geometric's state dicts."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from uamp.io.models.import_check import checked_import, warn_if_unchecked
 from uamp.io.models.state_dict.forward import IDENTITY, Forward, Names
 from uamp.io.models.state_dict.tensors import state_dict_in
 from uamp.io.tensor_files import read_tensors
+from uamp.models.architectures.bound import BoundModel
 from uamp.models.architectures.layers import Network
 
 Source = str | PathLike | Mapping[str, Any]
@@ -33,13 +34,14 @@ def load_model(
     batch_norm_eps: float = Forward.batch_norm_eps,
     ignore_keys: Names = Forward.ignore_keys,
     check_logits: tuple[Graph, ArrayLike, ArrayLike] | None = None,
-) -> Network:
+    regression: bool = False,
+) -> Any:
     """A model from uamp's own file, or from a PyTorch Geometric state dict in a file or in memory.
 
     The options say what a state dict cannot. The architecture that was understood is logged to `uamp`.
 
     Args:
-        activation: relu, gelu, tanh, sigmoid or identity. It follows every layer but the last.
+        activation: its name, or identity. It follows every layer but the last.
         layer_order: all layers' names, where names and shapes allow more than one order. `name:Linear`,
             `name:GCNConv` or `name:SGConv` also settles a layer's kind.
         no_activation_after: the layers that no activation follows, besides the last.
@@ -50,6 +52,7 @@ def load_model(
         check_logits: a graph, features, and the outputs that your own model gives for them. The import must
             reproduce those. Without this check a state dict gets a warning, and `unchecked_import` is True
             in the model and in its results.
+        regression: the outputs are values to report, and not the logits of classes.
     """
     forward = Forward(
         activation=activation,
@@ -63,6 +66,7 @@ def load_model(
         ignore_keys=ignore_keys,
     )
     model, understood = open_model(source, forward)
+    model = replace(model, regression=model.regression or regression)
     if understood:
         notice(f"uamp understood this state dict as:\n{understood}")
     if check_logits is not None:
@@ -73,7 +77,7 @@ def load_model(
     return model
 
 
-def open_model(source: Source, forward: Forward) -> tuple[Network, str | None]:
+def open_model(source: Source, forward: Forward) -> tuple[Network | BoundModel, str | None]:
     """The model, and for a state dict the forward pass that was understood."""
     if not isinstance(source, str | PathLike):
         return forward.model(state_dict_in(source))
@@ -89,15 +93,17 @@ def open_model(source: Source, forward: Forward) -> tuple[Network, str | None]:
         raise UampError(f"{path}: {error}") from None
 
 
-def _check_no_conflict(model: Network, forward: Forward, path: Path) -> None:
-    """Refuse options that contradict the architecture recorded in one of uamp's own model files."""
-    activations = {layer.activation.name for layer in model.layers if layer.activation} or {IDENTITY}
-    stored = {
-        "activation": activations if len(model.layers) > 1 or model.layers[0].activation else None,
-        "hops": {layer.hops for layer in model.layers},
-        "normalize": {model.normalize},
-        "self_loops": {model.self_loops},
-    }
+def _check_no_conflict(model: Network | BoundModel, forward: Forward, path: Path) -> None:
+    """uamp's own file records the whole architecture, so an option may only repeat it."""
+    stored: dict[str, set | None] = {}
+    if isinstance(model, Network):
+        activations = {layer.activation.name for layer in model.layers if layer.activation} or {IDENTITY}
+        stored = {
+            "activation": activations if len(model.layers) > 1 or model.layers[0].activation else None,
+            "hops": {layer.hops for layer in model.layers},
+            "normalize": {model.normalize},
+            "self_loops": {model.self_loops},
+        }
     for field in fields(forward):
         value, allowed = getattr(forward, field.name), stored.get(field.name, set())
         if value != field.default and allowed is not None and value not in list(allowed):

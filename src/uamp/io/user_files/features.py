@@ -15,7 +15,7 @@ from uamp.io.user_files.matrix import Matrix, numeric_table, stored_matrix
 from uamp.io.user_files.node_references import NodeReferences
 from uamp.io.user_files.tables.columns import doubts, label_column, split_columns
 from uamp.io.user_files.tables.table import Table, quoted, shown, word
-from uamp.models.architectures.layers import Network
+from uamp.models.model import Model
 
 _FLAGS = {"ids": "id_column", "labels": "label_column", "a split": "drop_columns"}
 
@@ -51,7 +51,7 @@ class Features:
             )
 
 
-def read_features(path: Path, layout: Layout, model: Network | None, *, with_labels: bool) -> Features:
+def read_features(path: Path, layout: Layout, model: Model | None, *, with_labels: bool) -> Features:
     """`with_labels` says that this file holds the labels too, in a column or as a separate array."""
     if not holds_arrays(path):
         return _from_table(numeric_table(path, "features", layout), model, with_labels)
@@ -66,7 +66,7 @@ def read_features(path: Path, layout: Layout, model: Network | None, *, with_lab
     return replace(found, matrix=replace(found.matrix, rows=found.matrix.rows or matrix.rows))
 
 
-def _from_table(table: Table, model: Network | None, with_labels: bool) -> Features:
+def _from_table(table: Table, model: Model | None, with_labels: bool) -> Features:
     label = label_column(table) if with_labels else None
     if with_labels and label is None:
         raise UampError(
@@ -88,7 +88,7 @@ def _from_table(table: Table, model: Network | None, with_labels: bool) -> Featu
     )
 
 
-def _matched(matrix: Matrix, model: Network | None) -> Matrix:
+def _matched(matrix: Matrix, model: Model | None) -> Matrix:
     if model is None:
         return matrix
     if matched := matrix.with_columns(model.feature_names):

@@ -18,17 +18,17 @@ from uamp.io.user_files.labels import read_labels
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import Matrix
 from uamp.io.user_files.node_references import first_number
-from uamp.models.architectures.layers import Network
-from uamp.models.model import check_model
+from uamp.models.architectures.bound import GraphModel, check_same_graph
+from uamp.models.model import Model, check_model
 
 
 def read_data(
-    edges: File,
+    edges: File | None,
     features: File,
     labels: File | None = None,
     *,
     undirected: bool = False,
-    model: Network | None = None,
+    model: Model | None = None,
     classes: Sequence[str] | None = None,
     **layout: Any,
 ) -> Dataset:
@@ -37,6 +37,7 @@ def read_data(
     The rows of the features are the nodes.
 
     Args:
+        edges: None takes the graph of `model`, if that is bound to one.
         undirected: take each listed pair once in each direction.
         model: the model that the data is for. Columns and labels are matched to its features and classes.
         classes: the names of the model's outputs, in their order.
@@ -44,7 +45,12 @@ def read_data(
             from 1; `header` and `no_header`, such as `"edges"`; `first_node`, 0 or 1; and `decimal`.
     """
     stated = Layout(**layout)
-    edge_file, feature_file = existing(edges, "edges"), existing(features, "features")
+    if edges is None and not isinstance(model, GraphModel):
+        raise UampError("give `edges=`: only a model from uamp.from_torch brings its own graph")
+    edge_file, feature_file = (
+        None if edges is None else existing(edges, "edges"),
+        existing(features, "features"),
+    )
     label_file = feature_file if stated.label_column is not None else None
     label_file = label_file if labels is None else existing(labels, "labels")
     if model is not None:
@@ -52,7 +58,18 @@ def read_data(
     class_names = _class_names(model, classes)
     one_file = label_file is not None and label_file.samefile(feature_file)
     found = read_features(feature_file, stated, model, with_labels=one_file)
-    graph = read_edges(edge_file, _nodes(found.matrix, stated.first_node), stated, undirected=undirected)
+    graph = _nodes(found.matrix, stated.first_node)
+    if edge_file:
+        graph = read_edges(edge_file, graph, stated, undirected=undirected)
+    if isinstance(model, GraphModel):
+        if graph.num_nodes != model.graph.num_nodes:
+            raise UampError(
+                f"{feature_file} has {graph.num_nodes:,} nodes, and the model {model.graph.num_nodes:,}"
+            )
+        graph = graph if edge_file else replace(model.graph, names=graph.names)
+        check_same_graph(graph, model.graph)
+    if label_file and model and (model.regression or model.is_pooled(graph)):
+        raise UampError("this model does not classify nodes, so leave out their labels")
     known = np.full(graph.num_nodes, UNLABELLED)
     if label_file:
         known, class_names = read_labels(found.labels or label_file, graph, class_names, stated)
@@ -70,12 +87,12 @@ def _nodes(matrix: Matrix, first_node: int | None) -> Graph:
     return replace(Graph.from_edges([], count), names=names)
 
 
-def _class_names(model: Network | None, classes: Sequence[str] | None) -> Sequence[str] | None:
+def _class_names(model: Model | None, classes: Sequence[str] | None) -> Sequence[str] | None:
     if classes is None:
-        return (model.class_names or [*map(str, range(model.num_classes))]) if model else None
+        return (model.class_names or [*map(str, range(model.num_labels))]) if model else None
     names = listed_names(classes)
     if len(set(map(exact_form, names)) - {""}) != len(names):
         raise UampError("`classes=` must name each class once")
-    if model and len(names) != model.num_classes:
-        raise UampError(f"`classes=` has {len(names)} names, but the model has {model.num_classes} outputs")
+    if model and len(names) != model.num_labels:
+        raise UampError(f"`classes=` has {len(names)} names, but the model has {model.num_labels}")
     return names

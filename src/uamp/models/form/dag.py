@@ -58,6 +58,10 @@ class Form:
             needed.update(inputs if op in needed else ())
         return type(self)({op: inputs for op, inputs in self.inputs_of.items() if op in needed})
 
+    def then(self, op: Operation) -> Self:
+        """With one more operation, on the output."""
+        return type(self)(self.inputs_of | {op: (self.output,)})
+
     def replaced(self, new: Mapping[Any, Operation]) -> Self:
         """With some operations exchanged. An operation that is replaced by `INPUT` drops out."""
         steps = ((new.get(op, op), inputs) for op, inputs in self.inputs_of.items())

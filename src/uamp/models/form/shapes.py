@@ -37,7 +37,8 @@ def checked_form(inputs_of: Mapping[Operation, Sequence[Operation]], features: S
     form = Form(steps).up_to(output)
     form = form.replaced({op: Aggregate(_canonical(op.operator)) for op in form.all_of(Aggregate)})
     if not form.all_of(Aggregate):
-        raise UampError("a model needs at least one convolution")
+        # The covariance's patterns are planned from the hops, so a plain MLP gets one that does nothing.
+        form = form.then(Aggregate(sparse.eye_array(shapes[output][0], format="csr")))
     return form, shapes[output]
 
 
@@ -54,6 +55,7 @@ def _canonical(operator: sparse.csr_array) -> sparse.csr_array:
     """A copy that SciPy has no reason to sort in place, which would change other matrices with its data."""
     copy = operator.astype(float)
     copy.sum_duplicates()
+    copy.eliminate_zeros()
     return copy
 
 

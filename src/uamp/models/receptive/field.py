@@ -15,7 +15,7 @@ from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import INPUT, Aggregate, Concatenate, LinearMap, Operation
 from uamp.models.form.shapes import check_prepared
 from uamp.models.form.walk import Rules, forward
-from uamp.models.model import Model, check_model
+from uamp.models.model import Model, ready_model
 from uamp.models.receptive.restriction import SharedRows, restricted
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise, check_noise
@@ -78,9 +78,9 @@ def receptive_field(
     model: Model, graph: Graph, features: ArrayLike, noise: Noise, nodes: ArrayLike | None
 ) -> ReceptiveField:
     """Check a user's arguments against each other, and restrict them to the nodes that matter."""
-    check_model(model)
+    model = ready_model(model, graph, features)
     check_noise(noise)
-    given, outputs = model.shaped_features(graph, features), graph.select(nodes)
+    given, outputs = model.shaped_features(graph, features), model.output_rows(graph, nodes)
     check_prepared(whole := model.form_on(graph))
     form, needed, _ = restricted(whole, SharedRows(outputs))
     sources, first = needed.rows, next(iter(form))

@@ -77,8 +77,8 @@ class _Memory(Rules):
         return self.made(cov._replace(width=outputs), beside=self._entries(cov) * (outputs != cov.width))
 
     def stacked_linear_map(self, op: StackedLinearMap, cov: _Size) -> _Size:
-        before, after = _Size(cov.hops, cov.width, None), _Size(cov.hops, op.weights.shape[2], None)
-        return self.made(after, beside=2 * self._entries(before) + 2 * self._entries(after))
+        after = _Size(cov.hops, op.weights.shape[2], None)
+        return self.made(after, beside=2 * self._entries(cov) + 2 * self._entries(after))
 
     def entrywise(self, op: Operation, cov: _Size) -> _Size:
         return self.made(cov._replace(factors=None), beside=self._entries(cov)) if cov.factors else cov

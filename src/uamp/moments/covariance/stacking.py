@@ -5,9 +5,9 @@ to fill the narrower ones. A sum, a copy or a hop is then one sparse operator on
 activation applies to one value's rows, and the other rows pass unchanged.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import final
 
 import numpy as np
@@ -35,6 +35,12 @@ class StackedLinearMap(Operation):
 
     def __call__(self, x: Signal) -> Signal:
         return np.concatenate(list(map(mapped, np.split(x, self.starts[1:-1]), self.weights)))
+
+    def pairs_between_values(self, pairs: sparse.csr_array) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each two values, a mask of the pairs i <= j between them, and their two weights."""
+        first, second = (np.digitize(rows, self.starts[1:]) for rows in pairs.tocoo().coords)
+        for a, b in combinations_with_replacement(range(len(self.weights)), 2):
+            yield (first == a) & (second == b), self.weights[a], self.weights[b]
 
 
 @final

@@ -8,10 +8,11 @@ from jaxtyping import Float
 
 from uamp._util.checks import check_choice
 from uamp._util.progress import progress
-from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.covariance.patterns import Layout
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.expansions.chunking import ChunkedExpansion, NodeMoments
+from uamp.moments.expansions.jacobian import jacobian_moments
 from uamp.moments.expansions.ptpe import ptpe_update
 from uamp.moments.expansions.rules import Update, propagated
 from uamp.moments.expansions.taylor import first_order, gaussian_closure, layer_truncated, network_truncated
@@ -42,8 +43,12 @@ class Expansion:
         check_choice(self.name, UPDATES, "expansion")
         check_choice(self.layout, get_args(Layout), "layout")
 
-    def moments(self, field: ReceptiveField, *, whole: bool) -> Moments:
+    def moments(self, field: Field, *, whole: bool) -> Moments:
         update = UPDATES[self.name]
+        if isinstance(field, OpaqueField):
+            if update is not first_order:
+                raise field.model.refusal(self.name)
+            return jacobian_moments(field, self.name, whole=whole)
         with progress("propagating", len(field.nodes), "nodes") as advance:
             if whole:
                 state = propagated(field, Plan.of(field, whole=True, layout=self.layout), update, advance)

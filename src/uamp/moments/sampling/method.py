@@ -10,6 +10,7 @@ from uamp._util.runtime import check_memory, runtime
 from uamp.errors import TooLarge
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.covariance.base import Covariance
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.covariance.stacking import StackedActivations
@@ -18,6 +19,7 @@ from uamp.moments.expansions.taylor import linear_response
 from uamp.moments.result import Moments, joined
 from uamp.moments.sampling.batch_forward import Batch, BatchForward, BatchTangent, Slopes
 from uamp.moments.sampling.draws import Batches, Draws, bytes_per_row, sampled_groups
+from uamp.moments.sampling.opaque import opaque_moments
 from uamp.moments.sampling.running_moments import RunningMoments
 
 PILOT_DRAWS = 512  # Or one batch, if that is less.
@@ -43,10 +45,15 @@ class Sampling:
     def name(self) -> str:
         return "sampling-cv" if self.control_variate else "sampling"
 
-    def moments(self, field: ReceptiveField, *, whole: bool) -> Moments:
-        matrix_bytes = 8.0 * whole * (len(field.nodes) * field.widths[-1]) ** 2
+    def moments(self, field: Field, *, whole: bool) -> Moments:
+        classes = field.model.num_classes if isinstance(field, OpaqueField) else field.widths[-1]
+        matrix_bytes = 8.0 * whole * (len(field.nodes) * classes) ** 2
         check_memory(matrix_bytes * (1 + self.control_variate), "the full covariance", "ask for fewer nodes")
         rng = np.random.default_rng(self.seed)
+        if isinstance(field, OpaqueField):
+            if self.control_variate:
+                raise field.model.refusal(self.name)
+            return self._result(field, opaque_moments(field, self.draws, rng, whole), None)
         if whole:
             check_memory(field.most_rows * bytes_per_row(field), "sampling", "ask for fewer nodes")
             return self._sample(field, rng, whole=True)
@@ -72,6 +79,9 @@ class Sampling:
             from uamp.moments.sampling.device import moments_on_device
 
             running = moments_on_device(field, slopes, self.draws, rng, whole)
+        return self._result(field, running, linear_cov)
+
+    def _result(self, field: Field, running: RunningMoments, linear_cov: Covariance | None) -> Moments:
         mean, node_cov, cov, error = running.finish()
         if linear_cov is not None:
             node_cov += linear_cov.node_blocks()

@@ -1,7 +1,7 @@
 """The sparse layout: a block for each pair of nodes i <= j in a pattern."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement, pairwise
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -52,12 +52,9 @@ class SparseCovariance(Covariance):
         return replace(self, blocks=weighted)
 
     def stacked_linear_map(self, op: StackedLinearMap) -> Covariance:
-        outputs = op.weights.shape[2]
-        first, second = (np.digitize(rows, op.starts[1:]) for rows in self.endpoints())
-        blocks = aligned_empty(len(self.blocks), outputs, outputs)
-        for a, b in combinations_with_replacement(range(len(op.weights)), 2):
-            between = (first == a) & (second == b)
-            blocks[between] = op.weights[a].T @ mapped(self.blocks[between], op.weights[b])
+        blocks = aligned_empty(len(self.blocks), *[op.weights.shape[2]] * 2)
+        for between, left, right in op.pairs_between_values(self.pairs):
+            blocks[between] = left.T @ mapped(self.blocks[between], right)
         return replace(self, blocks=blocks)
 
     def activate(

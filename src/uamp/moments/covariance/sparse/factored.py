@@ -37,7 +37,10 @@ class FactoredCovariance(Covariance):
         return replace(self, basis=weight.T @ self.basis @ weight)
 
     def stacked_linear_map(self, op: StackedLinearMap) -> Covariance:
-        return self.expanded().stacked_linear_map(op)
+        blocks = aligned_empty(len(self.coefficients), *[op.weights.shape[2]] * 2)
+        for between, left, right in op.pairs_between_values(self.pairs):
+            blocks[between] = np.tensordot(self.coefficients[between], left.T @ self.basis @ right, 1)
+        return SparseCovariance(self.pairs, blocks)
 
     def activate(
         self, slope: Float[np.ndarray, "nodes width"], curvature: Float[np.ndarray, "nodes width"]

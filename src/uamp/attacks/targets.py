@@ -1,0 +1,99 @@
+"""The model as the attack sees it: each target's logits and their gradient, from that target's own rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from jaxtyping import Float
+
+from uamp.models.architectures.opaque import Features
+from uamp.models.architectures.probes import other_features
+from uamp.models.form.evaluation import Gradient, Recording, evaluate
+from uamp.models.form.operations import Entrywise
+from uamp.models.form.walk import backward, forward
+from uamp.models.receptive.field import Targets
+from uamp.models.receptive.opaque_field import Field, OpaqueField
+from uamp.models.receptive.subgraphs import SpecVectors, SubgraphRows, Subgraphs
+
+Logits = Float[np.ndarray, "targets #specs classes"]
+
+PROBES = 3  # Gradients at so many points show which rows reach an opaque model's output.
+
+
+@dataclass(frozen=True, eq=False)
+class ExactTargets:
+    subgraphs: Subgraphs
+
+    @property
+    def sources(self) -> SubgraphRows:
+        return self.subgraphs.sources
+
+    def logits(self, inputs: SpecVectors) -> Logits:
+        return evaluate(self.subgraphs.form, inputs)
+
+    def with_gradient(
+        self, inputs: SpecVectors, specification: Logits, leak: float
+    ) -> tuple[Logits, SpecVectors]:
+        """`leak` is added to the slopes, as a share of the steepest, to see past dead and flat units."""
+        form, recording = self.subgraphs.form, Recording()
+        logits = forward(form, recording, inputs)
+
+        def leaky(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
+            f = op.activation
+            return gradient * (f.slope(recording.pre_activations.pop(op)) + leak * f.lipschitz)
+
+        return logits, backward(form, Gradient(leaky), specification)
+
+
+@dataclass(frozen=True, eq=False)
+class OpaqueTarget:
+    """One target, with a pass over the whole graph for each row of the specification."""
+
+    field: OpaqueField
+    node: int
+
+    @cached_property
+    def sources(self) -> SubgraphRows:
+        """A row that no probe reveals is left alone, which can only weaken the attack."""
+        rng, features = np.random.default_rng(0), self.field.inputs
+        touched = np.zeros(len(features), bool)
+        for point in [features, *islice(other_features(features), PROBES - 1)]:
+            _, (gradient,) = self._pulled(point, rng.normal(size=(1, self.field.model.num_classes)))
+            touched |= gradient.any(axis=1)
+        rows = np.flatnonzero(touched) if touched.any() else np.arange(len(features))
+        return SubgraphRows(rows, np.array([0, len(rows)]))
+
+    def logits(self, inputs: SpecVectors) -> Logits:
+        return _finite(np.array([[self.field.model.function(x)[self.node] for x in self._whole(inputs)]]))
+
+    def with_gradient(
+        self, inputs: SpecVectors, specification: Logits, leak: float
+    ) -> tuple[Logits, SpecVectors]:
+        each = np.split(specification[0], inputs.shape[1])
+        logits, gradients = zip(*map(self._pulled, self._whole(inputs), each), strict=True)
+        own = [gradient[self.sources.rows] for some in gradients for gradient in some]
+        return _finite(np.array([logits])), _finite(np.stack(own, axis=1))
+
+    def _whole(self, inputs: SpecVectors) -> Iterator[Features]:
+        for rows in inputs.swapaxes(0, 1):
+            features = self.field.inputs.copy()
+            features[self.sources.rows] = rows
+            yield features
+
+    def _pulled(self, features: Features, specification: np.ndarray) -> tuple[np.ndarray, list[Features]]:
+        logits, pullback = self.field.model.differentiated(features)
+        only_node = np.eye(len(logits), 1, -self.node)
+        return logits[self.node], [pullback(only_node * row) for row in specification]
+
+
+def targets_of(field: Field, targets: Targets) -> ExactTargets | OpaqueTarget:
+    if isinstance(field, OpaqueField):
+        return OpaqueTarget(field, field.nodes[targets].item())
+    return ExactTargets(Subgraphs.of(field.form, targets))
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """A huge move can make a model overflow. Logits that are all zero then count as no flip."""
+    return np.where(np.isfinite(values).all(axis=-1, keepdims=True), values, 0)

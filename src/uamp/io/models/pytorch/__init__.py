@@ -1,0 +1,1 @@
+"""Read a PyTorch module by running it. docs/pytorch.md explains how."""

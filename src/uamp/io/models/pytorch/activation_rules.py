@@ -1,0 +1,69 @@
+"""ATen's activations, as operations of a form. One with parameters is built from the plain ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from uamp.activations import activation_of
+from uamp.activations.base import Activation
+from uamp.activations.leaky_relu import LeakyReLU
+from uamp.io.models.pytorch.arithmetic_rules import plus, scaled, times
+from uamp.io.models.pytorch.traced import Call, Traced, Untraceable
+
+
+def _apply(x: Traced, activation: Activation | str) -> Traced:
+    return x.with_term(x.term.activated(activation_of(activation)))
+
+
+def _prelu(call: Call, x: Traced, weight: np.ndarray) -> Traced:
+    if (weight == weight.flat[0]).all():
+        return _apply(x, LeakyReLU(weight.flat[0]))
+    return plus(x.shape, times(x.shape, x, weight), times(x.shape, _apply(x, "relu"), 1 - weight))
+
+
+def _elu(call: Call, x: Traced, alpha: float, scale: float, input_scale: float) -> Traced:
+    """`scale * x` above 0, and `scale * alpha * (exp(input_scale * x) - 1)` below."""
+    if input_scale <= 0:
+        raise Untraceable
+    result = scaled(_apply(scaled(x, input_scale), "elu"), scale * alpha)
+    kink = scale * (1 - alpha * input_scale)
+    return plus(x.shape, result, scaled(_apply(x, "relu"), kink)) if abs(kink) > 1e-15 else result
+
+
+def _softplus(call: Call, x: Traced, beta: float, threshold: float) -> Traced:
+    # PyTorch takes the identity above the threshold. From 20 on, that differs by 2e-9 at most.
+    if threshold < 20 or beta <= 0:
+        raise Untraceable("a softplus with a low threshold")
+    return scaled(_apply(scaled(x, beta), "softplus"), 1 / beta)
+
+
+def _clamp(x: Traced, low: Any, high: Any) -> Traced:
+    if isinstance(low, Traced) or isinstance(high, Traced):
+        raise Untraceable
+    for limit, sign in ((low, 1), (high, -1)):
+        if limit is None:
+            continue
+        if np.abs(limit).max() > 1e30:
+            raise Untraceable("a huge limit")
+        if np.any(limit):  # In this form, a limit that is far away costs no digits.
+            x = plus(x.shape, x, scaled(_apply(scaled(plus(x.shape, x, -limit), -sign), "relu"), sign))
+        else:
+            x = scaled(_apply(scaled(x, sign), "relu"), sign)
+    return x
+
+
+ACTIVATION_RULES: dict[str, Callable[..., Any]] = {
+    **{name: lambda call, x, name=name: _apply(x, name) for name in ("relu", "tanh", "sigmoid", "silu")},
+    "gelu": lambda call, x, approximate: _apply(x, "gelu" if approximate == "none" else "gelu_tanh"),
+    "leaky_relu": lambda call, x, negative_slope: _apply(x, LeakyReLU(negative_slope)),
+    "abs": lambda call, x: _apply(x, LeakyReLU(-1)),
+    "_prelu_kernel": _prelu,
+    "elu": _elu,
+    "celu": lambda call, x, alpha: _elu(call, x, alpha, 1, 1 / alpha),
+    "softplus": _softplus,
+    "clamp": lambda call, x, min, max: _clamp(x, min, max),
+    "clamp_min": lambda call, x, min: _clamp(x, min, None),
+    "clamp_max": lambda call, x, max: _clamp(x, None, max),
+    "hardtanh": lambda call, x, min_val, max_val: _clamp(x, min_val, max_val),
+}

@@ -1,0 +1,84 @@
+"""Build a form by doing arithmetic on symbolic matrices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+
+from uamp.activations.base import Activation
+from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Operation, Sum
+
+Steps = dict[Operation, tuple[Operation, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`operator @ base`. The operator waits, so that a gather, a scaling and a scatter become one."""
+
+    steps: Steps
+    """All terms of one form add their operations to it."""
+    base: Operation
+    rows: int
+    width: int
+    operator: sparse.csr_array | None = None
+
+    @cached_property
+    def value(self) -> Operation:
+        """The operation that computes the whole term."""
+        if self.operator is None:
+            return self.base
+        return self._then(Aggregate(self.operator), [self.base], self.width).base
+
+    def aggregated(self, operator: sparse.csr_array) -> Self:
+        rows, waiting = operator.shape[0], self.operator
+        # Two hops are never multiplied out, because their product is far denser than both.
+        if (
+            waiting is not None
+            and np.diff(waiting.indptr)[operator.indices].sum() <= operator.nnz + waiting.nnz
+        ):
+            return replace(self, rows=rows, operator=operator @ waiting)
+        return replace(self, base=self.value, rows=rows, operator=operator)
+
+    def scaled(self, factor: Float[np.ndarray, "#rows"] | float) -> Self:
+        if np.all(factor == 1):
+            return self
+        return self.aggregated(sparse.diags_array(factor * np.ones(self.rows), format="csr"))
+
+    def mapped(self, weight: Float[np.ndarray, "width outputs"]) -> Self:
+        op, width = LinearMap(np.array(weight, float, order="C")), weight.shape[1]
+        if self.operator is not None and self.rows > self.operator.shape[1]:
+            # On the nodes, before the gather, which can then still fuse with a scatter.
+            return replace(self._then(op, [self.base], width), operator=self.operator)
+        return self._then(op, [self.value], width)
+
+    def shifted(self, constant: Float[np.ndarray, "#rows #width"]) -> Self:
+        if not constant.any():
+            return self
+        shape = (self.rows, self.width) if len(constant) > 1 else (self.width,)
+        op = Bias(np.broadcast_to(constant if len(constant) > 1 else constant[0], shape).astype(float))
+        return self._then(op, [self.value], self.width)
+
+    def activated(self, activation: Activation) -> Self:
+        return self._then(Entrywise(activation), [self.value], self.width)
+
+    def __add__(self, other: Self) -> Self:
+        if self.base is other.base:
+            return replace(self, operator=self._operator_or_identity() + other._operator_or_identity())
+        return self._then(Sum(), [self.value, other.value], self.width)
+
+    def beside(self, *others: Self) -> Self:
+        """The channels of all, side by side."""
+        widths = tuple(term.width for term in (self, *others))
+        values = [term.value for term in (self, *others)]
+        return self._then(Concatenate(widths), values, sum(widths)) if others else self
+
+    def _then(self, op: Operation, inputs: Sequence[Operation], width: int) -> Self:
+        self.steps[op] = tuple(inputs)
+        return type(self)(self.steps, op, self.rows, width)
+
+    def _operator_or_identity(self) -> sparse.csr_array:
+        return sparse.eye_array(self.rows, format="csr") if self.operator is None else self.operator
