@@ -36,7 +36,9 @@ def assert_read(edges, features, labels, adjacency=ADJACENCY):
 
 
 def network(kind):
-    graph = nx.from_numpy_array(ADJACENCY, create_using=kind, nodelist=NODES["node"].tolist())
+    graph = nx.relabel_nodes(
+        nx.from_numpy_array(ADJACENCY, create_using=kind), dict(enumerate(NODES["node"]))
+    )
     nx.set_node_attributes(graph, NODES.set_index("node").rename(columns={"label": "y"}).to_dict("index"))
     return graph
 
