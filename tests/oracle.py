@@ -94,7 +94,7 @@ class Case:
 
     @property
     def noise_field(self):
-        return self.noise.on(self.arguments[1], np.arange(len(self.features)), self.features.shape[1])
+        return self.noise.on(self.arguments[1], np.arange(len(self.features)), self.features)
 
     def with_noise_scaled(self, factor):
         if isinstance(self.noise, uamp.IndependentNoise):

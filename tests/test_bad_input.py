@@ -68,7 +68,7 @@ def test_a_bad_model_is_refused(arguments, message):
         (lambda: uamp.Expansion(layout="banded"), "unknown layout"),
         (lambda: uamp.Theorem1(moments="t3"), "unknown moment method 't3'"),
         (lambda: uamp.NodeLipschitz(moments="t3"), "unknown moment method 't3'"),
-        (lambda: uamp.Linear(norm=1), "norm must be 2 or numpy.inf, not 1"),
+        (lambda: uamp.Linear(norm=3), "norm must be 0, 1, 2 or numpy.inf, not 3"),
         (lambda: uamp.Linear(mask=[0, 2]), r"mask must be True or False everywhere, but entry \[1\] is 2"),
     ],
 )
@@ -117,7 +117,7 @@ def test_a_delta_outside_the_unit_interval_is_refused(delta):
 @pytest.mark.parametrize(
     ("options", "features", "message"),
     [
-        ({"norm": "max"}, 2, "norm must be 2 or numpy.inf, not 'max'"),
+        ({"norm": "max"}, 2, "norm must be 0, 1, 2 or numpy.inf, not 'max'"),
         ({"mask": np.ones((2, 3), bool)}, 2, r"mask has shape \(2, 3\), but these features need"),
         ({"mask": [True, False, True]}, 3, r"could mean nodes or features here: give it the shape \(3, 1\)"),
     ],

@@ -7,6 +7,7 @@ from .certificates.linear.method import Linear as Linear
 from .certificates.lipschitz.methods import NodeLipschitz as NodeLipschitz
 from .certificates.lipschitz.methods import Theorem1 as Theorem1
 from .certificates.lipschitz.methods import failure_probability as failure_probability
+from .certificates.smoothing.bits import smooth_bits as smooth_bits
 from .certificates.smoothing.cohen import smooth as smooth
 from .expressiveness.separation import model_classes as model_classes
 from .expressiveness.wl import wl_classes as wl_classes
@@ -49,7 +50,13 @@ from .moments.expansions.method import Expansion as Expansion
 from .moments.propagation import propagate as propagate
 from .moments.result import Moments as Moments
 from .moments.sampling.method import Sampling as Sampling
+from .noise.edges import EdgeNoise as EdgeNoise
+from .noise.imputation import impute as impute
 from .noise.kinds import CorrelatedNoise as CorrelatedNoise
 from .noise.kinds import GraphCoupledNoise as GraphCoupledNoise
 from .noise.kinds import IndependentNoise as IndependentNoise
+from .noise.other_kinds import FlipNoise as FlipNoise
+from .noise.other_kinds import LaplaceNoise as LaplaceNoise
+from .noise.other_kinds import SampledNoise as SampledNoise
+from .noise.other_kinds import UniformNoise as UniformNoise
 from .reporting.node_tables import node_table as node_table

@@ -149,9 +149,15 @@ def own_model_files(wildcards):
     return [as_input(path) for path in files_of(config["own_models"][wildcards.model])]
 
 
-def own_model_flags(wildcards):
+def own_certificate_flags(wildcards):
+    return own_model_flags(wildcards, certifying=True)
+
+
+def own_model_flags(wildcards, certifying=False):
     """The entry's keys are the commands' flags."""
     entry = dict(config["own_models"][wildcards.model])
+    certificate = entry.pop("certificate", {})
+    entry |= certificate if certifying else {}
     words = []
     for key, value in (entry.pop("layout", {}) | entry).items():
         flag, text = f"--{key.replace('_', '-')}", ",".join(map(str, value)) if isinstance(value, list) else value

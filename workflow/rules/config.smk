@@ -55,8 +55,9 @@ def checked(settings):
         check_own_entry(name, entry, settings)
     for name, entry in settings["own_models"].items():
         expand_home(entry, FILE_KEYS)
-        if ("noise_std" in entry) == ("noise_relative" in entry):
-            raise WorkflowError(f"setting own_models.{name}: give either noise_std or noise_relative")
+        on_features = sum(key in entry for key in ("noise_std", "noise_relative", "noise_flip"))
+        if on_features > 1 or not (on_features or "noise_edges" in entry or entry.get("missing")):
+            raise WorkflowError(f"setting own_models.{name}: give one of noise_std, noise_relative and noise_flip")
     return settings
 
 

@@ -28,14 +28,14 @@ rule propagate_own_model:
 
 
 rule certify_own_model:
-    """The radii that `linear` proves."""
+    """The radii by the entry's `certificate`, or else by `linear`."""
     input:
         files=own_model_files,
     output:
         table="results/own_models/{model}/radii.csv",
         plot="results/own_models/{model}/radii.png",
     params:
-        flags=own_model_flags,
+        flags=own_certificate_flags,
         settings=settings_of("certificates", "delta"),
     log:
         "results/logs/certify_own_model/{model}.log",

@@ -94,4 +94,5 @@ def paper_outputs(scope):
 
 def extension_outputs(scope):
     files = ["tables/certificates.csv", "figures/certified-accuracy.png", "tables/transductive.csv"]
+    files += ["figures/cora/flipped-bits.png"] * (not scope and "cora" in config["datasets"])
     return [f"results/{scope}{file}" for file in files]

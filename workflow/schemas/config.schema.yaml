@@ -80,6 +80,17 @@ properties:
         layout: *layout
         noise_std: &any_noise {type: [number, string], minimum: 0}
         noise_relative: *any_noise
+        noise_kind: {enum: [gaussian, uniform, laplace]}
+        noise_flip: &probabilities {type: array, minItems: 1, maxItems: 2, items: {type: number, minimum: 0, maximum: 1}}
+        noise_edges: *probabilities
+        directed: {type: boolean}
+        missing: {type: boolean}
+        certificate:
+          <<: *section
+          properties:
+            method: {enum: [linear, node-lipschitz, theorem1, bit-smoothing]}
+            norm: {type: [number, string], enum: [0, 1, 2, inf, .inf]}
+            limits: {type: array, minItems: 2, maxItems: 2, items: {type: number}}
   mirror: {type: [string, "null"]}
   download_retries: {type: integer, minimum: 0}
   compute:

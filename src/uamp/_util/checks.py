@@ -26,7 +26,7 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def finite_array(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
+def finite_array(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Float[np.ndarray, "..."]:
     """A float64 copy of `values`, so that the caller's later edits cannot undo the check."""
     try:
         given = as_array(values)
@@ -40,7 +40,7 @@ def finite_array(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
             f"and this {type(values).__name__} is not"
         ) from None
     array[np.ma.getmask(values)] = np.nan
-    refuse_entries(array, ~np.isfinite(array), name, "finite")
+    refuse_entries(array, np.isinf(array) if allow_nan else ~np.isfinite(array), name, "finite")
     return array
 
 

@@ -71,7 +71,7 @@ class Descent:
         self, move: SpecVectors, size: PerSpec, iterations: int, first_step: float, leak: float
     ) -> Flips:
         threat, sources = self.threat, self.network.sources
-        best = Flips(np.zeros_like(move), np.full(size.shape, np.inf))
+        best, move = Flips(np.zeros_like(move), np.full(size.shape, np.inf)), threat.clip(move, sources)
         for step in np.geomspace(first_step, _LAST_STEP, iterations):
             margin, gradient = self._margin_and_gradient(move, leak)
             used = threat.size(move, sources)
@@ -79,7 +79,8 @@ class Descent:
             needed = used + radius_of(margin, threat.dual_norm(gradient, sources))
             size = (needed * (1 + _OVERSHOOT * step)).clip(size / 2, np.minimum(size * 2, best.size))
             stride = step * size + (size - used).clip(min=0)
-            move = threat.project(move - threat.steepest(gradient, stride, sources), size, sources)
+            move = threat.clip(move - threat.steepest(gradient, stride, sources), sources)
+            move = threat.project(move, size, sources)
         return best
 
     def stretch(self, move: SpecVectors) -> tuple[SpecVectors, PerSpec]:
@@ -108,4 +109,5 @@ class Descent:
         logits, gradient = self.network.with_gradient(
             self.inputs + self.threat.push(move), self.specification, leak
         )
-        return self._margin(logits), self.threat.pull(gradient, self.network.sources)
+        sources = self.network.sources
+        return self._margin(logits), self.threat.unblocked(self.threat.pull(gradient, sources), move, sources)

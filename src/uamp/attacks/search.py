@@ -84,7 +84,7 @@ class Attacker:
         """Lengthen each move by more than rounding can take away when it is added to the features."""
         largest = np.maximum.reduceat(self._largest_features[sources.rows], sources.starts[:-1])
         factor = 1 + ratio(self.margins.precision / 10 * largest[:, None], flips.size)
-        return Flips(sources.scale(flips.move, factor), flips.size * factor)
+        return Flips(self.threat.clip(sources.scale(flips.move, factor), sources), flips.size * factor)
 
     @cached_property
     def _largest_features(self) -> Float[np.ndarray, " sources"]:

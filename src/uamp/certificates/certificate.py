@@ -26,6 +26,6 @@ class Certificate:
     """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains."""
     radius: Float[np.ndarray, " nodes"]
     norm: float = 2
-    """The norm that the radius bounds: 2 or infinity."""
+    """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     unchecked_import: bool = False
     """As the model's."""

@@ -42,6 +42,7 @@ def certify(
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
     model = as_classifier(model, graph, features)
+    features = model.shaped_features(graph, features)
     field = receptive_field(model, graph, features, noise, nodes)
     margins = Margins(field.logits())
     return Certificate(
@@ -50,7 +51,7 @@ def certify(
         delta=delta,
         nodes=field.nodes,
         label=margins.label,
-        radius=method.radii(model, graph, field, margins, delta),
+        radius=method.radii(model, graph, features, field, margins, delta),
         norm=float(method.norm),
         unchecked_import=model.unchecked_import,
     )

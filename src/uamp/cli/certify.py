@@ -12,6 +12,7 @@ from uamp._util.runtime import runtime
 from uamp.certificates.certificate import Certificate
 from uamp.certificates.certification import METHODS, Method, certify
 from uamp.certificates.linear.method import Linear
+from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
@@ -25,6 +26,8 @@ from uamp.moments.spot_check import NODES as SPOT_NODES
 from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import norm_name, write_node_table
 
+SMOOTHING = "bit-smoothing"
+
 Radii = Float[np.ndarray, " nodes"]
 
 
@@ -34,14 +37,14 @@ def run(options: Namespace) -> None:
     method, moments_by = _chosen_method(options), chosen_moments(options)
     problem = Problem.read(options)
     as_classifier(*problem.arguments[:3])
-    table, certificate = _certify_in_groups(problem, method, moments_by, options)
+    table, certificate = _certify_in_groups(problem, method, problem.suited(moments_by), options)
     write_node_table(table, options.out)
 
     norm = norm_name(certificate.norm)
     claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
     summary.show_risks(table)
     summary.show("certificate", claim + problem.caveat)
-    of_labelled = _show_radii(table)
+    of_labelled = _show_radii(table, counted=certificate.norm == 0)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import radii_figure
@@ -51,16 +54,21 @@ def run(options: Namespace) -> None:
     summary.show_written(options.out, options.plot)
 
 
-def _chosen_method(options: Namespace) -> Method:
+def _chosen_method(options: Namespace) -> Method | None:
+    """None stands for smoothing."""
     name = options.method.lower()
-    check_choice(name, METHODS, "certificate")
-    if name != "linear" and options.norm != "2":
-        raise UampError(f"{name} bounds the L2 norm only: `norm=inf` needs `method=linear`")
-    return Linear(norm=float(options.norm)) if name == "linear" else METHODS[name]
+    check_choice(name, [*METHODS, SMOOTHING], "certificate")
+    if name == "linear":
+        return Linear(norm=float(options.norm), limits=options.limits)
+    if options.limits or options.norm not in ("2", "0" if name == SMOOTHING else "2"):
+        bounds = "counts flipped bits" if name == SMOOTHING else "bounds the L2 norm only"
+        flag = "limits=" if options.limits else f"norm={options.norm}"
+        raise UampError(f"{name} {bounds}: `{flag}` needs `method=linear`")
+    return METHODS.get(name)
 
 
 def _certify_in_groups(
-    problem: Problem, method: Method, moments_by: MomentMethod, options: Namespace
+    problem: Problem, method: Method | None, moments_by: MomentMethod, options: Namespace
 ) -> tuple[pd.DataFrame, Certificate]:
     """The whole table, and the last group's certificate."""
     nodes = problem.model.output_rows(problem.data.graph, problem.nodes)
@@ -69,9 +77,11 @@ def _certify_in_groups(
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
         moments, moments_by = _moments(part, moments_by, check=not tables)
-        if not isinstance(method, Linear):
-            method = replace(method, moments=moments_by)
-        certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
+        if method is None:
+            certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
+        else:
+            method = method if isinstance(method, Linear) else replace(method, moments=moments_by)
+            certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
         tables.append(part.table(moments, certificate).set_axis(rows))
         del moments
     columns = max((table.columns for table in tables), key=len)  # A group may have no true label.
@@ -100,7 +110,7 @@ def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> tuple[Mo
     return moments, Sampling() if isinstance(method, Automatic) and moments.standard_error else method
 
 
-def _show_radii(table: pd.DataFrame) -> Radii:
+def _show_radii(table: pd.DataFrame, *, counted: bool) -> Radii:
     """Returns the radii of the nodes that have a true label, with 0 where the model is wrong."""
     radii = table["radius"].to_numpy()
     positive = radii[radii > 0]
@@ -111,7 +121,9 @@ def _show_radii(table: pd.DataFrame) -> Radii:
         return np.zeros(0)
     right = summary.show_accuracy(table)
     of_labelled = np.where(right, radii[right.index], 0)
-    steps = sorted({0.0, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
-    certified = ", ".join(f"{np.mean(of_labelled > size):.1%} at {size:g}" for size in steps)
+    steps = sorted({1.0 * counted, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
+    certified = ", ".join(
+        f"{np.mean(of_labelled > max(0, size - counted / 2)):.1%} at {size:g}" for size in steps
+    )
     summary.show("certified", f"accuracy by radius: {certified}")
     return of_labelled

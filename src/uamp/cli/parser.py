@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 ACTIVATIONS = "relu, gelu, tanh, sigmoid, leaky_relu, elu, gelu_tanh, silu or softplus"
 MOMENTS = "auto (default), ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv"
+NOISE_FLAGS = ("noise_std", "noise_relative", "noise_flip", "noise_edges", "missing")
 _FILES = "--edges edges.csv --features features.csv"
 _MODEL = "--model gcn.safetensors --activation relu"
 
@@ -54,6 +55,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         commands[options.command].error(f"unrecognized arguments: {' '.join(others)}")
     if options.command == "train" and not options.labels and "label_column" not in options:
         commands["train"].error("give --labels, or --label-column for a column of the features")
+    if "noise_std" in options and not any(given(options, NOISE_FLAGS).values()):
+        commands[options.command].error(
+            "give --noise-std, --noise-relative, --noise-flip, --noise-edges or --missing"
+        )
     options.for_snakemake = others
     return options
 
@@ -102,11 +107,22 @@ def _propagate(parser: _Parser) -> None:
 def _certify(parser: _Parser) -> None:
     _problem(parser, "--moments")
     add = parser.add_argument_group("certificate").add_argument
-    add("--method", default="linear", help="linear (a proof, the default), node-lipschitz or theorem1")
+    add(
+        "--method",
+        default="linear",
+        help="linear (a proof, the default), node-lipschitz, theorem1 or bit-smoothing",
+    )
     add(
         "--delta", type=float, default=0.05, help="the chance that noise voids a node's claim (default: 0.05)"
     )
-    add("--norm", type=str.lower, choices=["2", "inf"], default="2", help="of the perturbation (default: 2)")
+    add(
+        "--norm",
+        type=str.lower,
+        choices=["0", "1", "2", "inf"],
+        default="2",
+        help="of the perturbation; 0 counts entries (default: 2)",
+    )
+    add("--limits", type=_numbers, metavar="LOW,HIGH", help="the range of the features, as in --limits=-1,1")
     add = parser.add_argument_group("output").add_argument
     _file(add, "--out", "the table of labels and radii (default: %(default)s)", default="radii.csv")
     _file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
@@ -165,9 +181,30 @@ def _problem(parser: _Parser, moments_flag: str) -> None:
     noise = parser.add_argument_group(
         "noise, as a number, or a file with one for each entry, feature or node"
     )
-    add = noise.add_mutually_exclusive_group(required=True).add_argument
+    add = noise.add_mutually_exclusive_group().add_argument
     add("--noise-std", metavar="STD", help="the standard deviation")
     add("--noise-relative", metavar="SHARE", help="the standard deviation over the entry's magnitude")
+    add(
+        "--noise-flip",
+        type=_numbers,
+        metavar="P[,DELETE]",
+        help="the probability that a bit flips, or that a 0 and a 1 do",
+    )
+    add = noise.add_argument
+    add(
+        "--noise-kind",
+        type=str.lower,
+        choices=["gaussian", "uniform", "laplace"],
+        help="of that standard deviation (default: gaussian)",
+    )
+    add(
+        "--noise-edges",
+        type=_numbers,
+        metavar="P[,ADD]",
+        help="the probability that an edge is missing, and that one is added",
+    )
+    add("--directed", action="store_true", help="--noise-edges takes the two directions of an edge apart")
+    add("--missing", action="store_true", help="impute missing features, with noise for not knowing them")
     add = parser.add_argument_group("moments").add_argument
     add(moments_flag, dest="moments", type=str.lower, metavar="METHOD", help=MOMENTS)
     add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling (default: 10000)")
@@ -227,6 +264,16 @@ def _model(parser: _Parser) -> None:
     add("--no-self-loops", dest="self_loops", action="store_false", help="for add_self_loops=False")
     add("--batch-norm", metavar="PLACE", help="before-activation (default) or after-activation")
     add("--batch-norm-eps", type=float, metavar="EPS", help="(default: 1e-5)")
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in text.split(",")]
+        if len(numbers) <= 2:
+            return numbers
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected one number, or two with a comma between, not {text!r}")
 
 
 def _file(add: Any, flag: str, help_text: str, **settings: Any) -> None:

@@ -13,6 +13,7 @@ from jaxtyping import Int
 from uamp.certificates.certificate import Certificate
 from uamp.cli import summary
 from uamp.cli.data import read_given_data, stated_layout
+from uamp.cli.noise import read_given_noise
 from uamp.cli.parser import given
 from uamp.errors import UampError, notice
 from uamp.graphs.dataset import Dataset
@@ -24,13 +25,14 @@ from uamp.io.user_files.files import existing
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import read_matrix
 from uamp.io.user_files.nodes import choose_nodes
-from uamp.io.user_files.noise import read_noise
 from uamp.models.model import Model
+from uamp.moments.automatic import OPAQUE_DRAWS, Automatic
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
-from uamp.noise.kinds import Noise
+from uamp.noise.edges import EdgeNoise
+from uamp.noise.kinds import IndependentNoise, Noise
 from uamp.reporting.node_tables import node_table, with_true_labels
 
 
@@ -54,11 +56,12 @@ class Problem:
         if options.check_logits:
             model = _check_logits(model, data, existing(options.check_logits, "logits"), layout)
         warn_if_unchecked(model, "`check_logits=`")
-        relative = options.noise_std is None
-        std = options.noise_relative if relative else options.noise_std
-        noise = read_noise(std, data, relative=relative, **vars(layout))
-        in_words = f"{'relative ' if relative else ''}noise std {std}"
-        summary.show("noise", f"Gaussian and independent, {in_words.replace('noise ', '', 1)}")
+        data, noise, in_words = read_given_noise(options, data, layout)
+        summary.show(
+            "noise",
+            "Gaussian and independent, " * isinstance(noise, IndependentNoise)
+            + in_words.replace("noise std", "std"),
+        )
         nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), layout)
         return cls(model, data, noise, in_words, nodes)
 
@@ -71,9 +74,16 @@ class Problem:
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
         return self.model, self.data.graph, self.data.features, self.noise
 
+    def suited(self, method: MomentMethod) -> MomentMethod:
+        """What `auto` takes for random edges, settled now so that the summary can name it."""
+        random_edges = isinstance(method, Automatic) and isinstance(self.noise, EdgeNoise)
+        return Sampling(draws=OPAQUE_DRAWS) if random_edges else method
+
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
         """Propagate the moments. If a spot check by sampling contradicts them, warn and name `flag`."""
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
+        if moments.approximation:
+            notice(moments.approximation)
         if moments.standard_error:
             sampler = method if isinstance(method, Sampling) else Sampling()
             if sampler is not method:

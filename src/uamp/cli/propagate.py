@@ -18,6 +18,7 @@ def run(options: Namespace) -> None:
     check_outputs(options, out=[".npz"], table=TABLES, plot=PICTURES)
     method = chosen_moments(options)
     problem = Problem.read(options)
+    method = problem.suited(method)
     moments = problem.checked_moments(method, "method")
     model, used = problem.model, moment_method(moments.method) if isinstance(method, Automatic) else method
     # One logit speaks for the second class.

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from uamp.errors import UampError
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.graphs.graph_dataset import GraphDataset
@@ -37,6 +38,8 @@ def load_dataset(path: Path) -> Dataset:
 
 
 def save_noise(noise: Noise, path: Path, record: Record) -> None:
+    if not isinstance(noise, IndependentNoise | CorrelatedNoise | GraphCoupledNoise):
+        raise UampError(f"only Gaussian noise can be stored, and not {type(noise).__name__}")
     save_arrays(path, record, vars(noise))
 
 

@@ -21,6 +21,7 @@ class Automatic:
     def moments(self, field: Field, *, whole: bool) -> Moments:
         if isinstance(field, OpaqueField):
             return Sampling(draws=OPAQUE_DRAWS).moments(field, whole=whole)
-        with suppress(TooLarge):
-            return Expansion("ptpe").moments(field, whole=whole)
+        if not (field.noise.law and field.noise.law.approximation):
+            with suppress(TooLarge):
+                return Expansion("ptpe").moments(field, whole=whole)
         return Sampling().moments(field, whole=whole)

@@ -37,6 +37,8 @@ class Moments:
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
     """Only the sampling methods set this."""
+    approximation: str | None = None
+    """What an expansion assumed about noise that is not Gaussian."""
     unchecked_import: bool = False
     """Whether the model was imported from a state dict without a check of its outputs."""
 

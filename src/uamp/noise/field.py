@@ -1,13 +1,14 @@
-"""Gaussian noise on an array of known shape: the one form of noise that the analyses read."""
+"""Noise on an array of known shape: the one form of noise that the analyses read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.gaussian import symmetric_root
+from uamp.noise.laws import Entries, Law, gaussian_tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class NoiseRoot:
 
 @dataclass(frozen=True, eq=False)
 class NoiseField:
-    """Zero-mean noise on a (num_nodes, features) array, times `weight` if there is one.
+    """Noise on a (num_nodes, features) array, times `weight` if there is one.
 
     `cov` has one row if the nodes share it, and only the variances if the features are independent.
     With a coupling, nodes i and j have the covariance `coupling[i, j] * cov[0]`; without, none.
@@ -47,12 +48,19 @@ class NoiseField:
     cov: Float[np.ndarray, "#nodes features *features"]
     coupling: Float[np.ndarray, "nodes nodes"] | None = None
     weight: Float[np.ndarray, "features width"] | None = None
+    law: Law | None = None
+    """None for a Gaussian."""
+    mean: Float[np.ndarray, "nodes width"] | None = None
+    """None for zero. Unlike `cov`, it has been multiplied by `weight`."""
+
+    def weighted(self, weight: Float[np.ndarray, "features width"]) -> "NoiseField":
+        return replace(self, weight=weight, mean=None if self.mean is None else self.mean @ weight)
 
     def only(self, rows: Int[np.ndarray, " rows"]) -> "NoiseField":
         coupling = None if self.coupling is None else self.coupling[np.ix_(rows, rows)]
-        return NoiseField(
-            len(rows), self.cov if len(self.cov) == 1 else self.cov[rows], coupling, self.weight
-        )
+        cov = self.cov if len(self.cov) == 1 else self.cov[rows]
+        mean = None if self.mean is None else self.mean[rows]
+        return NoiseField(len(rows), cov, coupling, self.weight, self.law and self.law.only(rows), mean)
 
     def blocks(self) -> Float[np.ndarray, "nodes width width"]:
         """Each node's covariance, before any coupling."""
@@ -62,15 +70,27 @@ class NoiseField:
 
     def mean_std(self) -> float:
         """The standard deviation of an entry, averaged over nodes and channels."""
+        return float(self._std(self.weighted_cov()).mean())
+
+    def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
+        """Each entry, before the weight, lies between these but for that probability."""
+        if self.law:
+            return self.law.extremes(log_probability)
+        reach = gaussian_tail(log_probability - np.log(2)) * self._std(self.cov)
+        return -reach, reach
+
+    def _std(self, cov: Float[np.ndarray, "#nodes width *width"]) -> Entries:
         scale = 1 if self.coupling is None else np.diag(self.coupling)[:, None]
-        cov = self.weighted_cov()
-        variances = cov if cov.ndim == 2 else np.diagonal(cov, axis1=1, axis2=2)
-        return float(np.sqrt(scale * variances).mean())
+        return np.sqrt(scale * (cov if cov.ndim == 2 else np.diagonal(cov, axis1=1, axis2=2)))
 
     def batches(
         self, rng: np.random.Generator, draws: int, batch: int
     ) -> Iterator[Float[np.ndarray, "nodes batch width"]]:
         """`draws` samples, `batch` at a time."""
+        if self.law:
+            for start in range(0, draws, batch):
+                yield np.stack(list(self.draws(rng, min(batch, draws - start))), axis=1)
+            return
         root = self.root(batch)
         for start in range(0, draws, batch):
             normal = rng.standard_normal((self.num_nodes, min(batch, draws - start), root.channels))
@@ -81,6 +101,16 @@ class NoiseField:
         """Single samples, each in an array of its own."""
         from uamp._kernels.normals import fill_normal
 
+        if self.law:
+            mean = 0 if self.mean is None else self.mean
+            for _ in range(count):
+                drawn = self.law.draw(rng, (self.num_nodes, self.cov.shape[1]))
+                yield mean + (drawn if self.weight is None else drawn @ self.weight)
+            return
+        if not self.cov.any():
+            width = self.cov.shape[1] if self.weight is None else self.weight.shape[1]
+            yield from (np.zeros((self.num_nodes, width)) for _ in range(count))
+            return
         root = self.root(1)
         independent = root.node_root.ndim == 2 and root.coupling_root is None and root.weight is None
         for _ in range(count):

@@ -1,4 +1,4 @@
-"""Zero-mean Gaussian noise on the node features."""
+"""The interface of all noise, and the zero-mean Gaussian kinds."""
 
 from abc import ABC, abstractmethod
 
@@ -13,28 +13,25 @@ from uamp.noise.field import NoiseField
 
 MAX_COUPLED_NODES = 10_000  # The coupling is a dense matrix, inverted at a cubic cost.
 
+Values = Float[np.ndarray, "nodes features"]
+
 
 class Noise(ABC):
-    """The base class of noise models. A subclass only has to implement `on`."""
+    """A new kind of noise is a subclass with this one method."""
 
     @abstractmethod
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
-        """The noise on these rows of the graph's feature matrix."""
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+        """The noise on these rows of the graph's feature matrix, which hold `values`."""
 
 
 class IndependentNoise(Noise):
     """Independent noise on every entry. `std` is a scalar, (features,), (nodes, features) or (nodes, 1)."""
 
     def __init__(self, std: ArrayLike) -> None:
-        self.std = finite_array(std, "noise std")
-        refuse_entries(self.std, self.std < 0, "noise std", "zero or positive")
+        self.std = nonnegative_array(std, "noise std")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
-        _check_shape(
-            self.std, "noise std", (), (features,), (graph.num_nodes, features), (graph.num_nodes, 1)
-        )
-        std = self.std[nodes] if self.std.ndim == 2 else self.std
-        return NoiseField(len(nodes), std**2 * np.ones((1, features)))
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+        return NoiseField(len(nodes), of_rows(self.std, "noise std", graph, nodes, values) ** 2)
 
 
 class CorrelatedNoise(Noise):
@@ -46,7 +43,8 @@ class CorrelatedNoise(Noise):
     def __init__(self, cov: ArrayLike) -> None:
         self.cov = _covariance(cov)
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+        features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features), (graph.num_nodes, features, features))
         return NoiseField(len(nodes), self.cov[nodes] if self.cov.ndim == 3 else self.cov[None])
 
@@ -61,7 +59,8 @@ class GraphCoupledNoise(Noise):
         self.cov = _covariance(cov)
         self.coupling = nonnegative_number(coupling, "coupling")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], features: int) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+        features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features))
         if graph.num_nodes > MAX_COUPLED_NODES:
             raise UampError(
@@ -80,7 +79,30 @@ def relative_noise(features: Float[np.ndarray, "nodes features"], level: ArrayLi
 
 def whole_field(noise: Noise, graph: Graph, features: Float[np.ndarray, "nodes features"]) -> NoiseField:
     """The noise on all of the feature matrix."""
-    return noise.on(graph, np.arange(graph.num_nodes), features.shape[1])
+    return noise.on(graph, np.arange(graph.num_nodes), features)
+
+
+def gaussian_field(noise: Noise, graph: Graph, features: Values, analysis: str) -> NoiseField:
+    """As `whole_field`, for an analysis whose formulas are a Gaussian's."""
+    field = whole_field(noise, graph, features)
+    if field.law:
+        raise UampError(f"{analysis} is defined for Gaussian noise, and not for {field.law.name}")
+    return field
+
+
+def nonnegative_array(values: ArrayLike, name: str) -> np.ndarray:
+    array = finite_array(values, name)
+    refuse_entries(array, array < 0, name, "zero or positive")
+    return array
+
+
+def of_rows(
+    array: np.ndarray, name: str, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values
+) -> Float[np.ndarray, "#nodes features"]:
+    """A parameter of the noise, which was given for all entries, or for each feature, entry or node."""
+    features = values.shape[1]
+    _check_shape(array, name, (), (features,), (graph.num_nodes, features), (graph.num_nodes, 1))
+    return (array[nodes] if array.ndim == 2 else array) * np.ones((1, features))
 
 
 def check_noise(noise: object) -> None:

@@ -28,10 +28,16 @@ def radii_figure(
     sizes = np.linspace(0, end, 1000)
     for (label, (values, style)), colour in zip(curves.items(), COLOURS, strict=False):
         if len(values):
-            above = 1 - np.searchsorted(np.sort(values), sizes, side="right") / len(values)
+            above = 1 - np.searchsorted(
+                np.sort(values), np.ceil(sizes).clip(min=1) - 0.5 if norm == "L0" else sizes, side="right"
+            ) / len(values)
             axes.plot(sizes, above, style, label=label, color=colour)
     axes.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel="share of the nodes")
-    axes.set_xlabel(f"{norm} norm of the change to the whole feature matrix")
+    axes.set_xlabel(
+        "number of changed entries"
+        if norm == "L0"
+        else f"{norm} norm of the change to the whole feature matrix"
+    )
     axes.legend(frameon=False)
     return figure
 

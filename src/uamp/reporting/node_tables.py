@@ -110,7 +110,7 @@ def _with_radii(
 
 
 def norm_name(norm: float) -> str:
-    return "L2" if norm == 2 else "Linf"
+    return f"L{norm:g}"
 
 
 def with_true_labels(table: pd.DataFrame, labels: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:

@@ -1,19 +1,16 @@
-"""What the attacker may do: the norm of its budget, and the entries that it can touch."""
+"""An attacker with a budget in the L2 or the L-infinity norm."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numpy.typing import ArrayLike
 
 from uamp._util.arithmetic import ratio
-from uamp._util.checks import finite_array, refuse_entries
-from uamp.errors import UampError
 from uamp.models.form.evaluation import mapped
 from uamp.models.receptive.opaque_field import Field
-from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows
+from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, SubgraphRows
+from uamp.specification.constraints import Room
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +27,19 @@ class ThreatModel:
     basis: Float[np.ndarray, "features coordinates"] | None
     widest: int
     """The most channels that a move or a layer has."""
+    room: Room | None = None
 
     @classmethod
-    def on(cls, field: Field, num_nodes: int, norm: float, mask: ArrayLike | None) -> Self:
-        check_norm(norm)
+    def on(
+        cls, field: Field, whole: Bool[np.ndarray, "#nodes features"], norm: float, room: Room | None
+    ) -> Self:
+        """`whole` is the mask on all nodes."""
         weight = field.noise.weight
-        whole = _shaped(checked_mask(mask), num_nodes, field.noise.cov.shape[1])
         allowed = whole if len(whole) == 1 else whole[field.sources]
         features = np.asarray(whole.any(axis=0))
         same_features_everywhere = np.array_equal(whole, features & whole.any(axis=1, keepdims=True))
-        if norm != 2 or weight is None or not same_features_everywhere or not features.any():
-            return cls(float(norm), allowed, weight, None, max(whole.shape[1], field.most_channels))
+        if norm != 2 or room or weight is None or not same_features_everywhere or not features.any():
+            return cls(float(norm), allowed, weight, None, max(whole.shape[1], field.most_channels), room)
         # Only the span of a narrowing first layer matters, so many features cost no more than its width.
         span, reduced = np.linalg.qr(weight[features])
         basis = np.zeros((len(weight), len(reduced)))
@@ -49,7 +48,51 @@ class ThreatModel:
         return cls(float(norm), allowed, reduced, basis, field.most_channels)
 
     def only(self, sources: Int[np.ndarray, " rows"]) -> Self:
-        return self if len(self.allowed) == 1 else replace(self, allowed=self.allowed[sources])
+        allowed = self.allowed if len(self.allowed) == 1 else self.allowed[sources]
+        return replace(self, allowed=allowed, room=self.room and self.room.only(sources))
+
+    @property
+    def is_proportional(self) -> bool:
+        """What the attacker can do grows in proportion to its budget."""
+        return self.room is None
+
+    def support(
+        self, direction: SpecVectors, eps: PerTarget, sources: SubgraphRows
+    ) -> tuple[PerSpec, PerSpec]:
+        """An offset and a slope: no move of size r lowers `direction . inputs` by over offset + slope r.
+
+        They are chosen to be tight near eps. Any entries may count with their whole room instead of the norm.
+        """
+        gradient = self.pull(direction, sources)
+        if self.room is None:
+            slope = self.dual_norm(gradient, sources)
+            return np.zeros_like(slope), slope
+        room = np.where(gradient > 0, *(sources.gather(side)[:, None] for side in self.room))
+        gradient, size = gradient * (room > 0), np.minimum(eps, 1e100)[:, None] * np.ones(direction.shape[1])
+        full = np.abs(self.steepest(gradient, size, sources)) >= room
+        offset = sources.dot(np.abs(gradient), np.where(full, room, 0))
+        slope, whole_slope = (self.dual_norm(each, sources) for each in (gradient * ~full, gradient))
+        better = offset + size * slope < size * whole_slope
+        return offset * better, np.where(better, slope, whole_slope)
+
+    def worst_change(self, direction: SpecVectors, eps: PerTarget, sources: SubgraphRows) -> SpecVectors:
+        """The change of the inputs, of size eps, that lowers `direction . inputs` most."""
+        return self.push(
+            self.clip(-self.steepest(self.pull(direction, sources), eps[:, None], sources), sources)
+        )
+
+    def clip(self, move: SpecVectors, sources: SubgraphRows) -> SpecVectors:
+        """Into the limits."""
+        if self.room is None:
+            return move
+        return move.clip(-sources.gather(self.room.down)[:, None], sources.gather(self.room.up)[:, None])
+
+    def unblocked(self, gradient: SpecVectors, move: SpecVectors, sources: SubgraphRows) -> SpecVectors:
+        """Without the entries that a descent would push past a limit which they have reached."""
+        if self.room is None:
+            return gradient
+        down, up = (sources.gather(side)[:, None] for side in self.room)
+        return gradient * np.where(gradient > 0, move > -down, move < up)
 
     @property
     def coordinates(self) -> int:
@@ -94,29 +137,3 @@ class ThreatModel:
             return sources.scale(move, ratio(size, self.size(move, sources)).clip(max=1))
         limit = sources.spread(size)[..., None]
         return move.clip(-limit, limit)
-
-
-def check_norm(norm: object) -> None:
-    if not isinstance(norm, Real) or norm not in (2, np.inf):
-        raise UampError(f"norm must be 2 or numpy.inf, not {norm!r}")
-
-
-def checked_mask(mask: ArrayLike | None) -> Bool[np.ndarray, "..."]:
-    entries = finite_array(True if mask is None else mask, "mask")
-    refuse_entries(entries, (entries != 0) & (entries != 1), "mask", "True or False everywhere")
-    return entries == 1
-
-
-def _shaped(mask: Bool[np.ndarray, "..."], nodes: int, features: int) -> Bool[np.ndarray, "#nodes features"]:
-    if mask.shape == (nodes,) == (features,) and nodes > 1:
-        raise UampError(
-            f"a mask of length {nodes} could mean nodes or features here: "
-            f"give it the shape ({nodes}, 1) for nodes or (1, {features}) for features"
-        )
-    if mask.shape not in [(), (nodes,), (features,), (nodes, 1), (1, features), (nodes, features)]:
-        raise UampError(
-            f"mask has shape {mask.shape}, but these features need ({nodes},) for nodes, "
-            f"({features},) for features or ({nodes}, {features}) for entries"
-        )
-    rows = mask[:, None] if mask.shape == (nodes,) else np.atleast_2d(mask)
-    return np.broadcast_to(rows, (len(rows), features))

@@ -40,8 +40,8 @@ class Leaky(Activation):
 class CommonOffset(Noise):
     """A little noise on each entry, and an offset that all nodes share."""
 
-    def on(self, graph, nodes, features):
-        return NoiseField(len(nodes), np.full((1, features), 0.02**2), np.eye(len(nodes)) + 1)
+    def on(self, graph, nodes, values):
+        return NoiseField(len(nodes), np.full((1, values.shape[1]), 0.02**2), np.eye(len(nodes)) + 1)
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_an_operation_without_a_rule_is_named_by_every_analysis(problem):
         lambda: uamp.attack(bound, graph, features),
         lambda: uamp.Expansion().moments(field, whole=False),
         lambda: uamp.Sampling().moments(field, whole=False),
-        lambda: uamp.Linear().radii(model, graph, field, margins, 0.05),
+        lambda: uamp.Linear().radii(model, graph, features, field, margins, 0.05),
         lambda: uamp.Theorem1().lipschitz(bound, graph, field, margins),
     ):
         with pytest.raises(ValueError, match="no rule for the operation Pool in "):

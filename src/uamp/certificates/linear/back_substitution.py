@@ -55,7 +55,8 @@ class LinearBound:
             return (slope * change[:, 0] + offset)[:, None]
 
         form = self.subgraphs.form
-        forward(form, Tangent(along_lines), change, until=form.all_of(Entrywise)[-1])
+        for last in form.all_of(Entrywise)[-1:]:
+            forward(form, Tangent(along_lines), change, until=last)
         return found
 
 

@@ -1,6 +1,7 @@
 """Concretization: turn a linear bound into a number, from what the attacker and the noise can do along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -13,7 +14,8 @@ from uamp._util.gaussian import clipped_root
 from uamp.certificates.linear.back_substitution import LinearBound
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, SubgraphRows
 from uamp.noise.field import NoiseField
-from uamp.specification.threat_model import ThreatModel
+from uamp.noise.laws import Tail, gaussian_tail
+from uamp.specification.sparse_threat import Threat
 
 
 class ConcreteBound(NamedTuple):
@@ -40,24 +42,38 @@ class ConcreteBound(NamedTuple):
 class Disturbance:
     """All that moves the input: the attacker and the noise."""
 
-    threat: ThreatModel
+    threat: Threat
     cov: Float[np.ndarray, "#sources width *width"]
+    """Or a variance proxy, for noise that is not Gaussian."""
     coupling: Float[np.ndarray, "sources sources"] | None
+    mean: Float[np.ndarray, "sources width"] | None
+    tail: Tail
 
     @classmethod
-    def of(cls, threat: ThreatModel, noise: NoiseField) -> Self:
-        cov = noise.weighted_cov()
+    def of(cls, threat: Threat, noise: NoiseField) -> Self:
+        tail, proxy = noise.law.tail_bound() if noise.law else (gaussian_tail, noise.cov)
+        cov = replace(noise, cov=proxy).weighted_cov()
         if cov.ndim == 3:
             # A variance is then a sum with both signs, and this keeps rounding from making it too small.
             cov = cov * (1 + 1e-14 * np.eye(cov.shape[1]))
-        return cls(threat, cov, noise.coupling)
+        return cls(threat, cov, noise.coupling, noise.mean, tail)
 
-    def concretize(self, bound: LinearBound) -> ConcreteBound:
+    @cached_property
+    def is_symmetric(self) -> bool:
+        """It can lower any linear function of the input by as much as it can raise it."""
+        room = self.threat.room
+        return self.mean is None and (room is None or np.array_equal(room.down, room.up))
+
+    def concretize(self, bound: LinearBound, eps: PerTarget) -> ConcreteBound:
+        """It holds for every eps, and is tightest at this one."""
         direction, sources = bound.direction, bound.subgraphs.sources
-        dual_norm = self.threat.dual_norm(self.threat.pull(direction, sources), sources)
-        std = self._std(direction, sources)
-        check_no_overflow("the bounds", std + dual_norm)
-        return ConcreteBound(bound.gap, std, dual_norm)
+        (offset, slope), std = self.threat.support(direction, eps, sources), self._std(direction, sources)
+        if self.mean is not None:
+            # A mean that helps is not counted, so that the bound also covers the noiseless input.
+            mean = np.broadcast_to(self.mean[sources.rows, None], direction.shape)
+            offset = offset - sources.dot(direction, mean.copy()).clip(max=0)
+        check_no_overflow("the bounds", std + slope + offset)
+        return ConcreteBound(bound.gap + offset, std, slope)
 
     def worst_input(
         self, bound: LinearBound, spec: Int[np.ndarray, " targets"], eps: PerTarget, t: PerTarget
@@ -65,10 +81,11 @@ class Disturbance:
         """The change of the inputs at which the bound of one row of the specification is lowest."""
         sources = bound.subgraphs.sources
         direction = sources.pick(bound.direction, spec)
-        move = self.threat.steepest(self.threat.pull(direction, sources), eps[:, None], sources)
         noise = self._times_cov(direction, sources)
         std = clipped_root(sources.dot(direction, noise))
-        return -self.threat.push(move) - sources.scale(noise, ratio(t[:, None], std))
+        return self.threat.worst_change(direction, eps, sources) - sources.scale(
+            noise, ratio(t[:, None], std)
+        )
 
     def _std(self, direction: SpecVectors, sources: SubgraphRows) -> PerSpec:
         if self.cov.ndim == 2:

@@ -51,9 +51,11 @@ class IntermediateBounds:
         return relax(op.activation, self.centres[op][units.rows], below, above, tangent_point)
 
     def _bounds_at(self, op: Entrywise, points: Points, units: SubgraphRows) -> ConcreteBound:
-        # Before the first activation nothing is relaxed, so one bound serves every point.
-        exact = not self._fields[op].form.all_of(Entrywise)
-        return ConcreteBound(*self._bounds[op].read(np.zeros_like(points) if exact else points, units))
+        if not self._fields[op].form.all_of(Entrywise):
+            # Nothing is relaxed before the first activation, so one bound serves every t, and often any eps.
+            points = np.column_stack([points[:, 0], np.zeros(len(points))])
+            points = np.zeros_like(points) if self.disturbance.threat.is_proportional else points
+        return ConcreteBound(*self._bounds[op].read(points, units))
 
     def _build_relaxation(
         self, op: Entrywise, points: Points, rows: Targets
@@ -67,9 +69,10 @@ class IntermediateBounds:
     def _build_bounds(
         self, op: Entrywise, points: Points, rows: Targets
     ) -> Float[np.ndarray, "3 signs targets width"]:
-        """The `ConcreteBound` of each unit and of its negative. With no activation before, they are equal."""
+        """The `ConcreteBound` of each unit and of its negative."""
         field, width = self._fields[op], self.centres[op].shape[1]
-        signs = np.array([1.0, -1.0] if field.form.all_of(Entrywise) else [1.0])
+        symmetric = self.disturbance.is_symmetric and not field.form.all_of(Entrywise)
+        signs = np.array([1.0] if symmetric else [1.0, -1.0])
         bounds = np.empty((3, 2, len(rows), width))
         specs = len(signs) * min(width, UNITS_AT_ONCE)
         for chunk in subgraph_chunks(field, rows, specs * self.disturbance.threat.widest):
@@ -81,8 +84,7 @@ class IntermediateBounds:
             for first in range(0, width, UNITS_AT_ONCE):
                 channels = slice(first, first + UNITS_AT_ONCE)
                 specification = np.tile(np.kron(signs[:, None], np.eye(width)[channels]), (len(chunk), 1, 1))
-                bound = np.array(
-                    self.disturbance.concretize(back_substitute(subgraphs, specification, relaxations))
-                )
+                linear = back_substitute(subgraphs, specification, relaxations)
+                bound = np.array(self.disturbance.concretize(linear, points[chunk, 0]))
                 bounds[:, :, chunk, channels] = bound.reshape(3, len(chunk), len(signs), -1).swapaxes(1, 2)
         return bounds

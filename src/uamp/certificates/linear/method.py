@@ -21,10 +21,12 @@ from uamp.models.model import Model
 from uamp.models.receptive.chunking import chunk_bytes, field_chunks, subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget
+from uamp.specification.constraints import Limits, check_attacker
 from uamp.specification.margins import Margins
-from uamp.specification.threat_model import ThreatModel, check_norm, checked_mask
+from uamp.specification.sparse_threat import threat_on
 
 PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
+ROOM_SHARE = 0.01  # Of delta, for the chance that noise carries an entry far outside the limits.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +35,8 @@ class Linear:
     not even one that is chosen after seeing the noise.
 
     Args:
-        norm: 2 or `numpy.inf`, of the change to the whole feature matrix.
+        norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. 0 counts the changed entries.
+        limits: (low, high), the range that the attacker must keep the features in. `norm=0` needs it.
         mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
     """
 
@@ -41,18 +44,25 @@ class Linear:
     guarantee: ClassVar[Guarantee] = "proof"
     norm: float = 2
     mask: ArrayLike | None = None
+    limits: Limits | None = None
 
     def __post_init__(self) -> None:
-        check_norm(self.norm)
-        checked_mask(self.mask)
+        check_attacker(self.norm, self.mask, self.limits)
 
     def radii(
-        self, model: Model, graph: Graph, field: ReceptiveField, margins: Margins, delta: float
+        self,
+        model: Model,
+        graph: Graph,
+        features: np.ndarray,
+        field: ReceptiveField,
+        margins: Margins,
+        delta: float,
     ) -> PerTarget:
-        threat, radius = (
-            ThreatModel.on(field, graph.num_nodes, self.norm, self.mask),
-            np.empty(len(field.nodes)),
+        threat = threat_on(
+            field, features, self.norm, self.mask, self.limits, np.log(ROOM_SHARE) + np.log(delta)
         )
+        delta *= 1 if self.limits is None else 1 - ROOM_SHARE
+        radius = np.empty(len(field.nodes))
         parts, threads = _parts(field)
         with progress("certifying", len(radius), "nodes") as advance:
 
@@ -60,7 +70,9 @@ class Linear:
                 part = field.only(targets)
                 own = threat.only(np.searchsorted(field.sources, part.sources))
                 hidden = IntermediateBounds(part, Disturbance.of(own, part.noise))
-                verifier = Verifier(part, hidden, margins[targets], UnionBound(delta))
+                verifier = Verifier(
+                    part, hidden, margins[targets], UnionBound(delta, hidden.disturbance.tail)
+                )
                 for chunk in subgraph_chunks(part, np.arange(len(targets)), model.num_classes * own.widest):
                     radius[targets[chunk]] = verifier.radii(chunk)
                     advance(len(chunk))

@@ -47,6 +47,26 @@ class RadiusSearch:
         )
 
 
+class CountSearch:
+    """The same for a whole number of entries. A count that fails gets a second try, with better lines."""
+
+    def __init__(self, targets: int) -> None:
+        self.tries = 0
+        self.eps, self.proved, self.failed = np.ones(targets), np.zeros(targets), np.full(targets, np.inf)
+        self._retried = np.zeros(targets, bool)
+
+    def record(self, targets: Int[np.ndarray, " targets"], radius: PerTarget) -> Bool[np.ndarray, " targets"]:
+        self.tries += 1
+        eps = self.eps[targets]
+        proved = self.proved[targets] = np.maximum(self.proved[targets], np.floor(np.minimum(eps, radius)))
+        retry = (radius < eps) & (eps == proved + 1) & ~self._retried[targets]
+        self._retried[targets] |= retry
+        failed = self.failed[targets] = np.where((radius < eps) & ~retry, eps, self.failed[targets])
+        guess = np.round(np.sqrt(eps * radius.clip(eps / 4, _GROWTH * eps)))
+        self.eps[targets] = np.maximum(np.minimum(guess, failed - 1), proved + 1)
+        return (failed > proved + 1) & (self.tries < MOST_TRIES)
+
+
 def _first_guess(radius: PerTarget) -> PerTarget:
     """The power of two below, so that neighbours share the hidden units' bounds."""
     return np.where(radius > 0, np.ldexp(0.5, np.frexp(radius)[1]), 0)

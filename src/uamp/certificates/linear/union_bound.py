@@ -14,6 +14,7 @@ from uamp._util.arithmetic import ratio
 from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, SubgraphRows
+from uamp.noise.laws import Tail, gaussian_tail
 from uamp.specification.margins import PerMargin
 
 HIDDEN_SHARE = 1 / 3
@@ -25,6 +26,7 @@ _REBALANCINGS = 3
 @dataclass(frozen=True)
 class UnionBound:
     delta: float
+    tail: Tail = gaussian_tail
 
     def hidden_t(
         self, rows: Mapping[Entrywise, SubgraphRows], gap_shares: Mapping[Entrywise, PerUnit]
@@ -61,5 +63,5 @@ class UnionBound:
         return self._t(np.full(margin.shape, 1 / margin.shape[1]))
 
     def _t(self, share: np.ndarray) -> np.ndarray:
-        """`Phi(-t) <= share * delta`. No t is negative, so a claim also covers the noiseless input."""
-        return (-special.ndtri_exp(np.log(share) + np.log(self.delta))).clip(min=0)
+        """The tail beyond t is at most `share * delta`. No t is negative, so a claim covers zero noise."""
+        return self.tail(np.log(share) + np.log(self.delta)).clip(min=0)

@@ -10,13 +10,14 @@ from jaxtyping import Bool
 from uamp._util.arithmetic import ratio
 from uamp.certificates.linear.back_substitution import LinearBound, WorstCase, back_substitute
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
-from uamp.certificates.linear.radius_search import MOST_TRIES, RadiusSearch
+from uamp.certificates.linear.radius_search import MOST_TRIES, CountSearch, RadiusSearch
 from uamp.certificates.linear.union_bound import UnionBound
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
 from uamp.specification.margins import Margins, PerMargin
+from uamp.specification.sparse_threat import SparseThreat
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,8 @@ class Verifier:
     union_bound: UnionBound
 
     def radii(self, targets: Targets) -> PerTarget:
+        if not self.hidden.disturbance.threat.is_proportional:
+            return self._search(targets)
         if not self.hidden.centres:
             return self._for_any_eps(_Attempt.first(self.hidden, targets))
         radii, plausible = np.zeros(len(targets)), self._survives_large_moves[targets]
@@ -81,10 +84,12 @@ class Verifier:
         """Only the labels that survive a few large random moves are worth a try at an infinite eps."""
         field, threat, label = self.field, self.hidden.disturbance.threat, self.margins.label
         rng, size = np.random.default_rng(0), 10 * np.abs(field.inputs).max()
+        allowed = threat.room.up > 0 if isinstance(threat, SparseThreat) else threat.allowed
         survived = np.ones(len(label), bool)
         for _ in range(4):
-            move = size * threat.allowed * rng.standard_normal((len(field.inputs), threat.coordinates))
-            survived &= evaluate(field.form, field.inputs + threat.push(move)).argmax(axis=1) == label
+            move = size * allowed * rng.standard_normal((len(field.inputs), allowed.shape[1]))
+            change = move if threat.weight is None else move @ threat.weight
+            survived &= evaluate(field.form, field.inputs + change).argmax(axis=1) == label
         return survived
 
     def _for_any_eps(self, attempt: _Attempt) -> PerTarget:
@@ -92,7 +97,8 @@ class Verifier:
         return radii.min(axis=1).clip(min=0)
 
     def _search(self, targets: Targets) -> PerTarget:
-        search, active = RadiusSearch(len(targets)), np.arange(len(targets))
+        counted = self.hidden.disturbance.threat.norm == 0
+        search, active = (CountSearch if counted else RadiusSearch)(len(targets)), np.arange(len(targets))
         attempt = _Attempt.first(self.hidden, targets)
         while True:
             tried = search.eps[active]
@@ -121,6 +127,6 @@ class Verifier:
             for op, points in attempt.tangent_points.items():
                 relaxations[op] = self.hidden.relaxation(op, units[op], eps, largest_t, each_t[op], points)
         bound = back_substitute(attempt.subgraphs, margins.specification, relaxations)
-        lead, concrete = margins.values - margins.rounding, self.hidden.disturbance.concretize(bound)
+        lead, concrete = margins.values - margins.rounding, self.hidden.disturbance.concretize(bound, eps)
         t = self.union_bound.margin_t(lead, concrete) if units else self.union_bound.equal_t(lead)
         return bound, t, concrete.radius(lead, t)

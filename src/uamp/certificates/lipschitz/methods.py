@@ -37,7 +37,13 @@ class MomentCertificate(ABC):
     def lipschitz(self, model: Model, graph: Graph, field: ReceptiveField, margins: Margins) -> Constants: ...
 
     def radii(
-        self, model: Model, graph: Graph, field: ReceptiveField, margins: Margins, delta: float
+        self,
+        model: Model,
+        graph: Graph,
+        features: np.ndarray,
+        field: ReceptiveField,
+        margins: Margins,
+        delta: float,
     ) -> Float[np.ndarray, " nodes"]:
         return certified_radius(
             self.noisy(field, margins), self.lipschitz(model, graph, field, margins), delta

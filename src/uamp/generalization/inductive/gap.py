@@ -20,7 +20,7 @@ from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.sgc import SGC
 from uamp.noise.field import NoiseField
-from uamp.noise.kinds import Noise, check_noise, whole_field
+from uamp.noise.kinds import Noise, check_noise, gaussian_field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Evidence:
         cls, model: SGC, task: InductiveTask, noise: Noise, *, smallest_eps: float, draws: int, seed: int
     ) -> Self:
         rng = np.random.default_rng(seed)
-        fields = {data: whole_field(noise, data.graph, data.features) for data in task.graphs}
+        fields = {data: gaussian_field(noise, data.graph, data.features, "Theorem 6") for data in task.graphs}
         # Leaving edges out of training does not undo the noise's coupling along them.
         fields[task.sample.data] = fields[task.graphs[0]]
         losses = {data: draw_losses(model, data, field, draws, rng) for data, field in fields.items()}

@@ -93,7 +93,8 @@ def holdout_evidence(
     rng: np.random.Generator,
 ) -> HoldoutEvidence:
     # The exact bound needs every node to be plainly right or wrong, the test nodes too.
-    noiseless = not receptive_field(model, graph, features, noise, np.union1d(held_out, test)).noise.cov.any()
+    seen = receptive_field(model, graph, features, noise, np.union1d(held_out, test)).noise
+    noiseless = not seen.law and not seen.cov.any()
     known = _held_out_labels(labels, held_out, graph.num_nodes, model.num_classes)
     field = receptive_field(model, graph, features, noise, held_out)
     rates = noisy_error_rates(field, known, 1 if noiseless else draws, rng)

@@ -55,7 +55,7 @@ def read_features(path: Path, layout: Layout, model: Model | None, *, with_label
     """`with_labels` says that this file holds the labels too, in a column or as a separate array."""
     if not holds_arrays(path):
         return _from_table(numeric_table(path, "features", layout), model, with_labels)
-    matrix = stored_matrix(path, "features")
+    matrix = stored_matrix(path, "features", missing=layout.missing)
     with_labels &= layout.label_column is not None
     if not (with_labels or layout.id_column is not None or layout.drop_columns or layout.keep_columns):
         return Features(_matched(matrix, model))
@@ -76,6 +76,10 @@ def _from_table(table: Table, model: Model | None, with_labels: bool) -> Feature
     width, wanted = (model.num_features, model.feature_names) if model else (None, None)
     ids, columns = split_columns(table, label, width, wanted)
     matrix = Matrix.of(table, ids, columns)
+    if table.layout.missing and ids is None and (gaps := np.diff(table.lines) > 1).any():
+        raise table.fault(
+            int(gaps.argmax()), "the next line has no values: if it is a node, write NA in its cells"
+        )
     if matrix.rows and word(last := str(matrix.rows.names[-1])) in ("total", "totals", "sum"):
         notice(f"{table.path}: took the last row, {quoted(last)}, for a node")
     matched, kept = _matched(matrix, model), table.stated("keep_columns")

@@ -30,6 +30,8 @@ class Layout:
     """The roles of the files whose first row is a header, and of those whose first row is data."""
     first_node: int | None = None
     """The number that the other files give the features' first row."""
+    missing: bool = False
+    """Features may be missing, and are read as NaN."""
     decimal: str | None = None
     """The decimal mark, a point or a comma. The other one separates thousands."""
 

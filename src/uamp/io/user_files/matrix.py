@@ -96,9 +96,14 @@ def numeric_table(path: Path, role: str, layout: Layout) -> Table:
     return table
 
 
-def stored_matrix(path: Path, role: str) -> Matrix:
+def stored_matrix(path: Path, role: str, *, missing: bool = False) -> Matrix:
     arrays = Arrays(path)
-    values = finite_array(arrays.dense(KEYS[role]), f"the values in {path}")
+    values = finite_array(arrays.dense(KEYS[role]), f"the values in {path}", allow_nan=role == "features")
+    if not missing and np.isnan(values).any():
+        raise UampError(
+            f"the values in {path} must be finite, but entry {np.argwhere(np.isnan(values))[0].tolist()} "
+            "is NaN. `missing=True` accepts missing features, to be imputed"
+        )
     if values.ndim > 2 or values.size == 0:
         raise UampError(f"{path} must hold a matrix with a row for each node, not the shape {values.shape}")
     values = values.reshape(-1, 1) if values.ndim < 2 else values

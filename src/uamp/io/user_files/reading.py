@@ -42,7 +42,8 @@ def read_data(
         model: the model that the data is for. Columns and labels are matched to its features and classes.
         classes: the names of the model's outputs, in their order.
         layout: `id_column`, `label_column`, `drop_columns` and `keep_columns`, by heading or by position
-            from 1; `header` and `no_header`, such as `"edges"`; `first_node`, 0 or 1; and `decimal`.
+            from 1; `header` and `no_header`, such as `"edges"`; `first_node`, 0 or 1; `decimal`;
+            and `missing`, which reads missing features as NaN, for `uamp.impute`.
     """
     stated = Layout(**layout)
     if edges is None and not isinstance(model, GraphModel):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -74,6 +75,16 @@ class ReceptiveField:
         return evaluate(self.form, self.inputs)
 
 
+AnyField = TypeVar("AnyField", bound=Any)
+
+
+def centred(field: AnyField) -> AnyField:
+    """The same noisy input, with the noise's mean moved into `inputs`."""
+    if field.noise.mean is None:
+        return field
+    return replace(field, inputs=field.inputs + field.noise.mean, noise=replace(field.noise, mean=None))
+
+
 def receptive_field(
     model: Model, graph: Graph, features: ArrayLike, noise: Noise, nodes: ArrayLike | None
 ) -> ReceptiveField:
@@ -84,11 +95,12 @@ def receptive_field(
     check_prepared(whole := model.form_on(graph))
     form, needed, _ = restricted(whole, SharedRows(outputs))
     sources, first = needed.rows, next(iter(form))
-    inputs, input_noise = finite_rows(given, sources, "features"), noise.on(graph, sources, given.shape[1])
+    inputs = finite_rows(given, sources, "features")
+    input_noise = noise.on(graph, sources, inputs)
     if isinstance(first, LinearMap):
         # A first weight goes into the noise, so that many input features never form a covariance block.
         form, inputs = form.replaced({first: INPUT}), inputs @ first.weight
-        input_noise = replace(input_noise, weight=first.weight)
+        input_noise = input_noise.weighted(first.weight)
     return ReceptiveField(outputs, form, inputs, input_noise, sources)
 
 

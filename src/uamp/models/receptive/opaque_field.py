@@ -1,7 +1,9 @@
 """An opaque model and its noisy input. Nothing says which rows an output depends on, so it keeps all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 from jaxtyping import Int
@@ -10,11 +12,14 @@ from numpy.typing import ArrayLike
 from uamp._util.progress import progress
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
+from uamp.models.architectures.bound import GraphModel
 from uamp.models.architectures.opaque import Features, OpaqueModel, Outputs
+from uamp.models.form.evaluation import evaluate
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import ReceptiveField, receptive_field
+from uamp.noise.edges import EdgeNoise
 from uamp.noise.field import NoiseField
-from uamp.noise.kinds import Noise, check_noise, whole_field
+from uamp.noise.kinds import IndependentNoise, Noise, check_noise, whole_field
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +40,31 @@ class OpaqueField:
     def logits(self) -> Outputs:
         return self.model.function(self.inputs)[self.nodes]
 
+    def functions(self, rng: np.random.Generator) -> Iterator[Callable[[Features], Outputs]]:
+        """The model for each draw."""
+        return repeat(self.model.function)
+
     def noisy_logits(self, draws: int, rng: np.random.Generator) -> Iterator[Outputs]:
         """One draw at a time, because the function takes one matrix of features."""
         with progress("sampling", draws, "draws") as advance:
-            for noise in self.noise.draws(rng, draws):
+            for noise, function in zip(self.noise.draws(rng, draws), self.functions(rng), strict=False):
                 noise += self.inputs
-                logits = self.model.function(noise)[self.nodes]
+                logits = function(noise)[self.nodes]
                 if not np.isfinite(logits).all():
                     raise UampError("the model's outputs are not finite under this noise")
                 yield logits
                 advance(1)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomGraphField(OpaqueField):
+    """A model on random edges, which can only be run too."""
+
+    network: Model
+    graphs: Callable[[np.random.Generator], Iterator[Graph]]
+
+    def functions(self, rng: np.random.Generator) -> Iterator[Callable[[Features], Outputs]]:
+        return (partial(evaluate, self.network.form_on(graph)) for graph in self.graphs(rng))
 
 
 Field = ReceptiveField | OpaqueField
@@ -55,8 +75,26 @@ def any_field(
 ) -> Field:
     """For the analyses that take opaque models too."""
     model = ready_model(model, graph, features)
+    if isinstance(noise, EdgeNoise):
+        return on_random_graphs(model, graph, features, noise, nodes)
     if not isinstance(model, OpaqueModel):
         return receptive_field(model, graph, features, noise, nodes)
     check_noise(noise)
     inputs = model.check_features(graph, features)
     return OpaqueField(model.output_rows(graph, nodes), model, inputs, whole_field(noise, graph, inputs))
+
+
+def on_random_graphs(
+    model: Model, graph: Graph, features: ArrayLike, noise: EdgeNoise, nodes: ArrayLike | None
+) -> RandomGraphField:
+    if isinstance(model, GraphModel):
+        raise UampError(
+            "this model has its graph built in, so it cannot follow EdgeNoise. Only a uamp.GCN or SGC can, "
+            "which uamp.load_model also reads from a state dict"
+        )
+    inputs = model.check_features(graph, features)
+    shape, function = (graph.num_nodes, model.num_classes), partial(evaluate, model.form_on(graph))
+    run = OpaqueModel(graph, model.num_features, shape, function, None, "its edges are random", 0.0)
+    on_features = whole_field(noise.features or IndependentNoise(0), graph, inputs)
+    graphs = partial(noise.graphs, graph)
+    return RandomGraphField(graph.select(nodes), run, inputs, on_features, model, graphs)

@@ -1,6 +1,6 @@
 """`uamp.Expansion`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -8,7 +8,9 @@ from jaxtyping import Float
 
 from uamp._util.checks import check_choice
 from uamp._util.progress import progress
-from uamp.models.receptive.opaque_field import Field, OpaqueField
+from uamp.errors import UampError
+from uamp.models.receptive.field import centred
+from uamp.models.receptive.opaque_field import Field, OpaqueField, RandomGraphField
 from uamp.moments.covariance.patterns import Layout
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.expansions.chunking import ChunkedExpansion, NodeMoments
@@ -17,6 +19,7 @@ from uamp.moments.expansions.ptpe import ptpe_update
 from uamp.moments.expansions.rules import Update, propagated
 from uamp.moments.expansions.taylor import first_order, gaussian_closure, layer_truncated, network_truncated
 from uamp.moments.result import Moments
+from uamp.noise.edges import ONLY_SAMPLED
 
 ENTRIES_AT_ONCE = 2**18
 
@@ -44,6 +47,15 @@ class Expansion:
         check_choice(self.layout, get_args(Layout), "layout")
 
     def moments(self, field: Field, *, whole: bool) -> Moments:
+        if isinstance(field, RandomGraphField):
+            raise UampError(ONLY_SAMPLED)
+        moments, law = self._expanded(centred(field), whole=whole), field.noise.law
+        if law is None:
+            return moments
+        shape = f"{self.name} sees only the mean and covariance of {law.name}, as if it were Gaussian"
+        return replace(moments, approximation=law.approximation or shape)
+
+    def _expanded(self, field: Field, *, whole: bool) -> Moments:
         update = UPDATES[self.name]
         if isinstance(field, OpaqueField):
             if update is not first_order:

@@ -26,10 +26,18 @@ class Draws:
     def __init__(self, field: ReceptiveField) -> None:
         self._field, self._sources = field, len(field.inputs)
         self._batch = SIMD_WIDTH * max(1, BATCH_ENTRIES // (SIMD_WIDTH * field.most_rows * max(field.widths)))
-        self._root = field.noise.root(self._batch)
+        self._root = None if field.noise.law else field.noise.root(self._batch)
 
     def batches(self, draws: int, rng: np.random.Generator) -> Batches:
         """Each batch takes the memory of the one before."""
+        if self._root is None:
+            for drawn in self._field.noise.batches(rng, draws, self._batch):
+                count = drawn.shape[1]
+                yield (
+                    np.pad(drawn, ((0, 0), (0, padded(count) - count), (0, 0))).transpose(2, 0, 1).copy(),
+                    count,
+                )
+            return
         normal = np.empty(0)
         for start in range(0, draws, self._batch):
             count = min(self._batch, draws - start)

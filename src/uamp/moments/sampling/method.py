@@ -7,9 +7,9 @@ import numpy as np
 
 from uamp._util.checks import check_count
 from uamp._util.runtime import check_memory, runtime
-from uamp.errors import TooLarge
+from uamp.errors import TooLarge, UampError
 from uamp.models.form.operations import Entrywise
-from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.covariance.base import Covariance
 from uamp.moments.covariance.plan import Plan
@@ -46,6 +46,11 @@ class Sampling:
         return "sampling-cv" if self.control_variate else "sampling"
 
     def moments(self, field: Field, *, whole: bool) -> Moments:
+        field, law = centred(field), field.noise.law
+        if self.control_variate and law and law.approximation:
+            raise UampError(
+                f"sampling-cv needs the noise's exact covariance, and {law.name} has none: use sampling"
+            )
         classes = field.model.num_classes if isinstance(field, OpaqueField) else field.widths[-1]
         matrix_bytes = 8.0 * whole * (len(field.nodes) * classes) ** 2
         check_memory(matrix_bytes * (1 + self.control_variate), "the full covariance", "ask for fewer nodes")
@@ -73,7 +78,7 @@ class Sampling:
 
     def _sample(self, field: ReceptiveField, rng: np.random.Generator, *, whole: bool) -> Moments:
         slopes, linear_cov = _linearise(field, whole) if self.control_variate else (None, None)
-        if runtime().device == "cpu":
+        if runtime().device == "cpu" or field.noise.law:
             running = _moments_on_host(field, slopes, self.draws, rng, whole)
         else:
             from uamp.moments.sampling.device import moments_on_device

@@ -73,7 +73,7 @@ def doubts(table: Table, columns: Sequence[int], values: np.ndarray, *, has_ids:
         kinds = [kind for kind, pattern in _DOUBTFUL.items() if pattern.fullmatch(table.heading(column))]
         leading = index == 0 and not has_ids and len(columns) > 1
         kinds += ["ids"] * bool((counting[index] or leading) and _distinct(table, column))
-        if kinds and column not in kept and (values[:, index] % 1 == 0).all():
+        if kinds and column not in kept and (np.nan_to_num(values[:, index], nan=0.5) % 1 == 0).all():
             found[index] = kinds[0]
     return found
 

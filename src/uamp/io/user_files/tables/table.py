@@ -13,7 +13,7 @@ from uamp._util.checks import listed_names
 from uamp._util.lookup import UNKNOWN, Lookup
 from uamp.errors import UampError, notice
 from uamp.io.user_files.layout import UNSTATED, Column, Layout, Several
-from uamp.io.user_files.tables.numbers import TWO_READINGS, is_number, to_floats
+from uamp.io.user_files.tables.numbers import MISSING, TWO_READINGS, is_number, to_floats
 
 TOP_ROWS = 30  # How many rows are searched for the separator and the header.
 # Best first. pandas calls an index that it wrote and read back 'Unnamed: 0'.
@@ -115,11 +115,16 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Float[np.ndarray, "rows columns"]:
         """The cells of `columns` as floats, all read with the same decimal mark."""
         cells, marks = self.cells[:, columns], self.layout.decimal or ".,"
+        missing = (
+            np.isin(np.strings.lower(cells), list(MISSING)) if self.layout.missing else np.zeros(0, bool)
+        )
+        if missing.any():
+            cells[missing] = "0"
         if not self.layout.decimal and all(map(TWO_READINGS.fullmatch, _marked(cells[0]))):
             self._check_decimal_mark(cells, columns)
         for mark in marks:
             if (values := to_floats(cells, mark)) is not None:
-                return values
+                return np.where(missing, np.nan, values) if missing.any() else values
         row = _first_unread(cells, marks)
         column = columns[_first_unread(cells[row, :, None], marks)]
         cell = self.cells[row, column]
@@ -128,6 +133,8 @@ class Table:
             problem = (
                 f"has {quoted(cell)}, whose decimal mark is not that of the other cells or of `decimal=`"
             )
+        if cell.casefold() in MISSING:
+            problem += ". `missing=True` accepts missing features, to be imputed"
         raise self.fault(row, f"column {self.name(column)} {problem}")
 
     def _check_decimal_mark(self, cells: np.ndarray, columns: Sequence[int]) -> None:

@@ -1,0 +1,120 @@
+"""Randomized smoothing for bits (Bojchevski, Klicpera and Günnemann, 2020), on features or on edges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from uamp._util.arithmetic import ratio
+from uamp.certificates.certificate import Certificate
+from uamp.certificates.smoothing.votes import majority
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.models.architectures.binary import as_classifier
+from uamp.models.model import Model
+from uamp.models.receptive.opaque_field import any_field
+from uamp.noise.edges import EdgeNoise, is_symmetric
+from uamp.noise.kinds import Noise
+from uamp.noise.other_kinds import FlipNoise
+
+MOST_FLIPS = 200
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BitCertificate(Certificate):
+    """`radius` counts flips of either kind, in any mix."""
+
+    additions: Float[np.ndarray, " nodes"]
+    deletions: Float[np.ndarray, " nodes"]
+    """The radii against an attacker who only turns zeros into ones, or only ones into zeros."""
+
+
+def smooth_bits(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    noise: Noise,
+    *,
+    delta: float = 0.05,
+    selection_draws: int = 100,
+    draws: int = 9_900,
+    seed: int = 0,
+    nodes: ArrayLike | None = None,
+) -> BitCertificate:
+    """Certify the model's majority vote under `noise` against flipped bits. The vote is not the model itself.
+
+    With `FlipNoise` the bits are the features. With `EdgeNoise` they are the pairs of different nodes,
+    in order if it is `directed`. The other arguments are those of `smooth`.
+    """
+    model = as_classifier(model, graph, features)
+    add, delete = _probabilities(noise)
+    if isinstance(noise, EdgeNoise):
+        _check_edges_are_bits(graph, noise)
+    field = any_field(model, graph, features, noise, nodes)
+    label, probability = majority(field, delta, selection_draws, draws, seed)
+    needed = partial(needed_probability, add=add, delete=delete)
+    return BitCertificate(
+        method="bit-smoothing" if isinstance(noise, FlipNoise) else "edge-smoothing",
+        guarantee="statistical",
+        delta=delta,
+        nodes=field.nodes,
+        label=label,
+        radius=_largest(probability, lambda r: max(needed(k, r - k) for k in range(r + 1))),
+        additions=_largest(probability, lambda r: needed(r, 0)),
+        deletions=_largest(probability, lambda r: needed(0, r)),
+        norm=0,
+        unchecked_import=model.unchecked_import,
+    )
+
+
+def needed_probability(additions: int, deletions: int, *, add: float, delete: float) -> float:
+    """A label that is likelier than this keeps the majority after so many flips, whatever the model.
+
+    Only the flipped bits tell the two inputs apart, through how many of each kind a draw shows as flipped.
+    By Neyman and Pearson, the worst model gives the label where the attacked input is least likely.
+    """
+    ones, zeros = np.arange(additions + 1)[:, None], np.arange(deletions + 1)
+    before = (stats.binom.pmf(ones, additions, add) * stats.binom.pmf(zeros, deletions, delete)).ravel()
+    after = (
+        stats.binom.pmf(ones, additions, 1 - delete) * stats.binom.pmf(zeros, deletions, 1 - add)
+    ).ravel()
+    order = np.argsort(ratio(after, before, otherwise=np.inf), kind="stable")
+    before, after = before[order], after[order]
+    taken = ratio(0.5 - (after.cumsum() - after), after, otherwise=1).clip(0, 1)
+    return float(before @ taken)
+
+
+def _largest(
+    probability: Float[np.ndarray, " nodes"], needed: Callable[[int], float]
+) -> Float[np.ndarray, " nodes"]:
+    radius, safe = np.zeros(len(probability)), probability > 0.5
+    for flips in range(1, MOST_FLIPS + 1):
+        safe &= probability > needed(flips) + 1e-12
+        if not safe.any():
+            break
+        radius += safe
+    return radius
+
+
+def _check_edges_are_bits(graph: Graph, noise: EdgeNoise) -> None:
+    if (graph.listed_adjacency().data != 1).any() or (graph.weights != 1).any():
+        raise UampError("smoothing takes each edge for a bit, so it needs them without weights or repeats")
+    if not noise.directed and not is_symmetric(graph):
+        raise UampError("some edges go only one way, so smoothing needs EdgeNoise with `directed=True`")
+
+
+def _probabilities(noise: object) -> tuple[float, float]:
+    """Of adding and of deleting."""
+    if isinstance(noise, EdgeNoise) and noise.features is None:
+        return noise.add, noise.drop
+    if not isinstance(noise, FlipNoise) or noise.add.ndim or noise.delete.ndim:
+        raise UampError(
+            "smoothing for bits takes either FlipNoise or EdgeNoise, with the same probabilities for all bits"
+        )
+    if not noise.add and not noise.delete:
+        raise UampError("smoothing without noise certifies nothing")
+    return float(noise.add), float(noise.delete)

@@ -1,0 +1,121 @@
+"""Noise that is not Gaussian: how to draw it, and bounds on its tails."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import special
+
+from uamp._util.arithmetic import ratio
+from uamp.errors import UampError
+
+Entries = Float[np.ndarray, "#nodes features"]
+Tail = Callable[[np.ndarray], np.ndarray]
+"""From the logarithm of a probability to a t, such that `a . noise` exceeds `t sqrt(a' V a)` no more often.
+
+It holds for every vector a, where V is the noise's variance proxy, and grows as the probability falls.
+"""
+
+
+def gaussian_tail(log_probability: np.ndarray) -> np.ndarray:
+    return -special.ndtri_exp(log_probability)
+
+
+def hoeffding_tail(log_probability: np.ndarray) -> np.ndarray:
+    """For independent sub-Gaussian entries, whose tail is below `exp(-t^2 / 2)`."""
+    return np.sqrt(-2 * log_probability)
+
+
+def laplace_tail(log_probability: np.ndarray) -> np.ndarray:
+    """Chernoff's `exp(-s t sqrt(2)) / (1 - s^2)`, at `s^2 = L / (L + 2)` for the probability exp(-L)."""
+    level = -log_probability
+    return (level + np.log1p(level / 2)) * np.sqrt((level + 2) / (2 * level))
+
+
+class Law(ABC):
+    """Noise with mean zero on the rows of a field."""
+
+    name: str
+    approximation: str | None = None
+    """Why the field's mean and covariance are not exact."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries: ...
+
+    @abstractmethod
+    def only(self, rows: Int[np.ndarray, " rows"]) -> "Law": ...
+
+    def tail_bound(self) -> tuple[Tail, Entries]:
+        """The tail, and each entry's variance proxy."""
+        raise self._no_tails()
+
+    def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
+        """The least and the greatest change of each entry, mean included, but for that probability."""
+        raise self._no_tails()
+
+    def _no_tails(self) -> UampError:
+        return UampError(
+            f"a proof needs a bound on the noise's tails, and {self.name} has none: "
+            "use `method=theorem1` for an estimate, or sample with uamp.propagate"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class EntryLaw(Law):
+    """Independent entries, each with a parameter of its own."""
+
+    parameter: Entries
+
+    def only(self, rows: Int[np.ndarray, " rows"]) -> Law:
+        return self if len(self.parameter) == 1 else replace(self, parameter=self.parameter[rows])
+
+
+class Uniform(EntryLaw):
+    """The parameter is the half width."""
+
+    name = "UniformNoise"
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
+        return self.parameter * rng.uniform(-1, 1, shape)
+
+    def tail_bound(self) -> tuple[Tail, Entries]:
+        return hoeffding_tail, self.parameter**2 / 3  # Since `sinh(x) / x <= exp(x^2 / 6)`.
+
+    def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
+        return -self.parameter, self.parameter
+
+
+class Laplace(EntryLaw):
+    """The parameter is the standard deviation."""
+
+    name = "LaplaceNoise"
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
+        return self.parameter * rng.laplace(0, 0.5**0.5, shape)
+
+    def tail_bound(self) -> tuple[Tail, Entries]:
+        return laplace_tail, self.parameter**2
+
+    def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
+        reach = -log_probability * 0.5**0.5 * self.parameter
+        return -reach, reach
+
+
+class Flips(EntryLaw):
+    """The parameter is the mean change: the probability of a flip, with the sign of its direction."""
+
+    name = "FlipNoise"
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
+        return np.copysign(rng.random(shape) < np.abs(self.parameter), self.parameter) - self.parameter
+
+    def tail_bound(self) -> tuple[Tail, Entries]:
+        """Kearns and Saul's proxy, `(1 - 2 p) / (2 ln((1 - p) / p))`. Near p = 1/2 it is Hoeffding's 1/4."""
+        chance = np.abs(self.parameter)
+        fair = np.abs(chance - 0.5) < 1e-3
+        return hoeffding_tail, np.where(fair, 0.25, ratio(2 * chance - 1, 2 * special.logit(chance)))
+
+    def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
+        return -1.0 * (self.parameter < 0), 1.0 * (self.parameter > 0)
