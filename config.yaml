@@ -100,6 +100,12 @@ attacks:
   sampled_datasets: [chameleon, squirrel]
   nodes: 200
 
+# On so many of those that are right, it estimates the ceiling under noise, and runs `quadratic` on the ReLU models.
+ceilings:
+  nodes: 20
+  draws: 200
+  max_units: 250
+
 # It also runs smoothing at the sigma with the largest mean radius on at most so many training nodes.
 tuned_smoothing:
   tuning_nodes: 500

@@ -1,9 +1,9 @@
-"""Certify some nodes of a model by each method of the library."""
+"""Certify some nodes of a model by `linear` and by the two estimates."""
 
 from pathlib import Path
 
 from _job import run, timed_warm
-from uamp.certificates.certification import METHODS, certify
+from uamp.certificates.certification import certify
 from uamp.io.artifacts import load_arrays, make_record, save_arrays
 from uamp.io.models.files import read_model
 from uamp.io.shards import in_shard
@@ -20,7 +20,7 @@ def main(
     )
     arrays, seconds = {"nodes": chosen, "true_label": data.labels[chosen]}, {}
     arguments = gcn, data.graph, data.features, load_noise(noise)
-    for method in METHODS:
+    for method in ("linear", "node-lipschitz", "theorem1"):
         certificate, seconds[method] = timed_warm(
             certify, *arguments, method=method, delta=delta, nodes=chosen
         )

@@ -187,3 +187,15 @@ def assert_close(actual, expected, tolerance=1e-7):
     """Agreement in relative Frobenius norm."""
     assert np.shape(actual) == np.shape(expected)
     assert np.linalg.norm(actual - np.asarray(expected)) <= tolerance * np.linalg.norm(expected)
+
+
+def share_of_flips(case, certificate, draws):
+    """Draw the noise, and attack each node of each draw: the draws are the components of one graph."""
+    nodes = len(case.features)
+    edges = (case.edges + nodes * np.arange(draws)[:, None, None]).reshape(-1, 2)
+    graph = uamp.Graph.from_edges(edges, nodes * draws, np.tile(case.edge_weights, draws))
+    noisy = case.sample_inputs(draws, seed=0).reshape(nodes * draws, -1)
+    attack = uamp.attack(case.arguments[0], graph, noisy, norm=certificate.norm)
+    relabelled = attack.label.reshape(draws, nodes) != certificate.label
+    flipped = relabelled | (attack.radius.reshape(draws, nodes) < certificate.radius)
+    return flipped.mean(axis=0)[(certificate.radius > 0) & np.isfinite(certificate.radius)]

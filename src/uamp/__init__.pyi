@@ -7,6 +7,7 @@ from .certificates.linear.method import Linear as Linear
 from .certificates.lipschitz.methods import NodeLipschitz as NodeLipschitz
 from .certificates.lipschitz.methods import Theorem1 as Theorem1
 from .certificates.lipschitz.methods import failure_probability as failure_probability
+from .certificates.quadratic.method import Quadratic as Quadratic
 from .certificates.smoothing.bits import smooth_bits as smooth_bits
 from .certificates.smoothing.cohen import smooth as smooth
 from .expressiveness.separation import model_classes as model_classes

@@ -67,3 +67,10 @@ def test_leaky_relus_expectations_are_those_of_its_two_halves(leak):
     above, below = (oracle.expectations("relu", sign * mean, variance) for sign in (1, -1))
     expected = above + leak * below * [[-1], [1], [-1]]
     np.testing.assert_allclose(LeakyReLU(leak).expected(mean, variance), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_no_slope_changes_faster_than_the_smoothness(name):
+    x, smoothness = np.linspace(-12, 12, 24001), ACTIVATIONS[name].smoothness
+    fastest = np.abs(np.diff(oracle.function(name, x), 2)).max() / 1e-3**2
+    assert min(0.99 * smoothness, 100) < fastest <= smoothness + 1e-8

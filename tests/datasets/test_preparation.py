@@ -48,7 +48,9 @@ def test_the_planted_partition_is_undirected_with_the_expected_degrees():
 @pytest.mark.parametrize(("sigma", "rho", "gamma"), [(0.25, 0, 0), (0.25, 0.5, 0), (1, 0.5, 1.5)])
 def test_the_papers_three_noises_have_a_mean_deviation_of_a_quarter(sigma, rho, gamma):
     graph = planted_partition(**PAPER, seed=0).graph
-    noise = synthetic_noise(3, sigma=sigma, rho=rho, gamma=gamma).on(graph, np.arange(256), 3)
+    noise = synthetic_noise(3, sigma=sigma, rho=rho, gamma=gamma).on(
+        graph, np.arange(256), np.zeros((256, 3))
+    )
     assert noise.mean_std() == pytest.approx(0.25, abs=0.01)
     block = noise.blocks()[0]
     assert block[0, 1] / block[0, 0] == rho

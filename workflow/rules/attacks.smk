@@ -25,7 +25,7 @@ rule choose_test_nodes:
 
 
 rule certify_nodes:
-    """The library's three certificates."""
+    """`linear` and the two estimates."""
     input:
         dataset=DATASET,
         noise=NOISE,

@@ -88,8 +88,9 @@ properties:
         certificate:
           <<: *section
           properties:
-            method: {enum: [linear, node-lipschitz, theorem1, bit-smoothing]}
+            method: {enum: [linear, quadratic, node-lipschitz, theorem1, bit-smoothing]}
             norm: {type: [number, string], enum: [0, 1, 2, inf, .inf]}
+            max_units: {type: integer, minimum: 0}
             limits: {type: array, minItems: 2, maxItems: 2, items: {type: number}}
   mirror: {type: [string, "null"]}
   download_retries: {type: integer, minimum: 0}
@@ -157,6 +158,9 @@ properties:
   attacks:
     <<: *section
     properties: {sampled_datasets: {<<: *datasets, minItems: 0}, nodes: *count}
+  ceilings:
+    <<: *section
+    properties: {nodes: *count, draws: *count, max_units: *count}
   tuned_smoothing:
     <<: *section
     properties: {tuning_nodes: *count, tuning_draws: {type: integer, minimum: 100}, least_kept: *share}

@@ -16,7 +16,7 @@ class Derivatives(NamedTuple):
 
 
 class Activation(ABC):
-    """A continuous function f, as a hashable object. The proofs trust the four facts after `name`."""
+    """A continuous function f, as a hashable object. The proofs trust the five facts after `name`."""
 
     name: str
     lipschitz: float
@@ -27,6 +27,8 @@ class Activation(ABC):
     """The points where f turns from convex to concave, or back, in rising order."""
     image: tuple[float, float]
     """No value of f lies outside this interval."""
+    smoothness: float = np.inf
+    """The slope changes no faster. Infinity, as at a kink, is always safe."""
 
     @property
     def settings(self) -> dict[str, float]:

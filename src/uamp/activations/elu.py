@@ -14,6 +14,7 @@ from uamp.activations.relu import ReLU
 @final
 class ELU(Activation):
     name, lipschitz, image = "elu", 1.0, (-1, np.inf)
+    smoothness = 1.0
     starts_convex, inflections = True, ()
 
     def function(self, x: Any) -> Any:

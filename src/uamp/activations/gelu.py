@@ -27,6 +27,7 @@ _TAIL_ROOT = (
 class GELU(Activation):
     # It is steepest at sqrt(2), with slope 1.1289, and its least value is -0.16997.
     name, lipschitz, image = "gelu", 1.129, (-0.17, np.inf)
+    smoothness = 0.798
     starts_convex, inflections = False, (-(2**0.5), 2**0.5)
 
     def function(self, x: Any) -> Any:

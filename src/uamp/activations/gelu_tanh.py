@@ -20,6 +20,7 @@ _BEND = 1.4185040087908283
 class TanhGELU(Activation):
     # It is steepest at the bend, with slope 1.12899, and its least value is -0.17004.
     name, lipschitz, image = "gelu_tanh", 1.129, (-0.1701, np.inf)
+    smoothness = 0.798
     starts_convex, inflections = False, (-_BEND, _BEND)
 
     def function(self, x: Any) -> Any:

@@ -17,6 +17,7 @@ _TANH_FLAT = 20.0  # Beyond it tanh rounds to 1.
 @final
 class Sigmoid(Activation):
     name, lipschitz, image = "sigmoid", 0.25, (0, 1)
+    smoothness = 0.0963
     starts_convex, inflections = True, (0,)
 
     def function(self, x: Any) -> Any:

@@ -16,6 +16,7 @@ _BEND = 2.3993572805154675  # The root of `x tanh(x / 2) = 2`.
 class SiLU(Activation):
     # It is steepest at the bend, with slope 1.09984, and its least value is -0.27846.
     name, lipschitz, image = "silu", 1.1, (-0.2785, np.inf)
+    smoothness = 0.5
     starts_convex, inflections = False, (-_BEND, _BEND)
 
     def function(self, x: Any) -> Any:

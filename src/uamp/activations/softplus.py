@@ -13,6 +13,7 @@ from uamp.activations.relu import ReLU
 @final
 class Softplus(Activation):
     name, lipschitz, image = "softplus", 1.0, (0, np.inf)
+    smoothness = 0.25
     starts_convex, inflections = True, ()
 
     def function(self, x: Any) -> Any:

@@ -12,6 +12,7 @@ from uamp.activations.sigmoid import Sigmoid, scaled_tanh_loop
 @final
 class Tanh(Activation):
     name, lipschitz, image = "tanh", 1.0, (-1, 1)
+    smoothness = 0.77
     starts_convex, inflections = True, (0,)
 
     def function(self, x: Any) -> Any:

@@ -1,24 +1,28 @@
 """`uamp.attack`: perturbations that change labels, which bound every sound radius from above."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from uamp._util.checks import check_count
+from uamp._util.checks import check_count, check_delta
+from uamp._util.progress import progress
+from uamp.attacks.ceiling import NoisyNode
 from uamp.attacks.search import NO_FLIP, Attacker, Move
 from uamp.attacks.sparse_search import SparseAttacker
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.architectures.opaque import Features
 from uamp.models.model import Model
 from uamp.models.receptive.chunking import subgraph_chunks
-from uamp.models.receptive.opaque_field import OpaqueField, any_field
-from uamp.noise.kinds import IndependentNoise
-from uamp.specification.constraints import Limits
+from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
+from uamp.noise.kinds import IndependentNoise, Noise, check_noise
+from uamp.specification.constraints import Limits, Room
 from uamp.specification.margins import ROUNDING, Margins
-from uamp.specification.sparse_threat import SparseThreat, threat_on
+from uamp.specification.sparse_threat import SparseThreat, Threat, threat_on
 from uamp.specification.threat_model import ThreatModel
 
 
@@ -26,6 +30,7 @@ from uamp.specification.threat_model import ThreatModel
 class Attack:
     """For each node on its own, the smallest change to the noiseless features that was found to flip it.
 
+    Under noise, `radius` is the ceiling: the delta-quantile of that size over draws of the noise.
     Row k belongs to node `nodes[k]`. Where none was found, `radius` is infinite and `new_label` is -1.
     """
 
@@ -34,6 +39,8 @@ class Attack:
     new_label: Int[np.ndarray, " nodes"]
     radius: Float[np.ndarray, " nodes"]
     norm: float
+    interval: Float[np.ndarray, "nodes 2"] | None = None
+    """Under noise, the ends of a 95% confidence interval for the ceiling."""
     unchecked_import: bool = False
     """As the model's."""
     _moves: list[Move] = field(repr=False)
@@ -42,6 +49,10 @@ class Attack:
 
     def perturbation(self, node: int) -> Float[np.ndarray, "nodes features"]:
         """What to add to the features to flip the node with this number."""
+        if self.interval is not None:
+            raise UampError(
+                "under noise each draw has its own perturbation: attack the noisy features for one"
+            )
         check_count(node, "node", minimum=0)
         row = int((self.nodes == node).argmax())
         if self.nodes[row] != node:
@@ -67,46 +78,93 @@ def attack(
     norm: float = 2,
     mask: ArrayLike | None = None,
     limits: Limits | None = None,
+    noise: Noise | None = None,
+    delta: float = 0.05,
+    draws: int = 200,
     nodes: ArrayLike | None = None,
     seed: int = 0,
 ) -> Attack:
-    """Search for the smallest change to the features that flips each node's label, without noise.
+    """Search for the smallest change to the features that flips each node's label.
 
     Args:
         norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. 0 counts the changed entries.
         limits: (low, high), the range that the features must stay in. `norm=0` needs it.
         mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
+        noise: if given, the radius is the ceiling that no proof with this noise and `delta` can exceed. It is
+            estimated from so many `draws`, and costs about as much as `draws * delta * 4` attacks.
         nodes: node numbers or a boolean mask, to work on their receptive fields only.
-        seed: for the random restarts, which only the nodes that resist the first descent get.
+        seed: for the draws, and for the restarts of the nodes that resist the first descent.
     """
     check_count(seed, "seed", minimum=0)
     model = as_classifier(model, graph, features)
     clean = model.shaped_features(graph, features)
     receptive = any_field(model, graph, clean, IndependentNoise(0), nodes)
-    threat, count = threat_on(receptive, clean, norm, mask, limits), len(receptive.nodes)
-    if isinstance(receptive, OpaqueField):
-        margins = Margins(receptive.logits(), max(ROUNDING, 100 * receptive.model.epsilon))
+    threat = threat_on(receptive, clean, norm, mask, limits)
+    if noise is not None:
+        _check_ceiling(noise, delta, draws)
+    found = model.marked(_attack_all(receptive, clean, threat, seed))
+    if noise is None:
+        return found
+    radii, new_label = np.empty((len(found.nodes), 3)), found.new_label.copy()
+    with progress("attacking under noise", len(radii), "nodes") as advance:
+        for target, node in enumerate(found.nodes):
+            own = receptive.only(np.array([target]))
+            values = clean[own.sources].astype(float)
+            noisy = NoisyNode(own, values, noise.on(graph, own.sources, values), (seed, node))
+            move = found.perturbation(node)[own.sources] if np.isfinite(found.radius[target]) else 0 * values
+            again = partial(
+                _attack_draws, threat.only(np.searchsorted(receptive.sources, own.sources)), values, seed
+            )
+            radii[target], new_label[target] = noisy.quantile(again, move, delta, draws)
+            advance(1)
+    return replace(found, radius=radii[:, 0], interval=radii[:, 1:], new_label=new_label)
+
+
+def _check_ceiling(noise: Noise, delta: float, draws: int) -> None:
+    check_noise(noise)
+    check_delta(delta)
+    check_count(draws, "draws", minimum=1)
+    if draws * delta < 1:
+        raise UampError(f"{draws} draws cannot show a quantile of {delta:g}: use at least {1 / delta:.0f}")
+
+
+def _attack_draws(
+    threat: Threat, clean: Features, seed: int, copies: Field, features: Features
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows = np.arange(len(features)) % len(clean)
+    threat = threat.only(rows)
+    if threat.room:
+        # Noise changes how far each limit is, but what the mask forbids stays so.
+        (down, up), change = threat.room, (features - clean[rows]) * (sum(threat.room) > 0)
+        threat = replace(threat, room=Room((down + change).clip(min=0), (up - change).clip(min=0)))
+    found = _attack_all(copies, features, threat, seed)
+    return found.label, found.new_label, found.radius
+
+
+def _attack_all(field: Field, features: np.ndarray, threat: Threat, seed: int) -> Attack:
+    count = len(field.nodes)
+    if isinstance(field, OpaqueField):
+        margins = Margins(field.logits(), max(ROUNDING, 100 * field.model.epsilon))
         chunks = list(np.arange(count)[:, None])
     else:
-        margins = Margins(receptive.logits())
-        chunks = subgraph_chunks(receptive, np.arange(count), model.num_classes * threat.widest)
+        margins = Margins(field.logits())
+        chunks = subgraph_chunks(field, np.arange(count), field.widths[-1] * threat.widest)
     attacker = (
-        SparseAttacker(receptive, clean, threat, margins)
+        SparseAttacker(field, features, threat, margins)
         if isinstance(threat, SparseThreat)
-        else Attacker(receptive, clean, threat, margins, seed)
+        else Attacker(field, features, threat, margins, seed)
     )
     radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
     for chunk in chunks:
         radius[chunk], new_label[chunk], found = attacker.flip(chunk)
         moves += found
     return Attack(
-        nodes=receptive.nodes,
+        nodes=field.nodes,
         label=margins.label,
         new_label=new_label,
         radius=radius,
         norm=threat.norm,
-        unchecked_import=model.unchecked_import,
         _moves=moves,
         _basis=threat.basis if isinstance(threat, ThreatModel) else None,
-        _num_nodes=graph.num_nodes,
+        _num_nodes=len(features),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 ABSTAIN = -1
 
@@ -27,5 +27,7 @@ class Certificate:
     radius: Float[np.ndarray, " nodes"]
     norm: float = 2
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
+    proved_by: Shaped[np.ndarray, " nodes"] | None = None
+    """Only from `quadratic`: its own name, or `linear` where that gave the radius."""
     unchecked_import: bool = False
     """As the model's."""

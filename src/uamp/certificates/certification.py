@@ -6,6 +6,7 @@ from uamp._util.checks import check_choice, check_delta
 from uamp.certificates.certificate import Certificate
 from uamp.certificates.linear.method import Linear
 from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
+from uamp.certificates.quadratic.method import Quadratic
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
@@ -13,9 +14,14 @@ from uamp.models.receptive.field import receptive_field
 from uamp.noise.kinds import Noise
 from uamp.specification.margins import Margins
 
-Method = Linear | NodeLipschitz | Theorem1
+Method = Linear | Quadratic | NodeLipschitz | Theorem1
 
-METHODS: dict[str, Method] = {"linear": Linear(), "node-lipschitz": NodeLipschitz(), "theorem1": Theorem1()}
+METHODS: dict[str, Method] = {
+    "linear": Linear(),
+    "quadratic": Quadratic(),
+    "node-lipschitz": NodeLipschitz(),
+    "theorem1": Theorem1(),
+}
 
 
 def certify(
@@ -32,8 +38,9 @@ def certify(
 
     Args:
         features: (nodes, features), the mean of the input.
-        method: `linear`, which is a proof, or `node-lipschitz` or `theorem1`, which are estimates. `Linear`,
-            `NodeLipschitz` and `Theorem1` hold their settings.
+        method: `linear` or the tighter and slower `quadratic`, which are proofs, or `node-lipschitz` or
+            `theorem1`, which are estimates. `Linear`, `Quadratic`, `NodeLipschitz` and `Theorem1` hold
+            their settings.
         delta: the probability over the noise that the claim fails, for one node.
         nodes: node numbers or a boolean mask, to work on their receptive fields only.
     """
@@ -45,13 +52,18 @@ def certify(
     features = model.shaped_features(graph, features)
     field = receptive_field(model, graph, features, noise, nodes)
     margins = Margins(field.logits())
+    problem = model, graph, features, field, margins, delta
+    radius, proved_by = (
+        method.prove(*problem) if isinstance(method, Quadratic) else (method.radii(*problem), None)
+    )
     return Certificate(
         method=method.name,
         guarantee=method.guarantee,
         delta=delta,
         nodes=field.nodes,
         label=margins.label,
-        radius=method.radii(model, graph, features, field, margins, delta),
+        radius=radius,
+        proved_by=proved_by,
         norm=float(method.norm),
         unchecked_import=model.unchecked_import,
     )

@@ -12,9 +12,11 @@ from uamp._util.runtime import runtime
 from uamp.certificates.certificate import Certificate
 from uamp.certificates.certification import METHODS, Method, certify
 from uamp.certificates.linear.method import Linear
+from uamp.certificates.quadratic.method import Quadratic
 from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
+from uamp.cli.parser import given
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.errors import TooLarge, UampError
 from uamp.models.architectures.binary import as_classifier
@@ -58,13 +60,15 @@ def _chosen_method(options: Namespace) -> Method | None:
     """None stands for smoothing."""
     name = options.method.lower()
     check_choice(name, [*METHODS, SMOOTHING], "certificate")
+    if options.max_units is not None and name != "quadratic":
+        raise UampError("`max_units=` needs `method=quadratic`")
     if name == "linear":
         return Linear(norm=float(options.norm), limits=options.limits)
     if options.limits or options.norm not in ("2", "0" if name == SMOOTHING else "2"):
         bounds = "counts flipped bits" if name == SMOOTHING else "bounds the L2 norm only"
         flag = "limits=" if options.limits else f"norm={options.norm}"
         raise UampError(f"{name} {bounds}: `{flag}` needs `method=linear`")
-    return METHODS.get(name)
+    return Quadratic(**given(options, ["max_units"])) if name == "quadratic" else METHODS.get(name)
 
 
 def _certify_in_groups(
@@ -80,7 +84,7 @@ def _certify_in_groups(
         if method is None:
             certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
         else:
-            method = method if isinstance(method, Linear) else replace(method, moments=moments_by)
+            method = method if isinstance(method, Linear | Quadratic) else replace(method, moments=moments_by)
             certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
         tables.append(part.table(moments, certificate).set_axis(rows))
         del moments

@@ -110,7 +110,7 @@ def _certify(parser: _Parser) -> None:
     add(
         "--method",
         default="linear",
-        help="linear (a proof, the default), node-lipschitz, theorem1 or bit-smoothing",
+        help="linear (the default) or quadratic, both proofs; node-lipschitz, theorem1 or bit-smoothing",
     )
     add(
         "--delta", type=float, default=0.05, help="the chance that noise voids a node's claim (default: 0.05)"
@@ -122,6 +122,7 @@ def _certify(parser: _Parser) -> None:
         default="2",
         help="of the perturbation; 0 counts entries (default: 2)",
     )
+    add("--max-units", type=int, metavar="N", help="quadratic's budget of unstable units (default: 400)")
     add("--limits", type=_numbers, metavar="LOW,HIGH", help="the range of the features, as in --limits=-1,1")
     add = parser.add_argument_group("output").add_argument
     _file(add, "--out", "the table of labels and radii (default: %(default)s)", default="radii.csv")

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.gaussian import symmetric_root
-from uamp.noise.laws import Entries, Law, gaussian_tail
+from uamp.noise.laws import Entries, Law
+from uamp.noise.tails import gaussian_tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class NoiseField:
         """Each entry, before the weight, lies between these but for that probability."""
         if self.law:
             return self.law.extremes(log_probability)
-        reach = gaussian_tail(log_probability - np.log(2)) * self._std(self.cov)
+        reach = gaussian_tail(log_probability - np.log(2))[0] * self._std(self.cov)
         return -reach, reach
 
     def _std(self, cov: Float[np.ndarray, "#nodes width *width"]) -> Entries:

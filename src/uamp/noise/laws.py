@@ -1,7 +1,6 @@
 """Noise that is not Gaussian: how to draw it, and bounds on its tails."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,28 +9,9 @@ from scipy import special
 
 from uamp._util.arithmetic import ratio
 from uamp.errors import UampError
+from uamp.noise.tails import Tail, hoeffding_tail, laplace_tail
 
 Entries = Float[np.ndarray, "#nodes features"]
-Tail = Callable[[np.ndarray], np.ndarray]
-"""From the logarithm of a probability to a t, such that `a . noise` exceeds `t sqrt(a' V a)` no more often.
-
-It holds for every vector a, where V is the noise's variance proxy, and grows as the probability falls.
-"""
-
-
-def gaussian_tail(log_probability: np.ndarray) -> np.ndarray:
-    return -special.ndtri_exp(log_probability)
-
-
-def hoeffding_tail(log_probability: np.ndarray) -> np.ndarray:
-    """For independent sub-Gaussian entries, whose tail is below `exp(-t^2 / 2)`."""
-    return np.sqrt(-2 * log_probability)
-
-
-def laplace_tail(log_probability: np.ndarray) -> np.ndarray:
-    """Chernoff's `exp(-s t sqrt(2)) / (1 - s^2)`, at `s^2 = L / (L + 2)` for the probability exp(-L)."""
-    level = -log_probability
-    return (level + np.log1p(level / 2)) * np.sqrt((level + 2) / (2 * level))
 
 
 class Law(ABC):

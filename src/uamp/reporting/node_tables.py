@@ -102,7 +102,7 @@ def _with_radii(
     # Smoothing certifies its own majority vote, which says nothing if the model's label differs.
     table.insert(2, "radius", np.where(certificate.label == margins.label, certificate.radius, 0))
     return table.assign(
-        method=certificate.method,
+        method=certificate.method if certificate.proved_by is None else certificate.proved_by,
         guarantee=certificate.guarantee,
         delta=certificate.delta,
         norm=norm_name(certificate.norm),

@@ -73,7 +73,7 @@ def largest_gains(
                     used, last_used = used + (value != 0), (channel if value != 0 else last_used)
                 lengths[k] = np.sqrt(squares)
                 lists[k] = last_used if used == 1 and len(weight) else len(order) - 1
-            longest = lengths.argmax()
+            longest = int(lengths.argmax())
             for step in range(size):
                 k = longest if step == 0 else 0 if step == longest else step  # The longest fills the list.
                 row, own = first + k, lists[k]

@@ -63,7 +63,7 @@ def test_an_sgc_has_the_closed_form(noise):
 
 
 @pytest.mark.parametrize("noise", NOISES)
-def test_relus_that_stay_active_cost_only_their_third_of_delta(noise):
+def test_relus_that_stay_active_cost_none_of_delta(noise):
     case = random_case(0, noise=noise).with_noise_scaled(0.1)
     (first, _), (second, _), (last, _) = case.layers
     case.layers = [(first, np.full(len(second), 1e3)), (second, np.full(len(last), 1e5)), (last[:, :2], 0)]
@@ -73,9 +73,9 @@ def test_relus_that_stay_active_cost_only_their_third_of_delta(noise):
     if noise == "coupled":
         case.input_cov = np.kron(np.eye(14), case.noise.cov)
     weight, logits = first @ second @ last[:, :2], case.logits(case.features)
-    expected = closed_form(np.eye(14), weight, logits, case.input_cov, 0.05 * 2 / 3)
+    expected = closed_form(np.eye(14), weight, logits, case.input_cov, 0.05)
     radius = uamp.certify(*case.arguments).radius
-    assert (radius <= expected).all()
+    assert (radius <= expected * (1 + 1e-9)).all()
     assert radius == pytest.approx(expected, rel=0.01)  # Where the search for eps stops.
 
 
@@ -105,10 +105,9 @@ def test_nodes_outside_the_receptive_field_cost_no_delta():
 def test_the_grid_rounds_up_a_little_and_keeps_its_own_points():
     rng = np.random.default_rng(0)
     eps = np.append(10 ** rng.uniform(-30, 30, 1000), [0, 0.5, 1, np.nextafter(1, 2), np.inf])
-    t = rng.uniform(0, 9, len(eps))
-    points = next_on_grid(eps, t)
-    assert ((eps <= points[:, 0]) & (points[:, 0] <= 1.19 * eps) & (t <= points[:, 1])).all()
-    assert np.array_equal(next_on_grid(*points.T), points)
+    points = next_on_grid(eps)
+    assert ((eps <= points) & (points <= 1.19 * eps)).all()
+    assert np.array_equal(next_on_grid(points), points)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import uamp
-from oracle import ACTIVATIONS, NOISES, random_case
+from oracle import ACTIVATIONS, NOISES, random_case, share_of_flips
+from uamp.activations import ACTIVATIONS as EVERY_ACTIVATION
+from uamp.activations import activation_of
+from uamp.activations.leaky_relu import LeakyReLU
 from uamp.certificates.linear.concretization import ConcreteBound
-from uamp.certificates.linear.union_bound import UnionBound
-from uamp.models.receptive.subgraphs import SubgraphRows
+from uamp.certificates.linear.failure_budget import FailureBudget
+from uamp.certificates.linear.intermediate_bounds import Intervals
 
 ALONE = uamp.Graph.from_edges([], 1)
 NO_NOISE = uamp.IndependentNoise(0)
@@ -57,18 +60,6 @@ def test_no_point_of_a_fine_grid_within_the_radius_has_another_label(activation)
         assert (logits.argmax(axis=2) == certificate.label).all()
 
 
-def share_of_flips(case, certificate, draws):
-    """Draw the noise, and attack each node of each draw: the draws are the components of one graph."""
-    nodes = len(case.features)
-    edges = (case.edges + nodes * np.arange(draws)[:, None, None]).reshape(-1, 2)
-    graph = uamp.Graph.from_edges(edges, nodes * draws, np.tile(case.edge_weights, draws))
-    noisy = case.sample_inputs(draws, seed=0).reshape(nodes * draws, -1)
-    attack = uamp.attack(case.arguments[0], graph, noisy, norm=certificate.norm)
-    relabelled = attack.label.reshape(draws, nodes) != certificate.label
-    flipped = relabelled | (attack.radius.reshape(draws, nodes) < certificate.radius)
-    return flipped.mean(axis=0)[(certificate.radius > 0) & np.isfinite(certificate.radius)]
-
-
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("noise", NOISES)
 def test_noise_and_then_an_attack_at_the_radius_flip_at_most_delta(activation, noise):
@@ -77,9 +68,9 @@ def test_noise_and_then_an_attack_at_the_radius_flip_at_most_delta(activation, n
     weight, bias = case.layers[-1]
     case.layers[-1] = weight, bias - case.logits(case.features).mean(axis=0)  # So that the classes compete.
     certificate = uamp.certify(*case.arguments, method=uamp.Linear(norm=norm), delta=0.3)
-    shares = share_of_flips(case, certificate, draws=200)
+    shares = share_of_flips(case, certificate, draws=400)
     assert len(shares) >= 2
-    assert shares.max() <= 0.3
+    assert shares.max() <= stats.binom.ppf(0.999, 400, 0.3) / 400  # The proof can spend all of delta.
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -107,29 +98,57 @@ def test_noise_that_only_the_hidden_units_see_is_paid_for(passes, delta, gated):
     assert exact / 2 < radius[0] <= exact
 
 
-@pytest.mark.parametrize("delta", [1e-12, 0.05, 0.99])
-def test_the_events_of_a_proof_fail_with_at_most_delta_in_all(delta):
-    rng, union_bound = np.random.default_rng(0), UnionBound(delta)
-    levels = [
-        SubgraphRows(np.zeros(9, int), np.array([0, 1, 4, 9])),
-        SubgraphRows(np.zeros(4, int), np.array([0, 2, 3, 4])),
-    ]
-    gap_shares = {
-        k: rng.random((len(level.rows), 3)) ** 8 * (rng.random((len(level.rows), 3)) < 0.5)
-        for k, level in enumerate(levels)
-    }
-    each, largest = union_bound.hidden_t(levels, gap_shares)
-    margin_t = union_bound.margin_t(
-        5 * rng.random((3, 4)), ConcreteBound(*rng.random((3, 3, 4)) * (rng.random((3, 3, 4)) < 0.8))
-    )
-    for target in range(3):
-        own = np.concatenate(
-            [each[k][slice(*level.starts[target : target + 2])].ravel() for k, level in enumerate(levels)]
-        )
-        spent = 2 * special.ndtr(-own).sum() + special.ndtr(-margin_t[target]).sum()
-        assert delta / 2 < spent <= delta * (1 + 1e-9)
-        assert 0 <= own.min() <= own.max() <= largest[target]
-    assert (margin_t >= 0).all()
+@pytest.mark.parametrize("delta", [1e-6, 0.05, 0.6])
+def test_the_margins_fail_with_at_most_delta_wherever_the_excess_falls(delta):
+    """The worst excess lifts just the draws that lie nearest below the threshold."""
+    rng = np.random.default_rng(0)
+    margin, (gap, std, dual_norm, excess) = 20 + rng.random((9, 3)), rng.random((4, 9, 3)) + 1e-3
+    excess *= 10.0 ** -np.arange(9)[:, None]
+    radii, _ = FailureBudget(delta).radii(margin, ConcreteBound(gap, std, dual_norm, excess, excess))
+    slack = (margin - gap - radii.min(axis=1, keepdims=True) * dual_norm) / std
+
+    def chance(threshold, mean):
+        def lift(start):
+            mass = special.ndtr(-start) - special.ndtr(-threshold)
+            return threshold * mass - stats.norm.pdf(start) + stats.norm.pdf(threshold)
+
+        return special.ndtr(-optimize.brentq(lambda start: lift(start) - mean, -10, threshold))
+
+    spent = np.vectorize(chance)(slack, delta * excess / std).sum(axis=1)
+    assert (spent <= delta * (1 + 1e-6)).all()
+    assert (spent > delta / 2).all()
+
+
+@pytest.mark.parametrize("name", [*EVERY_ACTIVATION, -0.5, 3])
+def test_the_violations_bound_the_integrals_of_how_far_the_lines_are_crossed(name):
+    """Each end overshoots by its own noise, and by an excess that comes on the very same draws."""
+    rng, delta = np.random.default_rng(0), 0.1
+    activation = activation_of(name) if isinstance(name, str) else LeakyReLU(name)
+    centre, gap, std = rng.normal(0, 2, (1, 300)), rng.random((1, 300)), 10 ** rng.uniform(-2, 0.5, (1, 300))
+    y = np.linspace(0, 9, 1500)[:, None, None]
+    weights = stats.norm.pdf(y) * 9 / 1499 / delta
+    excess = std * rng.exponential(1, std.shape) * (y > rng.uniform(2, 6, std.shape))
+    end = ConcreteBound(gap, std, 0 * gap, (weights * excess).sum(0), np.sqrt((weights * excess**2).sum(0)))
+    intervals = Intervals(activation, centre, (end, end), np.zeros((1, 1)), FailureBudget(delta).cut(0.2))
+    lines = intervals.relaxation(rng.normal(size=centre.shape))
+    change = np.array([-1, 1])[:, None, None, None] * (gap + std * y + excess)
+    moved = activation.function(centre + change) - activation.function(centre)
+    under, over = lines.lower_slope * change - lines.lower_gap, lines.upper_slope * change + lines.upper_gap
+    crossed = np.array([under - moved, moved - over]).clip(min=0)
+    mean, square = ((weights * crossed**power).sum(axis=(1, 2)) for power in (1, 2))
+    bound = intervals.violation(lines)
+    assert (mean <= bound[:, 0] + 1e-12).all()
+    assert (np.sqrt(square) <= bound[:, 1] + 1e-12).all()
+    assert (mean > 0.6 * bound[:, 0] + 1e-12).any()
+
+
+def test_many_copies_of_a_unit_cost_no_more_of_the_radius_than_one():
+    def radius(copies):
+        first, last = np.tile([[1.0, -1]], copies), np.tile([[0, 1 / copies]], (2 * copies, 1))
+        model = uamp.GCN.from_weights([(first, None), (last, [1, 0])])
+        return uamp.certify(model, ALONE, [[0]], uamp.IndependentNoise(0.2)).radius
+
+    assert radius(500) == pytest.approx(radius(1))
 
 
 def test_tiny_logits_in_the_tail_of_a_sigmoid_keep_their_order():

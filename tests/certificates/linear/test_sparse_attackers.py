@@ -9,7 +9,7 @@ from scipy import optimize, stats
 import uamp
 from branching import Branching
 from oracle import random_case
-from uamp.noise.laws import hoeffding_tail, laplace_tail
+from uamp.noise.tails import gaussian_tail, hoeffding_tail, laplace_tail
 from uamp.specification.constraints import room_within
 
 NO_NOISE = uamp.IndependentNoise(0)
@@ -166,15 +166,22 @@ def test_noise_that_is_drawn_and_then_attacked_at_the_radius_flips_within_delta(
 
 @pytest.mark.parametrize("probability", [0.3, 0.05, 1e-4, 1e-12])
 def test_the_tails_lie_beyond_the_true_quantiles_of_one_entry_and_of_many(probability):
-    level = np.log(probability)
-    assert stats.laplace(scale=0.5**0.5).isf(probability) < laplace_tail(level)
-    assert stats.norm.isf(probability) < min(laplace_tail(level), hoeffding_tail(level))
+    level, beyond = np.log(probability), np.array([0, 0.5, 3])
+    for tail, laws in {
+        gaussian_tail: [stats.norm],
+        hoeffding_tail: [stats.norm],
+        laplace_tail: [stats.norm, stats.laplace(scale=0.5**0.5)],
+    }.items():
+        t, rate = tail(level)
+        assert all((law.logsf(t + beyond) <= level - rate * beyond + 1e-9).all() for law in laws)
     for chance in (1e-3, 0.1, 0.5, 0.9):
         field = uamp.FlipNoise(chance).on(uamp.Graph.from_edges([], 1), np.zeros(1, int), np.zeros((1, 1)))
         proxy = field.law.tail_bound()[1].item()
         for count in (1, 10, 1000):
             assert (
-                stats.binom.sf(count * chance + hoeffding_tail(level) * (count * proxy) ** 0.5, count, chance)
+                stats.binom.sf(
+                    count * chance + hoeffding_tail(level)[0] * (count * proxy) ** 0.5, count, chance
+                )
                 <= probability
             )
 

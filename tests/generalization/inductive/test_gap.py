@@ -82,9 +82,9 @@ def test_the_loss_constant_is_reached_where_the_model_is_confidently_wrong():
     weight = np.array([[3.0, 0, 1], [0, 4, 1]])
     model, graph = uamp.SGC.from_weights(weight, hops=1), uamp.Graph.from_edges([], 2)
     data = Dataset(graph, np.outer([20, 21], [-0.6, 0.8]), np.zeros(2, int))
-    near, far = draw_losses(model, data, NO_NOISE.on(graph, np.arange(2), 2), 1, np.random.default_rng(0))[
-        :, 0
-    ]
+    near, far = draw_losses(
+        model, data, NO_NOISE.on(graph, np.arange(2), data.features), 1, np.random.default_rng(0)
+    )[:, 0]
     assert far - near == pytest.approx(5) == loss_lipschitz(model)
 
 

@@ -5,45 +5,35 @@ Every quantity is a change from its value on the noiseless input, so biases drop
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from uamp._kernels.jit import compiled
-from uamp.certificates.linear.relaxation import Relaxation
+from uamp.certificates.linear.relaxation import Relaxation, Violation
 from uamp.models.form.evaluation import Gradient, Tangent
 from uamp.models.form.operations import Entrywise
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.subgraphs import PerSpec, PerUnit, SpecVectors, Subgraphs
 
 
-class WorstCase(NamedTuple):
-    """The hidden units of one activation, at the input where a bound is lowest."""
-
-    change: PerUnit
-    gap_share: PerUnit
-    """What each unit's line adds to the bound's gap."""
-
-
 @dataclass(frozen=True, eq=False)
 class LinearBound:
-    """Each row of the specification changes by at least `direction . (change of the inputs) - gap`.
+    """Each row of the specification changes by at least `direction . (change of the inputs) - gap - R`.
 
-    That holds as long as every activation's input stays in the interval of its relaxation.
+    The excess R is zero as long as every activation's input stays in the interval of its relaxation.
     """
 
     subgraphs: Subgraphs
     relaxations: Mapping[Entrywise, Relaxation]
     direction: SpecVectors
     gap: PerSpec
+    excess: Float[np.ndarray, "mean+rms targets specs"]
     coefficients: Mapping[Entrywise, SpecVectors]
     """Of each activation's outputs. A positive one took the lower line."""
 
-    def worst_cases(
-        self, change: SpecVectors, spec: Int[np.ndarray, " targets"]
-    ) -> dict[Entrywise, WorstCase]:
-        """Send a change of the inputs forwards, along the lines that one row of the specification took."""
+    def worst_cases(self, change: SpecVectors, spec: Int[np.ndarray, " targets"]) -> dict[Entrywise, PerUnit]:
+        """The hidden units' changes for one of the inputs, along the lines that one row took."""
         found = {}
 
         def along_lines(op: Entrywise, change: SpecVectors) -> SpecVectors:
@@ -51,7 +41,7 @@ class LinearBound:
             coefficient = self.subgraphs.units[op].pick(self.coefficients[op], spec)[:, 0]
             slope = np.where(coefficient > 0, lines.lower_slope, lines.upper_slope)
             offset = np.where(coefficient > 0, -lines.lower_gap, lines.upper_gap)
-            found[op] = WorstCase(change[:, 0], -coefficient * offset)
+            found[op] = change[:, 0]
             return (slope * change[:, 0] + offset)[:, None]
 
         form = self.subgraphs.form
@@ -61,7 +51,10 @@ class LinearBound:
 
 
 def back_substitute(
-    subgraphs: Subgraphs, specification: SpecVectors, relaxations: Mapping[Entrywise, Relaxation]
+    subgraphs: Subgraphs,
+    specification: SpecVectors,
+    relaxations: Mapping[Entrywise, Relaxation],
+    violations: Mapping[Entrywise, Violation],
 ) -> LinearBound:
     """Bound `specification . output` from below. It is a backward pass, with lines for the activations."""
     gap, coefficients = np.zeros(specification.shape[:2]), {}
@@ -71,7 +64,10 @@ def back_substitute(
         return _take_lines(coefficients[op], relaxations[op], subgraphs.units[op].starts, gap)
 
     direction = backward(subgraphs.form, Gradient(substitute_lines), specification)
-    return LinearBound(subgraphs, relaxations, direction, gap, coefficients)
+    excess = np.zeros((2, *gap.shape))
+    for op, crossed in violations.items():
+        _add_excess(coefficients[op], crossed, subgraphs.units[op].starts, excess)
+    return LinearBound(subgraphs, relaxations, direction, gap, excess, coefficients)
 
 
 @compiled
@@ -95,3 +91,27 @@ def _take_lines(
                     # A gap may be infinite, and counts only with a coefficient.
                     gap[target, spec] += c * (gaps[0] if c > 0 else 0.0) - c * (gaps[1] if c < 0 else 0.0)
     return out
+
+
+@compiled
+def _add_excess(
+    coefficients: SpecVectors,
+    crossed: Violation,
+    starts: Int[np.ndarray, " targets+1"],
+    excess: Float[np.ndarray, "mean+rms targets specs"],
+) -> None:
+    """Means add up, and by Minkowski's inequality the root mean squares do at most."""
+    _, specs, channels = coefficients.shape
+    for target in range(excess.shape[1]):
+        for row in range(starts[target], starts[target + 1]):
+            for spec in range(specs):
+                mean = rms = 0.0
+                for k in range(channels):
+                    positive, negative = (
+                        max(coefficients[row, spec, k], 0),
+                        max(-coefficients[row, spec, k], 0),
+                    )
+                    mean += positive * crossed[0, 0, row, k] + negative * crossed[1, 0, row, k]
+                    rms += positive * crossed[0, 1, row, k] + negative * crossed[1, 1, row, k]
+                excess[0, target, spec] += mean
+                excess[1, target, spec] += rms

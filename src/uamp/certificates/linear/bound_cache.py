@@ -1,4 +1,4 @@
-"""A fixed grid of eps and t, and a cache for the intermediate bounds that have been built on it."""
+"""A fixed grid of eps, and a cache for the intermediate bounds that have been built on it."""
 
 from collections.abc import Callable
 
@@ -8,18 +8,15 @@ from jaxtyping import Float, Int
 from uamp.models.receptive.subgraphs import PerTarget, SubgraphRows
 
 STEPS_PER_DOUBLING = 4
-T_STEP = 0.25
 _MANTISSAS = np.array([0, *np.geomspace(0.5, 1, STEPS_PER_DOUBLING + 1), np.inf])
 
-Points = Float[np.ndarray, "targets eps+t"]
-Builder = Callable[[Points, Int[np.ndarray, " targets"]], Float[np.ndarray, "*parts targets width"]]
+Builder = Callable[[PerTarget, Int[np.ndarray, " targets"]], Float[np.ndarray, "*parts targets width"]]
 
 
-def next_on_grid(eps: PerTarget, t: PerTarget) -> Points:
-    """The first point of the grid that is below neither. Zero and infinity are points too."""
+def next_on_grid(eps: PerTarget) -> PerTarget:
+    """The first point of the grid that is not below eps. Zero and infinity are points too."""
     mantissa, exponent = np.frexp(eps)
-    above = _MANTISSAS[np.searchsorted(_MANTISSAS[:-1], mantissa)]
-    return np.column_stack([np.ldexp(above, exponent), np.ceil(t / T_STEP) * T_STEP])
+    return np.ldexp(_MANTISSAS[np.searchsorted(_MANTISSAS[:-1], mantissa)], exponent)
 
 
 class GridCache:
@@ -27,16 +24,14 @@ class GridCache:
 
     def __init__(self, num_rows: int, build: Builder) -> None:
         self._build = build
-        self._points: dict[complex, int] = {}  # A point as one number, which NumPy sorts quickly.
+        self._points: dict[float, int] = {}
         self._places = np.zeros((0, num_rows), np.int32)  # In `_values`, counted from 1.
         self._values, self._count = np.empty((0, 0)), 0
 
-    def read(self, points: Points, units: SubgraphRows) -> Float[np.ndarray, "*parts rows width"]:
+    def read(self, points: PerTarget, units: SubgraphRows) -> Float[np.ndarray, "*parts rows width"]:
         """For each of the rows, at its target's point."""
-        distinct, position = np.unique(np.ascontiguousarray(points).view(complex), return_inverse=True)
-        point = np.array([self._points.setdefault(key, len(self._points)) for key in distinct])[
-            position.ravel()
-        ]
+        distinct, position = np.unique(points, return_inverse=True)
+        point = np.array([self._points.setdefault(key, len(self._points)) for key in distinct])[position]
         self._places = _with_room(self._places, len(self._points))
         keys = units.spread(point) * self._places.shape[1] + units.rows
         missing = np.unique(keys[self._places.take(keys) == 0])
@@ -45,7 +40,7 @@ class GridCache:
         return self._values.take(self._places.take(keys) - 1, axis=-2)
 
     def _add(self, points: Int[np.ndarray, " new"], rows: Int[np.ndarray, " new"]) -> None:
-        new = self._build(np.array(list(self._points))[points, None].view(float), rows)
+        new = self._build(np.array(list(self._points))[points], rows)
         first, self._count = self._count, self._count + len(rows)
         self._values = _with_room(self._values, self._count) if first else new
         self._values[..., first : self._count, :] = new

@@ -14,20 +14,23 @@ from uamp._util.gaussian import clipped_root
 from uamp.certificates.linear.back_substitution import LinearBound
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, SubgraphRows
 from uamp.noise.field import NoiseField
-from uamp.noise.laws import Tail, gaussian_tail
+from uamp.noise.tails import Tail, gaussian_tail
 from uamp.specification.sparse_threat import Threat
 
 
 class ConcreteBound(NamedTuple):
-    """A quantity falls by at most `gap + t * std + eps * dual_norm`.
+    """A quantity falls by at most `gap + eps * dual_norm + std * Y + R`, under any perturbation up to eps.
 
-    That covers any perturbation of size up to eps, and any noise that stays within t standard deviations
-    along the bound's direction.
+    Y is the noise along the bound's direction, in standard deviations. R is the excess: what the hidden units
+    add by leaving their intervals. It is never negative.
     """
 
     gap: np.ndarray
     std: np.ndarray
     dual_norm: np.ndarray
+    excess: np.ndarray
+    excess_rms: np.ndarray
+    """Bounds on the mean of R over delta, and on the root of its mean square over delta."""
 
     def at(self, eps: np.ndarray | float, t: np.ndarray | float) -> np.ndarray:
         # Even an infinite eps does nothing where the direction is zero.
@@ -64,6 +67,10 @@ class Disturbance:
         room = self.threat.room
         return self.mean is None and (room is None or np.array_equal(room.down, room.up))
 
+    @cached_property
+    def is_random(self) -> bool:
+        return bool(self.cov.any())
+
     def concretize(self, bound: LinearBound, eps: PerTarget) -> ConcreteBound:
         """It holds for every eps, and is tightest at this one."""
         direction, sources = bound.direction, bound.subgraphs.sources
@@ -73,7 +80,7 @@ class Disturbance:
             mean = np.broadcast_to(self.mean[sources.rows, None], direction.shape)
             offset = offset - sources.dot(direction, mean.copy()).clip(max=0)
         check_no_overflow("the bounds", std + slope + offset)
-        return ConcreteBound(bound.gap + offset, std, slope)
+        return ConcreteBound(bound.gap + offset, std, slope, *bound.excess)
 
     def worst_input(
         self, bound: LinearBound, spec: Int[np.ndarray, " targets"], eps: PerTarget, t: PerTarget
@@ -81,18 +88,20 @@ class Disturbance:
         """The change of the inputs at which the bound of one row of the specification is lowest."""
         sources = bound.subgraphs.sources
         direction = sources.pick(bound.direction, spec)
-        noise = self._times_cov(direction, sources)
+        noise = self.times_cov(direction, sources)
         std = clipped_root(sources.dot(direction, noise))
         return self.threat.worst_change(direction, eps, sources) - sources.scale(
             noise, ratio(t[:, None], std)
         )
 
     def _std(self, direction: SpecVectors, sources: SubgraphRows) -> PerSpec:
+        if not self.is_random:
+            return np.zeros((len(sources.sizes), direction.shape[1]))
         if self.cov.ndim == 2:
             return np.sqrt(sources.squares(direction, self.cov))
-        return clipped_root(sources.dot(direction, self._times_cov(direction, sources)))
+        return clipped_root(sources.dot(direction, self.times_cov(direction, sources)))
 
-    def _times_cov(self, direction: SpecVectors, sources: SubgraphRows) -> SpecVectors:
+    def times_cov(self, direction: SpecVectors, sources: SubgraphRows) -> SpecVectors:
         cov = sources.gather(self.cov)
         product = direction * cov[:, None] if cov.ndim == 2 else direction @ cov
         if self.coupling is not None:

@@ -1,19 +1,22 @@
 """Intermediate bounds: how far each hidden unit can move from its noiseless value.
 
-A unit's linear bounds are built for an eps and a t on a fixed grid. They then hold for every smaller eps and
-t. So nodes share them, and each is built when a node first needs it.
+A unit's linear bounds are built for an eps on a fixed grid, and then hold for every smaller one. So nodes
+share them, and each is built when a node first needs it.
 """
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from jaxtyping import Float
 
+from uamp.activations.base import Activation
 from uamp.certificates.linear.back_substitution import back_substitute
-from uamp.certificates.linear.bound_cache import GridCache, Points, next_on_grid
+from uamp.certificates.linear.bound_cache import GridCache, next_on_grid
 from uamp.certificates.linear.concretization import ConcreteBound, Disturbance
-from uamp.certificates.linear.relaxation import Relaxation, relax
+from uamp.certificates.linear.failure_budget import Cut, FailureBudget
+from uamp.certificates.linear.relaxation import Relaxation, Violation, relax, relu_leak
+from uamp.certificates.linear.violation import violation
 from uamp.models.form.evaluation import Recording
 from uamp.models.form.operations import Entrywise
 from uamp.models.form.walk import forward
@@ -22,11 +25,43 @@ from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, SubgraphRows, Subgraphs
 
 UNITS_AT_ONCE = 16  # Of one node. It bounds the memory for wide layers.
+# Noise passes each end of a unit's interval with so much of delta. Any values are valid.
+RELU_SHARE, SMOOTH_SHARE = 0.2, 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """The inputs of one activation. `ends` bound how far each falls, and how far it rises."""
+
+    activation: Activation
+    centre: PerUnit
+    ends: tuple[ConcreteBound, ConcreteBound]
+    eps: Float[np.ndarray, "rows 1"]
+    cut: Cut
+
+    @cached_property
+    def reach(self) -> tuple[PerUnit, PerUnit]:
+        """Below the centre, and above it."""
+        below, above = (end.at(self.eps, self.cut.t) for end in self.ends)
+        return below, above
+
+    @property
+    def interval(self) -> tuple[PerUnit, PerUnit]:
+        return self.centre - self.reach[0], self.centre + self.reach[1]
+
+    def relaxation(self, tangent_point: PerUnit) -> Relaxation:
+        return relax(self.activation, self.centre, *self.reach, tangent_point)
+
+    def violation(self, lines: Relaxation) -> Violation:
+        return violation(self.activation, lines, self.interval, self.ends, self.cut)
 
 
 class IntermediateBounds:
-    def __init__(self, field: ReceptiveField, disturbance: Disturbance) -> None:
+    def __init__(
+        self, field: ReceptiveField, disturbance: Disturbance, delta: float, relu_share: float = RELU_SHARE
+    ) -> None:
         self.form, self.disturbance, recording = field.form, disturbance, Recording()
+        self.budget, self._relu_share = FailureBudget(delta, disturbance.tail), relu_share
         forward(field.form, recording, field.inputs)
         self.centres = recording.pre_activations
         self._fields, self._bounds, self._relaxations = {}, {}, {}
@@ -36,55 +71,47 @@ class IntermediateBounds:
             self._bounds[op] = GridCache(len(centre), partial(self._build_bounds, op))
             self._relaxations[op] = GridCache(len(centre), partial(self._build_relaxation, op))
 
-    def relaxation(
-        self,
-        op: Entrywise,
-        units: SubgraphRows,
-        eps: PerTarget,
-        largest_t: PerTarget,
-        t: PerUnit,
-        tangent_point: PerUnit,
-    ) -> Relaxation:
-        """For each unit's own t and its target's eps. No t of the target may exceed its `largest_t`."""
-        bounds = self._bounds_at(op, next_on_grid(eps, largest_t), units)
-        below, above = bounds.at(units.spread(eps)[:, None], t)
-        return relax(op.activation, self.centres[op][units.rows], below, above, tangent_point)
-
-    def _bounds_at(self, op: Entrywise, points: Points, units: SubgraphRows) -> ConcreteBound:
-        if not self._fields[op].form.all_of(Entrywise):
-            # Nothing is relaxed before the first activation, so one bound serves every t, and often any eps.
-            points = np.column_stack([points[:, 0], np.zeros(len(points))])
-            points = np.zeros_like(points) if self.disturbance.threat.is_proportional else points
-        return ConcreteBound(*self._bounds[op].read(points, units))
+    def intervals(self, op: Entrywise, units: SubgraphRows, eps: PerTarget) -> Intervals:
+        """For each unit, at its target's eps."""
+        # Nothing is relaxed before the first activation, so one bound often serves every eps.
+        any_eps = self.disturbance.threat.is_proportional and not self._fields[op].form.all_of(Entrywise)
+        falls, rises = self._bounds[op].read(np.zeros_like(eps) if any_eps else next_on_grid(eps), units)
+        ends, centre = (ConcreteBound(*falls), ConcreteBound(*rises)), self.centres[op][units.rows]
+        cut = self.budget.cut(SMOOTH_SHARE if relu_leak(op.activation) is None else self._relu_share)
+        return Intervals(op.activation, centre, ends, units.spread(eps)[:, None], cut)
 
     def _build_relaxation(
-        self, op: Entrywise, points: Points, rows: Targets
-    ) -> Float[np.ndarray, "4 targets width"]:
+        self, op: Entrywise, points: PerTarget, rows: Targets
+    ) -> Float[np.ndarray, "parts targets width"]:
         """For later units' bounds. A lower line matters where its unit falls, an upper where it rises."""
-        below, above = self._bounds_at(op, points, SubgraphRows.of(rows)).at(points[:, :1], points[:, 1:])
-        tight_at = partial(relax, op.activation, self.centres[op][rows], below, above)
-        down, up = tight_at(-below / 3), tight_at(above / 3)
-        return np.array(Relaxation(down.lower_slope, down.lower_gap, up.upper_slope, up.upper_gap))
+        intervals = self.intervals(op, SubgraphRows.of(rows), points)
+        down, up = intervals.relaxation(-intervals.reach[0] / 3), intervals.relaxation(intervals.reach[1] / 3)
+        lines = Relaxation(down.lower_slope, down.lower_gap, up.upper_slope, up.upper_gap)
+        return np.concatenate([lines, *(intervals.violation(lines) if self.disturbance.is_random else ())])
 
     def _build_bounds(
-        self, op: Entrywise, points: Points, rows: Targets
-    ) -> Float[np.ndarray, "3 signs targets width"]:
+        self, op: Entrywise, points: PerTarget, rows: Targets
+    ) -> Float[np.ndarray, "signs parts targets width"]:
         """The `ConcreteBound` of each unit and of its negative."""
         field, width = self._fields[op], self.centres[op].shape[1]
         symmetric = self.disturbance.is_symmetric and not field.form.all_of(Entrywise)
-        signs = np.array([1.0] if symmetric else [1.0, -1.0])
-        bounds = np.empty((3, 2, len(rows), width))
+        signs, parts = np.array([1.0] if symmetric else [1.0, -1.0]), len(ConcreteBound._fields)
+        bounds = np.empty((2, parts, len(rows), width))
         specs = len(signs) * min(width, UNITS_AT_ONCE)
         for chunk in subgraph_chunks(field, rows, specs * self.disturbance.threat.widest):
             subgraphs = Subgraphs.of(field.form, rows[chunk])
-            relaxations = {
-                earlier: Relaxation(*self._relaxations[earlier].read(points[chunk], units))
-                for earlier, units in subgraphs.units.items()
-            }
+            relaxations, violations = {}, {}
+            for earlier, units in subgraphs.units.items():
+                stored = self._relaxations[earlier].read(points[chunk], units)
+                relaxations[earlier] = Relaxation(*stored[:4])
+                if self.disturbance.is_random:
+                    violations[earlier] = stored[4:].reshape(2, 2, *stored.shape[1:])
             for first in range(0, width, UNITS_AT_ONCE):
                 channels = slice(first, first + UNITS_AT_ONCE)
                 specification = np.tile(np.kron(signs[:, None], np.eye(width)[channels]), (len(chunk), 1, 1))
-                linear = back_substitute(subgraphs, specification, relaxations)
-                bound = np.array(self.disturbance.concretize(linear, points[chunk, 0]))
-                bounds[:, :, chunk, channels] = bound.reshape(3, len(chunk), len(signs), -1).swapaxes(1, 2)
+                linear = back_substitute(subgraphs, specification, relaxations, violations)
+                bound = np.array(self.disturbance.concretize(linear, points[chunk]))
+                bounds[:, :, chunk, channels] = np.moveaxis(
+                    bound.reshape(parts, len(chunk), len(signs), -1), 2, 0
+                )
         return bounds

@@ -13,7 +13,6 @@ from uamp._util.runtime import runtime
 from uamp.certificates.certificate import Guarantee
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
-from uamp.certificates.linear.union_bound import UnionBound
 from uamp.certificates.linear.verifier import Verifier
 from uamp.graphs.graph import Graph
 from uamp.models.form.operations import Entrywise
@@ -69,10 +68,8 @@ class Linear:
             def prove(targets: Targets) -> None:
                 part = field.only(targets)
                 own = threat.only(np.searchsorted(field.sources, part.sources))
-                hidden = IntermediateBounds(part, Disturbance.of(own, part.noise))
-                verifier = Verifier(
-                    part, hidden, margins[targets], UnionBound(delta, hidden.disturbance.tail)
-                )
+                hidden = IntermediateBounds(part, Disturbance.of(own, part.noise), delta)
+                verifier = Verifier(part, hidden, margins[targets])
                 for chunk in subgraph_chunks(part, np.arange(len(targets)), model.num_classes * own.widest):
                     radius[targets[chunk]] = verifier.radii(chunk)
                     advance(len(chunk))
@@ -97,4 +94,4 @@ def _bytes_per_row(field: ReceptiveField) -> float:
     later = max(0, len(field.form.all_of(Entrywise)) - 1)
     noise = field.noise
     own_blocks = len(noise.cov) > 1 and (noise.weight is not None or noise.cov.ndim == 3)
-    return 8 * (2 * own_blocks * field.widths[0] ** 2 + max(field.widths) * (12 + 100 * later))
+    return 8 * (2 * own_blocks * field.widths[0] ** 2 + max(field.widths) * (20 + 100 * later))

@@ -1,4 +1,4 @@
-"""The linear relaxation of an activation: two lines that relax it on an interval.
+"""The linear relaxation of an activation: two lines that enclose it on an interval.
 
 Any slope gives a valid line once it is moved far enough. So the slopes affect only how tight a bound is.
 """
@@ -6,12 +6,16 @@ Any slope gives a valid line once it is moved far enough. So the slopes affect o
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from uamp.activations.base import Activation, Entries
 from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
 from uamp.certificates.linear.relu_relaxation import relax_relu
 from uamp.certificates.linear.smooth_relaxation import relax_smooth
+
+Violation = Float[np.ndarray, "lower+upper mean+rms *entries"]
+"""How far each line is crossed under noise, in the units of a bound's excess."""
 
 
 class Relaxation(NamedTuple):
@@ -26,7 +30,7 @@ class Relaxation(NamedTuple):
 def relax(
     activation: Activation, centre: Entries, below: Entries, above: Entries, tangent_point: Entries
 ) -> Relaxation:
-    """Relaxation that hold for `-below <= d <= above`, and lie close to f at `d = tangent_point`."""
+    """Lines that hold for `-below <= d <= above`, and lie close to f at `d = tangent_point`."""
     unbounded = np.isinf(below + above)
     if unbounded.any():
         lines = relax(
@@ -37,11 +41,18 @@ def relax(
         return Relaxation(*(np.where(unbounded, flat, part) for flat, part in zip(level, lines, strict=True)))
     low, high = centre - below, centre + above
     point = (centre + tangent_point).clip(low, high)
-    if type(activation) is ReLU:
-        return Relaxation(*relax_relu(centre, low, high, point))
+    leak = relu_leak(activation)
+    if leak is None:
+        return Relaxation(*relax_smooth(activation, centre, low, high, point))
+    lines = Relaxation(*relax_relu(centre, low, high, point))
+    if not leak:
+        return lines
+    lower, lower_gap, upper, upper_gap = (1 - leak) * np.array(lines)
+    return Relaxation(leak + lower, lower_gap, leak + upper, upper_gap)
+
+
+def relu_leak(activation: Activation) -> float | None:
+    """The a of a convex `a z + (1 - a) relu(z)`, and None for any other activation."""
     if type(activation) is LeakyReLU and activation.leak <= 1:
-        lower, lower_gap, upper, upper_gap = (1 - activation.leak) * np.array(
-            relax_relu(centre, low, high, point)
-        )
-        return Relaxation(activation.leak + lower, lower_gap, activation.leak + upper, upper_gap)
-    return Relaxation(*relax_smooth(activation, centre, low, high, point))
+        return activation.leak
+    return 0.0 if type(activation) is ReLU else None

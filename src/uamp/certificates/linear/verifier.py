@@ -8,10 +8,9 @@ import numpy as np
 from jaxtyping import Bool
 
 from uamp._util.arithmetic import ratio
-from uamp.certificates.linear.back_substitution import LinearBound, WorstCase, back_substitute
+from uamp.certificates.linear.back_substitution import LinearBound, back_substitute
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.linear.radius_search import MOST_TRIES, CountSearch, RadiusSearch
-from uamp.certificates.linear.union_bound import UnionBound
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
@@ -28,8 +27,6 @@ class _Attempt:
     subgraphs: Subgraphs
     tangent_points: dict[Entrywise, PerUnit]
     """The unit's mean change in the worst cases so far, where its lines should be tight."""
-    gap_shares: dict[Entrywise, PerUnit]
-    """What its lines added to the gap in those cases."""
 
     @classmethod
     def first(cls, hidden: IntermediateBounds, targets: Targets) -> Self:
@@ -37,26 +34,19 @@ class _Attempt:
         points = {
             op: np.zeros((len(subgraphs.units[op].rows), z.shape[1])) for op, z in hidden.centres.items()
         }
-        return cls(targets, subgraphs, points, {op: zeros.copy() for op, zeros in points.items()})
+        return cls(targets, subgraphs, points)
 
-    def learn(self, cases: dict[Entrywise, WorstCase], weight: float, growth: PerTarget) -> None:
+    def learn(self, changes: dict[Entrywise, PerUnit], weight: float, growth: PerTarget) -> None:
         """Add a worst case. If eps shrinks by more than half, all fade, to forget a wild try."""
-        for op, case in cases.items():
-            fade, point = (
-                self.subgraphs.units[op].spread((2 * growth).clip(max=1))[:, None],
-                self.tangent_points[op],
-            )
-            self.tangent_points[op] = fade * (point + weight * (case.change - point))
-            self.gap_shares[op] = fade * (self.gap_shares[op] + case.gap_share)
+        for op, change in changes.items():
+            fade, point = self.subgraphs.units[op].spread((2 * growth).clip(max=1)), self.tangent_points[op]
+            self.tangent_points[op] = fade[:, None] * (point + weight * (change - point))
 
     def only(self, hidden: IntermediateBounds, kept: Bool[np.ndarray, " targets"]) -> Self:
         if kept.all():
             return self
-        points, shares = (
-            {op: part[self.subgraphs.units[op].spread(kept)] for op, part in parts.items()}
-            for parts in (self.tangent_points, self.gap_shares)
-        )
-        return type(self)(self.targets[kept], Subgraphs.of(hidden.form, self.targets[kept]), points, shares)
+        points = {op: part[self.subgraphs.units[op].spread(kept)] for op, part in self.tangent_points.items()}
+        return type(self)(self.targets[kept], Subgraphs.of(hidden.form, self.targets[kept]), points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +54,6 @@ class Verifier:
     field: ReceptiveField
     hidden: IntermediateBounds
     margins: Margins
-    union_bound: UnionBound
 
     def radii(self, targets: Targets) -> PerTarget:
         if not self.hidden.disturbance.threat.is_proportional:
@@ -115,18 +104,24 @@ class Verifier:
             )
             attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
         if search.tries == MOST_TRIES:
-            # Delta is better shared by now, so the noise may leave room for an infinite radius after all.
+            # The lines are better by now, so there may be room for an infinite radius after all.
             search.proved[active[np.isinf(self._for_any_eps(attempt))]] = np.inf
         return search.proved
 
     def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerMargin, PerMargin]:
         """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""
-        margins, units, relaxations = self.margins[attempt.targets], attempt.subgraphs.units, {}
-        if units:
-            each_t, largest_t = self.union_bound.hidden_t(units, attempt.gap_shares)
-            for op, points in attempt.tangent_points.items():
-                relaxations[op] = self.hidden.relaxation(op, units[op], eps, largest_t, each_t[op], points)
-        bound = back_substitute(attempt.subgraphs, margins.specification, relaxations)
-        lead, concrete = margins.values - margins.rounding, self.hidden.disturbance.concretize(bound, eps)
-        t = self.union_bound.margin_t(lead, concrete) if units else self.union_bound.equal_t(lead)
-        return bound, t, concrete.radius(lead, t)
+        margins, disturbance, budget = (
+            self.margins[attempt.targets],
+            self.hidden.disturbance,
+            self.hidden.budget,
+        )
+        relaxations, violations = {}, {}
+        for op, points in attempt.tangent_points.items():
+            intervals = self.hidden.intervals(op, attempt.subgraphs.units[op], eps)
+            relaxations[op] = intervals.relaxation(points)
+            if disturbance.is_random:
+                violations[op] = intervals.violation(relaxations[op])
+        bound = back_substitute(attempt.subgraphs, margins.specification, relaxations, violations)
+        spend = budget.radii if relaxations else budget.equal_radii
+        radii, t = spend(margins.values - margins.rounding, disturbance.concretize(bound, eps))
+        return bound, t, radii

@@ -1,9 +1,10 @@
 """An opaque model and its noisy input. Nothing says which rows an output depends on, so it keeps all."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
+from typing import Self
 
 import numpy as np
 from jaxtyping import Int
@@ -16,7 +17,7 @@ from uamp.models.architectures.bound import GraphModel
 from uamp.models.architectures.opaque import Features, OpaqueModel, Outputs
 from uamp.models.form.evaluation import evaluate
 from uamp.models.model import Model, ready_model
-from uamp.models.receptive.field import ReceptiveField, receptive_field
+from uamp.models.receptive.field import ReceptiveField, Targets, receptive_field
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import IndependentNoise, Noise, check_noise, whole_field
@@ -36,6 +37,9 @@ class OpaqueField:
     @property
     def most_channels(self) -> int:
         return self.inputs.shape[1]
+
+    def only(self, targets: Targets) -> Self:
+        return replace(self, nodes=self.nodes[targets])
 
     def logits(self) -> Outputs:
         return self.model.function(self.inputs)[self.nodes]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uamp.errors import UampError
 from uamp.io.artifacts import FORMAT_VERSION, Record, load_arrays, load_record
 from uamp.io.models.files import read_model
 from uamp.paper.metrics.published_radii import radius_summary, smoothing_errors
@@ -99,6 +100,29 @@ def certificate_rows(brackets: Iterable[Bracket]) -> Iterator[Row]:
                 accuracy_loss=bracket.correct.mean() - bracket.accuracies[method],
                 seconds=bracket.seconds[method],
                 delta=bracket.record["settings"]["delta"],
+            )
+
+
+def ceiling_rows(paths: Iterable[Path]) -> Iterator[Row]:
+    """It raises if a proof exceeds the noiseless attack. A tight one may pass the estimated ceiling."""
+    for path in paths:
+        record, radii = load_record(path), load_arrays(path)
+        if not len(radii["nodes"]):
+            continue
+        if (radii.get("quadratic", 0) > radii["attack"]).any():
+            raise UampError(f"unsound certificate: {path} has a radius of `quadratic` above the attack's")
+        low, high = radii["interval"].T
+        methods = {name: radii[name] for name in ("linear", "quadratic", "ceiling") if name in radii}
+        for method, radius in (methods | {"ceiling-low": low, "ceiling-high": high}).items():
+            positive = radii["ceiling"] > 0
+            yield _row(
+                record,
+                method=method,
+                nodes=len(radius),
+                median_over_attack=np.median(radius / radii["attack"]),
+                median_over_ceiling=pd.Series(radius[positive] / radii["ceiling"][positive]).median(),
+                above_interval=int((radius > high).sum()),
+                seconds=record["seconds"].get(method),
             )
 
 

@@ -1,0 +1,1 @@
+"""The semidefinite bound over the unstable units of a ReLU network."""
