@@ -55,7 +55,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         commands[options.command].error(f"unrecognized arguments: {' '.join(others)}")
     if options.command == "train" and not options.labels and "label_column" not in options:
         commands["train"].error("give --labels, or --label-column for a column of the features")
-    if "noise_std" in options and not any(given(options, NOISE_FLAGS).values()):
+    if (
+        options.command != "train"
+        and "noise_std" in options
+        and not any(given(options, NOISE_FLAGS).values())
+    ):
         commands[options.command].error(
             "give --noise-std, --noise-relative, --noise-flip, --noise-edges or --missing"
         )
@@ -140,11 +144,31 @@ def _train(parser: _Parser) -> None:
     add("--epochs", type=int, help="(default: 200)", **library)
     add("--learning-rate", type=float, default=argparse.SUPPRESS, metavar="RATE", help="(default: 0.01)")
     add("--test-share", type=float, default=0.2, metavar="SHARE", help="of labels to hold out (default: 0.2)")
-    add("--seed", type=int, default=0, metavar="N", help="of the split and the weights (default: 0)")
+    add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
+    _regularisation(parser)
     add = parser.add_argument_group("output").add_argument
     _file(add, "--out", "the model (default: %(default)s)", default="model.safetensors")
     _file(add, "--test-nodes", "a list of the held-out nodes, for --nodes")
     _runtime(parser)
+
+
+def _regularisation(parser: _Parser) -> None:
+    add = parser.add_argument_group("regularisation", argument_default=argparse.SUPPRESS).add_argument
+    share: dict[str, Any] = {"type": float, "metavar": "SHARE"}
+    add("--weight-decay", type=float, metavar="RATE", help="an L2 penalty on the weights (default: 0)")
+    add("--dropout", help="of each convolution's input (default: 0)", **share)
+    add("--radius", type=float, help="also train on a bound of the margins under an attack of this L2 norm")
+    add("--bound-share", help="that bound's part of the loss (default: 0.25)", **share)
+    add("--patience", type=int, metavar="N", help="stop after so many epochs without a lower validation loss")
+    add("--validation-share", help="of the training labels, for --patience (default: 0.2)", **share)
+    noise = parser.add_argument_group("noise to train under, as for certify")
+    add = noise.add_mutually_exclusive_group().add_argument
+    add("--noise-std", metavar="STD", help="the standard deviation")
+    add("--noise-relative", metavar="SHARE", help="the standard deviation over the entry's magnitude")
+    add("--noise-flip", type=_numbers, metavar="P[,DELETE]", help="the probability that a bit flips")
+    kinds = ["gaussian", "uniform", "laplace"]
+    noise.add_argument("--noise-kind", type=str.lower, choices=kinds, help="(default: gaussian)")
+    parser.set_defaults(noise_edges=None, missing=False)
 
 
 def _wl(parser: _Parser) -> None:

@@ -1,20 +1,22 @@
 """`uamp train`."""
 
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
 
 from uamp._util.seeds import derive_seed
 from uamp.cli import summary
-from uamp.cli.data import read_given_data
+from uamp.cli.data import read_given_data, stated_layout
+from uamp.cli.noise import read_given_noise
 from uamp.cli.outputs import TABLES, check_outputs
-from uamp.cli.parser import given
+from uamp.cli.parser import NOISE_FLAGS, given
 from uamp.datasets.splits import sample_nodes
 from uamp.errors import UampError
 from uamp.io.artifacts import make_record
 from uamp.io.models.files import write_model
+from uamp.models.training.regularisation import Regularisation
 from uamp.models.training.train import train
 from uamp.reporting.node_tables import write_node_table
 
@@ -23,17 +25,22 @@ def run(options: Namespace) -> None:
     check_outputs(options, out=[".safetensors"], test_nodes=TABLES)
     if not 0 <= options.test_share < 1:
         raise UampError(f"`test_share=` must be at least 0 and below 1, not {options.test_share:g}")
+    if options.noise_kind and not (options.noise_std or options.noise_relative):
+        raise UampError("`noise_kind=` needs `noise_std=` or `noise_relative=`")
     data = read_given_data(options)
     labelled = data.labels >= 0
     count = int(options.test_share * labelled.sum())
     test = sample_nodes(labelled, count, seed=derive_seed(options.seed, "split"))
     training = np.setdiff1d(np.flatnonzero(labelled), test)
     names = ["hidden", "convolutions", "activation", "epochs", "learning_rate", "seed"]
-    settings = {**train.__kwdefaults__, **given(options, names), "nodes": training}  # type: ignore[dict-item]
-    model = train(data.graph, data.features, data.labels, **settings)
+    settings = {name: train.__kwdefaults__[name] for name in names}  # type: ignore[index]
+    settings |= given(options, [*names, *(field.name for field in fields(Regularisation))])
+    recorded = settings | {"test_share": options.test_share}
+    if any(given(options, NOISE_FLAGS).values()):
+        _, settings["noise"], recorded["noise"] = read_given_noise(options, data, stated_layout(options))
+    model = train(data.graph, data.features, data.labels, nodes=training, **settings)
     model = replace(model, feature_names=data.feature_names, class_names=data.class_names)
 
-    recorded = {name: settings[name] for name in names} | {"test_share": options.test_share}
     write_model(model, options.out, make_record(recorded))
     if options.test_nodes:
         write_node_table(pd.DataFrame({"node": data.graph.names_of(test)}), options.test_nodes)

@@ -11,6 +11,8 @@ from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
 from uamp.models.architectures.initial import initial_gcn
 from uamp.models.architectures.layers import Network
+from uamp.models.training.regularisation import Regularisation
+from uamp.noise.kinds import Noise
 
 MOST_CONVOLUTIONS = 100
 
@@ -26,14 +28,30 @@ def train(
     activation: str = "relu",
     epochs: int = 200,
     learning_rate: float = 0.01,
+    weight_decay: float = 0.0,
+    dropout: float = 0.0,
+    noise: Noise | None = None,
+    radius: float = 0.0,
+    bound_share: float | None = None,
+    patience: int | None = None,
+    validation_share: float | None = None,
     seed: int = 0,
 ) -> Network:
-    """A GCN, trained on the noiseless features by full-batch AdaBelief on the cross-entropy.
+    """A GCN, trained by full-batch AdaBelief on the cross-entropy.
 
     Args:
         labels: (nodes,), classes from 0, or -1 for a node without one.
         nodes: those to train on, if they have a label. None takes all.
         hidden: the width between the convolutions.
+        weight_decay: adds half of this times the sum of the squared weights. The biases are free.
+        dropout: the probability that an entry of a convolution's input is zeroed, in each epoch.
+        noise: each epoch adds a fresh draw of it to the features.
+        radius: if positive, part of the loss is on a bound of the margins under any change of the
+            features with this L2 norm. It takes one or two convolutions, with relu or leaky_relu.
+        bound_share: that part of the loss. None is 0.25.
+        patience: stop after so many epochs without a lower validation loss, and return the best model.
+        validation_share: of the labelled `nodes`, held out for that. None is 0.2.
+        seed: of the weights, the dropout, the noise and the validation nodes.
     """
     check_graph(graph)
     for name, count in {"hidden": hidden, "convolutions": convolutions, "epochs": epochs}.items():
@@ -42,6 +60,15 @@ def train(
     if convolutions > MOST_CONVOLUTIONS or epochs >= 2**31:
         raise UampError(f"training is limited to {MOST_CONVOLUTIONS} convolutions and 2^31 - 1 epochs")
     check_positive(learning_rate, "learning_rate")
+    options = Regularisation(
+        weight_decay=weight_decay,
+        dropout=dropout,
+        noise=noise,
+        radius=radius,
+        bound_share=bound_share,
+        patience=patience,
+        validation_share=validation_share,
+    )
     inputs, classes = finite_array(features, "features"), finite_array(labels, "labels")
     if inputs.ndim != 2 or classes.shape != (graph.num_nodes,):
         raise UampError(
@@ -55,9 +82,12 @@ def train(
     widths = [inputs.shape[1], *[hidden] * (convolutions - 1), int(classes.max()) + 1]
     entries = sum(width * (graph.num_nodes + below) for below, width in pairwise(widths))
     check_memory(32 * entries, "training", "use fewer or narrower layers, and number the classes from 0")
-
-    from uamp.models.training import node_classifier
-
     initial = initial_gcn(widths, activation, seed=seed)
-    problem = graph, inputs, classes.astype(np.int64), training
-    return node_classifier.train(initial, *problem, epochs=epochs, learning_rate=float(learning_rate))
+    options.check_model(initial)
+
+    from uamp.models.training import regularised
+
+    problem = graph, inputs, classes.astype(np.int64), np.flatnonzero(training), options
+    return regularised.train(
+        initial, *problem, epochs=epochs, learning_rate=float(learning_rate), seed=int(seed)
+    )
