@@ -71,6 +71,16 @@ def test_dropout_minimises_the_mean_loss_over_all_masks():
     np.testing.assert_allclose(fitted(dropout=0.3), expected, atol=0.05)
 
 
+def test_dropout_reaches_the_hidden_units_too():
+    # With zero features, the first layer's mask has nothing to drop.
+    problem, options = (
+        (GRAPH, np.zeros((400, 1)), np.arange(400) % 3 == 0),
+        {"activation": "sigmoid", "epochs": 3},
+    )
+    without, dropped = (uamp.train(*problem, **options, dropout=rate).layers[1].weight for rate in (0, 0.9))
+    assert abs(without - dropped).max() > 1e-3
+
+
 def test_early_stopping_keeps_the_least_loss_and_reads_no_further_than_its_patience():
     losses = iter([5, 3, 4, 4, 2, 2, 6, 7, 1])
     assert best_until_stalled(losses, float, patience=3) == 2
