@@ -16,7 +16,7 @@ def gaussian_tail(log_probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hoeffding_tail(log_probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For independent sub-Gaussian entries, whose tail is below `exp(-t^2 / 2)`."""
+    """Only for sub-Gaussian noise, with `E exp(h Y) <= exp(h^2 / 2)`. `quadratic` relies on that too."""
     t = np.sqrt(-2 * log_probability)
     return t, t
 

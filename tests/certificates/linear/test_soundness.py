@@ -1,5 +1,7 @@
 """Attempts to break `linear`."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -12,6 +14,8 @@ from uamp.activations.leaky_relu import LeakyReLU
 from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.failure_budget import FailureBudget
 from uamp.certificates.linear.intermediate_bounds import Intervals
+from uamp.noise.field import NoiseField
+from uamp.noise.kinds import Noise
 
 ALONE = uamp.Graph.from_edges([], 1)
 NO_NOISE = uamp.IndependentNoise(0)
@@ -163,3 +167,13 @@ def test_a_variance_that_cancels_is_not_lost(shared):
     exact = 1 - 0.5 * stats.norm.isf(0.05)
     assert radius <= exact
     assert shared > 1e6 or radius == pytest.approx(exact)
+
+
+def test_nodes_that_share_noise_with_a_diagonal_covariance_do_not_average_it_away():
+    class Shared(Noise):
+        def on(self, graph, nodes, values):
+            return NoiseField(len(nodes), np.ones((1, 1)), 0.99 + 0.01 * np.eye(len(nodes)))
+
+    graph = uamp.Graph.from_edges([*itertools.permutations(range(25), 2)], 25)
+    model = uamp.GCN.from_weights([([[0, 1]], [0, 1])])
+    assert uamp.certify(model, graph, np.zeros((25, 1)), Shared(), nodes=[0]).radius == 0

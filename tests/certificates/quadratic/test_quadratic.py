@@ -12,9 +12,14 @@ import uamp
 from branching import Branching
 from oracle import NOISES, random_case, share_of_flips
 from uamp.activations.leaky_relu import LeakyReLU
+from uamp.certificates.linear.concretization import Disturbance
+from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.quadratic import method, search
 from uamp.certificates.quadratic.interior_point import best_dual
 from uamp.certificates.quadratic.quadratic_tail import envelopes
+from uamp.certificates.quadratic.unstable_units import UnstableUnits
+from uamp.models.receptive.field import receptive_field
+from uamp.specification.sparse_threat import threat_on
 
 ALONE = uamp.Graph.from_edges([], 1)
 NO_NOISE = uamp.IndependentNoise(0)
@@ -189,3 +194,16 @@ def test_an_attack_that_misses_cannot_make_a_radius_false(monkeypatch):
 def test_other_activations_are_refused_by_name():
     with pytest.raises(ValueError, match="ReLU and leaky ReLU, and not tanh"):
         uamp.certify(*random_case(0, "tanh").arguments, method="quadratic")
+
+
+def test_a_chord_that_was_widened_pays_for_its_own_slope():
+    noise, delta = uamp.IndependentNoise(1), 0.05
+    t = stats.norm.isf(method.END_SHARE * delta)
+    model = uamp.GCN.from_weights([([[1]], [t + 1 - 1e-12]), ([[0, 1]], [100, 0])])
+    field = receptive_field(model, ALONE, [[0]], noise, None)
+    disturbance = Disturbance.of(threat_on(field, np.zeros((1, 1)), 2, None, None), field.noise)
+    hidden = IntermediateBounds(field, disturbance, delta, method.END_SHARE)
+    (layer,) = UnstableUnits.at(field, hidden, 1.0).layers.values()
+    slope, below = layer.high / (layer.high - layer.low), stats.norm.expect(lambda y: y - t, lb=t)
+    assert layer.unstable.all()
+    assert layer.violation >= slope * below / delta

@@ -97,7 +97,7 @@ class Disturbance:
     def _std(self, direction: SpecVectors, sources: SubgraphRows) -> PerSpec:
         if not self.is_random:
             return np.zeros((len(sources.sizes), direction.shape[1]))
-        if self.cov.ndim == 2:
+        if self.cov.ndim == 2 and self.coupling is None:
             return np.sqrt(sources.squares(direction, self.cov))
         return clipped_root(sources.dot(direction, self.times_cov(direction, sources)))
 

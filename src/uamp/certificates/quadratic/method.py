@@ -22,7 +22,7 @@ from uamp.models.form.operations import Entrywise
 from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerTarget
-from uamp.noise.tails import laplace_tail
+from uamp.noise.tails import hoeffding_tail
 from uamp.specification.constraints import checked_mask
 from uamp.specification.margins import Margins
 from uamp.specification.sparse_threat import threat_on
@@ -63,7 +63,7 @@ class Quadratic:
         linear = Linear(mask=self.mask).radii(model, graph, features, field, margins, delta)
         radius, threat = linear.copy(), threat_on(field, features, 2, self.mask, None)
         # The noise enters squared, which needs tails as light as a Gaussian's.
-        if leaks and not (field.noise.law and field.noise.law.tail_bound()[0] is laplace_tail):
+        if leaks and (not field.noise.law or field.noise.law.tail_bound()[0] is hoeffding_tail):
             found = attack(model, graph, features, mask=self.mask, nodes=field.nodes)
             leading = (margins.values > margins.rounding).all(axis=1)
             targets = np.flatnonzero(leading & np.isfinite(found.radius)).tolist()
@@ -74,7 +74,7 @@ class Quadratic:
                     threat.only(np.searchsorted(field.sources, own.sources)), own.noise
                 )
                 hidden = IntermediateBounds(own, disturbance, delta, END_SHARE)
-                one, ends = margins[np.array([target])], (linear[target], found.radius[target])
+                one, ends = margins[np.array([target])], (linear[target], (1 - 1e-6) * found.radius[target])
                 return searched_radius(own, hidden, one, *ends, self.max_units)
 
             with progress("quadratic", len(targets), "nodes") as advance:

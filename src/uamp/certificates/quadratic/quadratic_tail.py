@@ -1,4 +1,4 @@
-"""Tail bounds for `W = sum(slopes * x + curvatures * x^2)`, with independent x and curvatures above 0."""
+"""Tail bounds for `W = sum(slopes * x + curvatures * x^2)`, for standard x and curvatures above 0."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Envelopes(NamedTuple):
 
 
 def envelopes(slopes: Components, curvatures: Components, *, gaussian: bool) -> Envelopes:
-    """Chernoff's bound `M(s) exp(-s w)` holds for all sub-Gaussian x, with the Gaussian's M.
+    """Chernoff's bound `M(s) exp(-s w)` holds for any sub-Gaussian vector x, with the Gaussian's M.
 
     For Gaussian x, the inversion of M along `s + i v` gives a far smaller factor: the integral of
     `|M(s + i v)| / (pi |s + i v|)` over positive v. It falls with v, so a sum over left ends bounds it.

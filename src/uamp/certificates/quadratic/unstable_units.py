@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float
 
+from uamp._util.arithmetic import ratio
 from uamp._util.runtime import check_memory
 from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
@@ -22,7 +23,7 @@ from uamp.models.receptive.subgraphs import PerUnit, SpecVectors, SubgraphRows
 from uamp.specification.margins import Margins
 from uamp.specification.threat_model import ThreatModel
 
-SLIVER = 1e-6  # An unstable unit's interval reaches at least so much of its width across 0.
+SLIVER = 1e-6  # An unstable unit's interval is widened until so much of it lies on each side of 0.
 
 
 def leak_of(op: Entrywise) -> float:
@@ -51,8 +52,12 @@ class Layer:
         rows = np.arange(len(hidden.centres[op]))
         intervals = hidden.intervals(op, _one_target(rows), np.array([eps]))
         (low, high), relu = intervals.interval, replace(intervals, activation=ReLU())
-        violation = relu.violation(relu.relaxation(np.zeros_like(low)))[1, 0]
-        return cls(intervals.centre, low, high, (low < 0) & (high > 0), leak_of(op), violation)
+        unstable, lines = (low < 0) & (high > 0), relu.relaxation(np.zeros_like(low))
+        sliver = SLIVER * (high - low)
+        low, high = np.where(unstable, [np.minimum(low, -sliver), np.maximum(high, sliver)], [low, high])
+        chord = np.where(unstable, ratio(high, high - low), lines.upper_slope)
+        violation = relu.violation(lines._replace(upper_slope=chord))[1, 0]
+        return cls(intervals.centre, low, high, unstable, leak_of(op), violation)
 
     @property
     def slope(self) -> PerUnit:
@@ -92,7 +97,7 @@ class UnstableUnits:
             start += np.einsum("rsw,rw->s", direction, disturbance.mean)
         attack, noise = self._grams(direction / scale[:, None])
         chord_excess, margin_excess = self._excess(margins)
-        ends = np.maximum([high / width, -low / width], SLIVER)
+        ends = np.array([high, -low]) / width
         on_relus, start = on_relus * width / scale[:, None], start / scale
         programs = []
         for other, excess in enumerate(margin_excess / lead):
