@@ -22,6 +22,7 @@ from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.noise.kinds import IndependentNoise, Noise, check_noise
 from uamp.specification.constraints import Limits, Room
 from uamp.specification.margins import ROUNDING, Margins
+from uamp.specification.rotation import rotated
 from uamp.specification.sparse_threat import SparseThreat, Threat, threat_on
 from uamp.specification.threat_model import ThreatModel
 
@@ -148,6 +149,7 @@ def _attack_all(field: Field, features: np.ndarray, threat: Threat, seed: int) -
         chunks = list(np.arange(count)[:, None])
     else:
         margins = Margins(field.logits())
+        field, threat = rotated(field, threat, features)
         chunks = subgraph_chunks(field, np.arange(count), field.widths[-1] * threat.widest)
     attacker = (
         SparseAttacker(field, features, threat, margins)

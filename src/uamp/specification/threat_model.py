@@ -28,6 +28,7 @@ class ThreatModel:
     widest: int
     """The most channels that a move or a layer has."""
     room: Room | None = None
+    on_all_features: bool = False
 
     @classmethod
     def on(
@@ -45,7 +46,7 @@ class ThreatModel:
         basis = np.zeros((len(weight), len(reduced)))
         basis[features] = span
         allowed = allowed.any(axis=1, keepdims=True).repeat(len(reduced), axis=1)
-        return cls(float(norm), allowed, reduced, basis, field.most_channels)
+        return cls(float(norm), allowed, reduced, basis, field.most_channels, None, bool(features.all()))
 
     def only(self, sources: Int[np.ndarray, " rows"]) -> Self:
         allowed = self.allowed if len(self.allowed) == 1 else self.allowed[sources]

@@ -6,7 +6,7 @@ from scipy import stats
 
 import uamp
 from oracle import ACTIVATIONS, NOISES, random_case
-from uamp.certificates.linear import intermediate_bounds
+from uamp.certificates.linear import intermediate_bounds, method
 from uamp.certificates.linear.bound_cache import next_on_grid
 from uamp.models.receptive import chunking
 
@@ -184,3 +184,24 @@ def test_a_search_that_never_fails_ends_in_a_radius():
     arguments = uamp.GCN.from_weights(layers, "tanh"), ALONE, [[0, 0]], NO_NOISE
     # The last hidden units are tanh(1 - b) and tanh(2 + a), whose difference never makes up for the bias.
     assert uamp.certify(*arguments, method=uamp.Linear(norm=np.inf)).radius.tolist() == [np.inf]
+
+
+@pytest.mark.parametrize("std", [0, 0.002, np.linspace(0, 0.002, 8)[:, None], np.linspace(0, 0.002, 90)])
+def test_a_wide_model_gets_the_radii_that_it_gets_without_any_shortcut(std, monkeypatch):
+    rng = np.random.default_rng(0)
+    layers = [
+        (rng.normal(size=pair) / 8, rng.normal(size=pair[1]) / 8) for pair in [(90, 70), (70, 20), (20, 3)]
+    ]
+    graph, features = random_case(0, nodes=8).arguments[1], rng.normal(size=(8, 90))
+    arguments, mask = (uamp.GCN.from_weights(layers), graph, features), np.arange(8) != 2
+
+    def radii():
+        proved = uamp.certify(*arguments, uamp.IndependentNoise(std), method=uamp.Linear(mask=mask)).radius
+        return np.array([proved, uamp.attack(*arguments, mask=mask).radius])
+
+    monkeypatch.setattr(method, "thread_count", lambda: 3)
+    quick = radii()
+    for module in ("certificates.linear.method", "attacks.attack"):
+        monkeypatch.setattr(f"uamp.{module}.rotated", lambda field, threat, _: (field, threat))
+    assert quick[0].any()
+    assert quick == pytest.approx(radii(), rel=1e-5)

@@ -57,61 +57,51 @@ def back_substitute(
     violations: Mapping[Entrywise, Violation],
 ) -> LinearBound:
     """Bound `specification . output` from below. It is a backward pass, with lines for the activations."""
-    gap, coefficients = np.zeros(specification.shape[:2]), {}
+    losses, coefficients = np.zeros((3, *specification.shape[:2])), {}
 
     def substitute_lines(op: Entrywise, direction: SpecVectors) -> SpecVectors:
-        coefficients[op] = np.ascontiguousarray(direction)
-        return _take_lines(coefficients[op], relaxations[op], subgraphs.units[op].starts, gap)
+        coefficients[op], lines = np.ascontiguousarray(direction), relaxations[op]
+        starts = subgraphs.units[op].starts
+        _add_losses(coefficients[op], lines.lower_gap, lines.upper_gap, starts, losses[0])
+        # Means add up, and by Minkowski's inequality the root mean squares do at most.
+        for part, (lower, upper) in enumerate(violations[op].swapaxes(0, 1) if op in violations else (), 1):
+            _add_losses(coefficients[op], lower, upper, starts, losses[part])
+        return _take_lines(coefficients[op], lines.lower_slope, lines.upper_slope)
 
     direction = backward(subgraphs.form, Gradient(substitute_lines), specification)
-    excess = np.zeros((2, *gap.shape))
-    for op, crossed in violations.items():
-        _add_excess(coefficients[op], crossed, subgraphs.units[op].starts, excess)
-    return LinearBound(subgraphs, relaxations, direction, gap, excess, coefficients)
+    return LinearBound(subgraphs, relaxations, direction, losses[0], losses[1:], coefficients)
 
 
 @compiled
-def _take_lines(
-    coefficients: SpecVectors, lines: Relaxation, starts: Int[np.ndarray, " targets+1"], gap: PerSpec
-) -> SpecVectors:
-    """The lower line for a positive coefficient and the upper line for a negative one. Adds to `gap`."""
-    lower_slope, lower_gap, upper_slope, upper_gap = lines
-    _, specs, channels = coefficients.shape
+def _take_lines(coefficients: SpecVectors, lower: PerUnit, upper: PerUnit) -> SpecVectors:
+    """The lower line's slope for a positive coefficient, and the upper line's for a negative one."""
+    rows, specs, channels = coefficients.shape
     out = np.empty_like(coefficients)
-    for target in range(len(gap)):
-        for row in range(starts[target], starts[target + 1]):
+    for row in range(rows):
+        for spec in range(specs):
             for k in range(channels):
-                slopes, gaps = (
-                    (lower_slope[row, k], upper_slope[row, k]),
-                    (lower_gap[row, k], upper_gap[row, k]),
-                )
-                for spec in range(specs):
-                    c = coefficients[row, spec, k]
-                    out[row, spec, k] = c * (slopes[0] if c > 0 else slopes[1])
-                    # A gap may be infinite, and counts only with a coefficient.
-                    gap[target, spec] += c * (gaps[0] if c > 0 else 0.0) - c * (gaps[1] if c < 0 else 0.0)
+                c, slopes = coefficients[row, spec, k], (lower[row, k], upper[row, k])
+                out[row, spec, k] = c * (slopes[0] if c > 0 else slopes[1])
     return out
 
 
 @compiled
-def _add_excess(
+def _add_losses(
     coefficients: SpecVectors,
-    crossed: Violation,
+    lower: PerUnit,
+    upper: PerUnit,
     starts: Int[np.ndarray, " targets+1"],
-    excess: Float[np.ndarray, "mean+rms targets specs"],
+    out: PerSpec,
 ) -> None:
-    """Means add up, and by Minkowski's inequality the root mean squares do at most."""
+    """What each unit loses on the line that it takes. That may be infinite, and counts only with a coefficient."""
     _, specs, channels = coefficients.shape
-    for target in range(excess.shape[1]):
+    sums = np.empty((specs, channels))  # One for each channel, so that the inner loop can use SIMD.
+    for target in range(len(out)):
+        sums[:] = 0
         for row in range(starts[target], starts[target + 1]):
             for spec in range(specs):
-                mean = rms = 0.0
                 for k in range(channels):
-                    positive, negative = (
-                        max(coefficients[row, spec, k], 0),
-                        max(-coefficients[row, spec, k], 0),
-                    )
-                    mean += positive * crossed[0, 0, row, k] + negative * crossed[1, 0, row, k]
-                    rms += positive * crossed[0, 1, row, k] + negative * crossed[1, 1, row, k]
-                excess[0, target, spec] += mean
-                excess[1, target, spec] += rms
+                    c, loss = coefficients[row, spec, k], (lower[row, k], upper[row, k])
+                    sums[spec, k] += c * (loss[0] if c > 0 else 0.0) - c * (loss[1] if c < 0 else 0.0)
+        for spec in range(specs):
+            out[target, spec] += sums[spec].sum()

@@ -16,6 +16,7 @@ from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, Sub
 from uamp.noise.field import NoiseField
 from uamp.noise.tails import Tail, gaussian_tail
 from uamp.specification.sparse_threat import Threat
+from uamp.specification.threat_model import ThreatModel
 
 
 class ConcreteBound(NamedTuple):
@@ -55,7 +56,16 @@ class Disturbance:
     @classmethod
     def of(cls, threat: Threat, noise: NoiseField) -> Self:
         tail, proxy = noise.law.tail_bound() if noise.law else (gaussian_tail, noise.cov)
-        cov = replace(noise, cov=proxy).weighted_cov()
+        basis = threat.basis if isinstance(threat, ThreatModel) else None
+        if (
+            basis is not None
+            and basis is noise.weight
+            and proxy.ndim == 2
+            and not np.ptp(proxy, axis=1).any()
+        ):
+            cov = proxy[:, : basis.shape[1]]  # Isotropic noise looks the same in any orthonormal basis.
+        else:
+            cov = replace(noise, cov=proxy).weighted_cov()
         if cov.ndim == 3:
             # A variance is then a sum with both signs, and this keeps rounding from making it too small.
             cov = cov * (1 + 1e-14 * np.eye(cov.shape[1]))
@@ -70,6 +80,23 @@ class Disturbance:
     @cached_property
     def is_random(self) -> bool:
         return bool(self.cov.any())
+
+    @cached_property
+    def row_weights(self) -> Float[np.ndarray, "#sources attack+noise"] | None:
+        """If only the length of each row of a direction matters: the weights of their squares."""
+        threat = self.threat
+        if (
+            not isinstance(threat, ThreatModel)
+            or threat.norm != 2
+            or threat.room
+            or threat.weight is not None
+        ):
+            return None
+        if self.cov.ndim == 3 or self.mean is not None or self.coupling is not None:
+            return None
+        if np.ptp(self.cov, axis=1).any() or (threat.allowed != threat.allowed[:, :1]).any():
+            return None
+        return np.column_stack(np.broadcast_arrays(threat.allowed[:, 0], self.cov[:, 0]))
 
     def concretize(self, bound: LinearBound, eps: PerTarget) -> ConcreteBound:
         """It holds for every eps, and is tightest at this one."""

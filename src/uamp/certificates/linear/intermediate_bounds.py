@@ -4,17 +4,20 @@ A unit's linear bounds are built for an eps on a fixed grid, and then hold for e
 share them, and each is built when a node first needs it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from jaxtyping import Float
 
+from uamp._kernels.threads import in_order
 from uamp.activations.base import Activation
 from uamp.certificates.linear.back_substitution import back_substitute
 from uamp.certificates.linear.bound_cache import GridCache, next_on_grid
 from uamp.certificates.linear.concretization import ConcreteBound, Disturbance
 from uamp.certificates.linear.failure_budget import Cut, FailureBudget
+from uamp.certificates.linear.first_hop import FirstHop
 from uamp.certificates.linear.relaxation import Relaxation, Violation, relax, relu_leak
 from uamp.certificates.linear.violation import violation
 from uamp.models.form.evaluation import Recording
@@ -58,10 +61,16 @@ class Intervals:
 
 class IntermediateBounds:
     def __init__(
-        self, field: ReceptiveField, disturbance: Disturbance, delta: float, relu_share: float = RELU_SHARE
+        self,
+        field: ReceptiveField,
+        disturbance: Disturbance,
+        delta: float,
+        relu_share: float = RELU_SHARE,
+        threads: int = 1,
     ) -> None:
         self.form, self.disturbance, recording = field.form, disturbance, Recording()
         self.budget, self._relu_share = FailureBudget(delta, disturbance.tail), relu_share
+        self._threads = threads
         forward(field.form, recording, field.inputs)
         self.centres = recording.pre_activations
         self._fields, self._bounds, self._relaxations = {}, {}, {}
@@ -95,23 +104,39 @@ class IntermediateBounds:
         """The `ConcreteBound` of each unit and of its negative."""
         field, width = self._fields[op], self.centres[op].shape[1]
         symmetric = self.disturbance.is_symmetric and not field.form.all_of(Entrywise)
-        signs, parts = np.array([1.0] if symmetric else [1.0, -1.0]), len(ConcreteBound._fields)
-        bounds = np.empty((2, parts, len(rows), width))
-        specs = len(signs) * min(width, UNITS_AT_ONCE)
-        for chunk in subgraph_chunks(field, rows, specs * self.disturbance.threat.widest):
-            subgraphs = Subgraphs.of(field.form, rows[chunk])
-            relaxations, violations = {}, {}
-            for earlier, units in subgraphs.units.items():
-                stored = self._relaxations[earlier].read(points[chunk], units)
-                relaxations[earlier] = Relaxation(*stored[:4])
-                if self.disturbance.is_random:
-                    violations[earlier] = stored[4:].reshape(2, 2, *stored.shape[1:])
-            for first in range(0, width, UNITS_AT_ONCE):
-                channels = slice(first, first + UNITS_AT_ONCE)
-                specification = np.tile(np.kron(signs[:, None], np.eye(width)[channels]), (len(chunk), 1, 1))
-                linear = back_substitute(subgraphs, specification, relaxations, violations)
-                bound = np.array(self.disturbance.concretize(linear, points[chunk]))
+        signs = np.array([1.0] if symmetric else [1.0, -1.0])
+        bounds = np.empty((2, len(ConcreteBound._fields), len(rows), width))
+        slices = [slice(first, first + UNITS_AT_ONCE) for first in range(0, width, UNITS_AT_ONCE)]
+        specifications = (np.kron(signs[:, None], np.eye(width)[channels]) for channels in slices)
+        values, work = (
+            len(signs) * min(width, UNITS_AT_ONCE) * self.disturbance.threat.widest,
+            [*specifications],
+        )
+        for chunk in subgraph_chunks(field, rows, self._threads * values):
+            bound = self._bounder(Subgraphs.of(field.form, rows[chunk]), points[chunk])
+            for channels, found in zip(
+                slices, in_order(bound, work, min(self._threads, len(work))), strict=True
+            ):
                 bounds[:, :, chunk, channels] = np.moveaxis(
-                    bound.reshape(parts, len(chunk), len(signs), -1), 2, 0
+                    found.reshape(*found.shape[:2], len(signs), -1), 2, 0
                 )
         return bounds
+
+    def _bounder(
+        self, subgraphs: Subgraphs, points: PerTarget
+    ) -> Callable[[Float[np.ndarray, "specs width"]], Float[np.ndarray, "parts targets specs"]]:
+        """From linear functions of the subgraphs' output to their `ConcreteBound`. It is safe on threads."""
+        relaxations, violations = {}, {}
+        for earlier, units in subgraphs.units.items():
+            stored = self._relaxations[earlier].read(points, units)
+            relaxations[earlier] = Relaxation(*stored[:4])
+            if self.disturbance.is_random:
+                violations[earlier] = stored[4:].reshape(2, 2, *stored.shape[1:])
+        hop = FirstHop.of(subgraphs, self.disturbance)
+
+        def bound(rows: Float[np.ndarray, "specs width"]) -> Float[np.ndarray, "parts targets specs"]:
+            specification = np.tile(rows, (len(points), 1, 1))
+            linear = back_substitute(hop.rest if hop else subgraphs, specification, relaxations, violations)
+            return np.array(hop.concretize(linear) if hop else self.disturbance.concretize(linear, points))
+
+        return bound

@@ -12,19 +12,21 @@ from uamp._util.progress import progress
 from uamp._util.runtime import runtime
 from uamp.certificates.certificate import Guarantee
 from uamp.certificates.linear.concretization import Disturbance
-from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
+from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
 from uamp.certificates.linear.verifier import Verifier
 from uamp.graphs.graph import Graph
 from uamp.models.form.operations import Entrywise
 from uamp.models.model import Model
-from uamp.models.receptive.chunking import chunk_bytes, field_chunks, subgraph_chunks
+from uamp.models.receptive.chunking import chunk_bytes, consecutive_groups, field_chunks, subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget
 from uamp.specification.constraints import Limits, check_attacker
 from uamp.specification.margins import Margins
+from uamp.specification.rotation import rotated
 from uamp.specification.sparse_threat import threat_on
 
 PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
+THREADED_PATHS = 10_000  # Less work is mostly Python, which threads cannot share.
 ROOM_SHARE = 0.01  # Of delta, for the chance that noise carries an entry far outside the limits.
 
 
@@ -61,6 +63,7 @@ class Linear:
             field, features, self.norm, self.mask, self.limits, np.log(ROOM_SHARE) + np.log(delta)
         )
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
+        field, threat = rotated(field, threat, features)
         radius = np.empty(len(field.nodes))
         parts, threads = _parts(field)
         with progress("certifying", len(radius), "nodes") as advance:
@@ -68,7 +71,9 @@ class Linear:
             def prove(targets: Targets) -> None:
                 part = field.only(targets)
                 own = threat.only(np.searchsorted(field.sources, part.sources))
-                hidden = IntermediateBounds(part, Disturbance.of(own, part.noise), delta)
+                hidden = IntermediateBounds(
+                    part, Disturbance.of(own, part.noise), delta, threads=thread_count() // threads
+                )
                 verifier = Verifier(part, hidden, margins[targets])
                 for chunk in subgraph_chunks(part, np.arange(len(targets)), model.num_classes * own.widest):
                     radius[targets[chunk]] = verifier.radii(chunk)
@@ -82,10 +87,12 @@ def _parts(field: ReceptiveField) -> tuple[list[Targets], int]:
     """Groups of the nodes, and how many of them fit in memory at once."""
     row_bytes, paths = _bytes_per_row(field), field.path_counts
     part_bytes = min(PART_ROWS * row_bytes, runtime().usual_bytes / 4)
+    parts = field_chunks(field, row_bytes, "linear", part_bytes)
+    if len(parts) == 1 and max(field.widths[1:], default=0) <= UNITS_AT_ONCE and paths.sum() > THREADED_PATHS:
+        # Wide layers share their units among the threads. Narrow ones have to share the nodes.
+        parts = consecutive_groups(paths, 1.001 * paths.sum() / thread_count())
     # Those that reach farthest go first, so that a refusal comes at once.
-    parts = sorted(
-        field_chunks(field, row_bytes, "linear", part_bytes), key=lambda group: -paths[group].max()
-    )
+    parts.sort(key=lambda group: -paths[group].max())
     return parts, min(thread_count(), len(parts), int(runtime().usual_bytes // (part_bytes + chunk_bytes())))
 
 

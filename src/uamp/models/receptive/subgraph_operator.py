@@ -28,6 +28,14 @@ class SubgraphOperator:
         moved = self.matrix._replace(columns=places[self.matrix.columns].astype(np.uint32))
         return replace(self, matrix=moved, num_columns=num_columns)
 
+    def by_columns(self) -> Rows:
+        """The transposed matrix."""
+        starts, columns, values = self.matrix
+        order = np.argsort(columns, kind="stable")
+        rows = np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts).astype(int))
+        firsts = np.searchsorted(columns[order], np.arange(self.num_columns + 1)).astype(np.uint64)
+        return Rows(firsts, rows[order], values[order])
+
     def __matmul__(self, dense: Float[np.ndarray, "rows width"]) -> Float[np.ndarray, "new_rows width"]:
         out = np.zeros((self.num_columns if self.transposed else len(self.matrix.starts) - 1, dense.shape[1]))
         _add_product(self.matrix, self.transposed, np.ascontiguousarray(dense), out)
