@@ -42,8 +42,10 @@ compute:
   device: cpu # Or gpu, for training, sampling, smoothing and the dense covariances.
   dense_datasets: [dndf, chameleon, squirrel] # Most of their node pairs matter. The others' stay on the CPU.
   memory_gb: null # The most working memory for a job's analysis. null keeps work that can be divided below 2.5.
+  warm_start: true # On one machine, fork the jobs from a process that has imported the libraries.
 
 # Split these datasets' nodes into so many jobs for each of the moments, certificates and attacks.
+# Your own get one for each 10 MB of their edges' file, unless they are listed.
 shards: # {friends: 8}
 
 real_data:

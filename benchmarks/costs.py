@@ -1,4 +1,7 @@
-"""Update workflow/resources/costs.tsv, from which jobs ask for memory and time, with the jobs of a run."""
+"""Update workflow/resources/costs.tsv, from which jobs ask for memory and time, with the jobs of a run.
+
+Run with `compute='{warm_start: false}'`, because a cluster's jobs make their own imports.
+"""
 
 import argparse
 import re

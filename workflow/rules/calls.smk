@@ -3,11 +3,14 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 
 START = time.time()
+WARM_JOBS = 30  # Fewer do not repay the server's own imports.
 
 
 @contextmanager
@@ -50,7 +53,28 @@ def drop_default_rate_limit():
         workflow.scheduler.job_rate_limiter = None
 
 
+@if_snakemake_allows("start its jobs warm")
+def start_warm_server():
+    """Only for jobs on this machine and in this environment."""
+    jobs = sum(1 for _ in workflow.dag.needrun_jobs())
+    if not config["compute"]["warm_start"] or not workflow.local_exec or USE_CONDA or jobs < WARM_JOBS:
+        return
+    address = os.path.join(tempfile.mkdtemp(prefix="uamp-"), "warm")
+    one_thread = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"], "1")
+    path = os.pathsep.join(filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")]))
+    global WARM_SERVER  # It ends when this pipe closes.
+    WARM_SERVER = subprocess.Popen(
+        [sys.executable, ROOT / "scripts/_warm.py", "--serve", address],
+        env=os.environ | one_thread | {"UAMP_DEVICE": "cpu", "PYTHONPATH": path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    os.environ["UAMP_WARM"] = address
+
+
 onstart:
+    start_warm_server()
     drop_default_rate_limit()
     record_call()
 

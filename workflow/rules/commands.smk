@@ -23,6 +23,7 @@ os.environ.update(
     UAMP_MEMORY_GB=str(config["compute"]["memory_gb"] or ""),
     # On one's own machine, a job's `mem_mb` is an estimate that nothing enforces.
     UAMP_ON_CLUSTER="yes" if ON_CLUSTER else "",
+    UAMP_WARM="",
 )
 
 
@@ -40,7 +41,8 @@ def run_script(name, arguments, shown=False, on_device=False, tracked=True):
         "UAMP_JOB_MB=${{UAMP_ON_CLUSTER:+$(({resources.mem_mb} - %d))}}" % SNAKEMAKE_MB,
         *([f"UAMP_CODE={code_fingerprint(name, arguments)}"] if tracked else []),
     ]
-    script = f'"$UAMP_PYTHON" "$UAMP_ROOT/scripts/{name}.py"'
+    warm = '${{UAMP_WARM:+-S "$UAMP_ROOT/scripts/_warm.py"}}'
+    script = f'"$UAMP_PYTHON" {warm} "$UAMP_ROOT/scripts/{name}.py"'
     then = " && cat {log:q} >&2" if shown else ""
     return f"{' '.join(environment)} {script} {arguments} > {{log:q}} 2>&1{then}"
 

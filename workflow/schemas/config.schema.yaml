@@ -99,8 +99,9 @@ properties:
     properties:
       device: {enum: [cpu, gpu, jax-cpu]}
       dense_datasets: {<<: *datasets, minItems: 0}
+      warm_start: {type: boolean}
       memory_gb: {type: [number, "null"], exclusiveMinimum: 0}
-  shards: {type: object, propertyNames: *dataset, additionalProperties: {type: integer, minimum: 2, maximum: 1000}}
+  shards: {type: object, propertyNames: *dataset, additionalProperties: {type: integer, minimum: 1, maximum: 1000}}
   real_data:
     <<: *section
     properties: {components: *count, relative_noise: *positive, training_share: *share}

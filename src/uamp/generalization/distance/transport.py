@@ -1,4 +1,4 @@
-"""W_p between two clouds of equally weighted points, through POT."""
+"""W_p between two clouds of equally weighted points."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import final
 
 import numpy as np
 from jaxtyping import Float
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from uamp._util.arithmetic import binary_unit
@@ -15,6 +16,7 @@ from uamp.errors import UampError
 MAX_DRAWS = 5_000  # A problem has draws² costs, and takes about draws³ steps.
 MIN_REGULARIZATION = 0.002  # Below it, exp(-cost / regularization) underflows.
 MISPLACED_MASS = 1e-3  # Where Sinkhorn's iteration stops. Each further digit takes ten times as long.
+PRICE_BLUR, PRICE_ROUNDS = 0.2, 10
 
 Cloud = Float[np.ndarray, "draws features"]
 Table = Float[np.ndarray, "draws draws"]
@@ -52,13 +54,12 @@ class Transport(ABC):
 @final
 @dataclass(frozen=True, kw_only=True)
 class ExactTransport(Transport):
-    """The optimal plan between `draws` points for each node, by the network simplex."""
+    """The optimal plan between `draws` points for each node, which pairs them one to one."""
 
     def _plan(self, cost: Table) -> Table:
-        import ot  # Late, because POT imports every array library that it finds.
-
-        mass = np.full(len(cost), 1 / len(cost))
-        return ot.emd(mass, mass, cost, numItermax=10**9, center_dual=False, check_marginals=False)
+        plan = np.zeros_like(cost)
+        plan[linear_sum_assignment(_priced(cost))] = 1 / len(cost)
+        return plan
 
 
 @final
@@ -79,11 +80,24 @@ class Sinkhorn(Transport):
             )
 
     def _plan(self, cost: Table) -> Table:
-        import ot
+        import ot  # Late, because POT imports every array library that it finds.
 
         mass = np.full(len(cost), 1 / len(cost))
         tolerance = MISPLACED_MASS / np.sqrt(len(cost))
         return ot.sinkhorn(mass, mass, cost, self.regularization, numItermax=100_000, stopThr=tolerance)
+
+
+def _priced(cost: Table) -> Table:
+    """Less a rough price for each column, from Sinkhorn's iteration. It changes no plan, but saves time."""
+    cost = cost - cost.mean(axis=1, keepdims=True)
+    cost -= cost.mean(axis=0)
+    blur = PRICE_BLUR * cost.std() or 1
+    cost -= cost.min(axis=1, keepdims=True)
+    cost -= cost.min(axis=0)
+    kernel, scale = np.exp(cost / -blur), np.ones(len(cost))
+    for _ in range(PRICE_ROUNDS):
+        scale = 1 / ((1 / (kernel @ scale)) @ kernel)
+    return cost - blur * np.log(scale)
 
 
 def _lengths(first: Cloud, second: Cloud, norm: float) -> Table:
