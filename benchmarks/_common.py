@@ -61,9 +61,9 @@ class Run(NamedTuple):
     added_gb: float
 
 
-def measured(work: Callable[[], Any], *, trimmed: bool = False) -> Run:
+def measured(work: Callable[[], Any], *, trimmed: bool = False, pause: bool = True) -> Run:
     """Needs Linux. `trimmed` first returns freed memory to the system, or the work would reuse it unseen."""
-    time.sleep(PAUSE)
+    time.sleep(PAUSE * pause)
     if trimmed:
         ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far.

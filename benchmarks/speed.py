@@ -1,4 +1,4 @@
-"""Speed, memory and error of every method against plain sampling, and growth to a million nodes."""
+"""`auto` against plain sampling at equal error, every method against 10,000 samples, and growth to a million nodes."""
 
 import os
 import subprocess
@@ -50,15 +50,20 @@ def report(rows: Iterable[dict[str, Any]], path: Path) -> pd.DataFrame:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--only", choices=["methods", "scale"])
+    parser.add_argument("--only", choices=["fair", "methods", "scale"])
+    parser.add_argument("--cases", default="", help="a pattern for the names of the fair comparison's cases")
     parser.add_argument("--out", type=Path, default=Path("results/speed"))
     given = parser.parse_args()
-    if given.only != "scale":
+    if given.only in (None, "fair"):
+        from _fair import fair_rows  # It alone needs PyTorch.
+
+        report(fair_rows(given.mirror, given.out, given.cases), given.out / "fair.csv")
+    if given.only in (None, "methods"):
         print(f"GEMM: {gemm_rate():.0f} billion multiply-adds a second")
         print(first_calls("ptpe"), first_calls("sampling"), sep="\n", flush=True)
         table = report(method_rows(given.mirror), given.out / "methods.csv")
         save_picture(error_figure(table), given.out / "error-against-time.png")
-    if given.only != "methods":
+    if given.only in (None, "scale"):
         report(scale_rows(), given.out / "scale.csv")
 
 

@@ -47,6 +47,7 @@ from .models.graph_level.gin import GIN as GIN
 from .models.graph_level.lecture import MPGNN as MPGNN
 from .models.graph_level.lecture import GraphGCN as GraphGCN
 from .models.training.train import train as train
+from .moments.automatic import Automatic as Automatic
 from .moments.expansions.method import Expansion as Expansion
 from .moments.propagation import propagate as propagate
 from .moments.result import Moments as Moments

@@ -1,4 +1,4 @@
-"""SIMD vectors for Numba: sixteen floats in registers, with `+`, `*` and division by a number.
+"""SIMD vectors for Numba: sixteen floats in registers, with `+`, `-`, `*` and division by a number.
 
 Numba vectorises a loop over an array, but keeps no running sum in registers across an outer loop, which is
 what a sparse product needs.
@@ -14,10 +14,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike
 
 SIMD_WIDTH = 16
-_CACHE_LINE = 8  # In floats.
-_VECTOR = ir.VectorType(ir.DoubleType(), SIMD_WIDTH)
+_CACHE_LINE = 64  # In bytes.
 
 
 def padded(size: int) -> int:
@@ -25,20 +25,28 @@ def padded(size: int) -> int:
     return -(-size // SIMD_WIDTH) * SIMD_WIDTH
 
 
-def aligned_empty(*shape: int) -> np.ndarray:
+def aligned_empty(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that a load touches two lines and not three."""
     size = math.prod(shape)
-    memory = np.empty(size + _CACHE_LINE)
-    start = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
+    memory = np.empty(size + SIMD_WIDTH, dtype)
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
 class _SimdType(types.Type):
-    pass
+    """Of float32 for that type of number, and of float64 for any other."""
+
+    def __init__(self, number: Any) -> None:
+        single = number == types.float32
+        self.number = types.float32 if single else types.float64
+        super().__init__(f"Simd{self.number.bitwidth}")
+
+    @property
+    def llvm(self) -> Any:
+        return ir.VectorType(ir.FloatType() if self.number == types.float32 else ir.DoubleType(), SIMD_WIDTH)
 
 
-_simd = _SimdType("Simd")
-register_model(_SimdType)(lambda manager, vector: models.PrimitiveModel(manager, vector, _VECTOR))
+register_model(_SimdType)(lambda manager, vector: models.PrimitiveModel(manager, vector, vector.llvm))
 
 
 def _intrinsic(definition: Callable[..., Any]) -> Any:
@@ -49,12 +57,13 @@ def _intrinsic(definition: Callable[..., Any]) -> Any:
 @_intrinsic
 def splat(_: Any, number: Any) -> Any:
     """A vector with the number in every place."""
+    vector = _SimdType(number)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), values[0], ir.IntType(32)(0))
+        first = builder.insert_element(vector.llvm(None), values[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
 
-    return _simd(types.float64), emit
+    return vector(vector.number), emit
 
 
 @_intrinsic
@@ -62,9 +71,9 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column : column + SIMD_WIDTH]` of a C-ordered matrix, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8)
+        return builder.load(_address(context, builder, array, *values), align=4)
 
-    return _simd(array, types.intp, types.intp), emit
+    return _SimdType(array.dtype)(array, types.intp, types.intp), emit
 
 
 @_intrinsic
@@ -72,28 +81,30 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write `vector` to the entries that `load` reads."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[3], _address(context, builder, array, *values[:3]), align=8)
+        builder.store(values[3], _address(context, builder, array, *values[:3]), align=4)
 
-    return types.none(array, types.intp, types.intp, _simd), emit
+    return types.none(array, types.intp, types.intp, _SimdType(array.dtype)), emit
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any, column: Any) -> Any:
-    assert (array_type.dtype, array_type.ndim, array_type.layout) == (types.float64, 2, "C")
+    vector = _SimdType(array_type.dtype)
+    assert (array_type.dtype, array_type.ndim, array_type.layout) == (vector.number, 2, "C")
     fields = context.make_array(array_type)(context, builder, array)
     first = cgutils.get_item_pointer(context, builder, array_type, fields, [row, column])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(first, vector.llvm.as_pointer())
 
 
 @_intrinsic
 def horizontal_sum(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        number = vector.llvm.element
+        kind = ir.FunctionType(number, [number, vector.llvm])
         reduce = cgutils.get_or_insert_function(
-            builder.module, kind, f"llvm.vector.reduce.fadd.v{SIMD_WIDTH}f64"
+            builder.module, kind, f"llvm.vector.reduce.fadd.v{SIMD_WIDTH}f{vector.number.bitwidth}"
         )
-        return builder.call(reduce, [ir.DoubleType()(-0.0), values[0]], fastmath=["reassoc"])
+        return builder.call(reduce, [number(-0.0), values[0]], fastmath=["reassoc"])
 
-    return types.float64(_simd), emit
+    return vector.number(vector), emit
 
 
 def _define(operators: list[Callable[..., Any]], instruction: str) -> None:
@@ -102,12 +113,17 @@ def _define(operators: list[Callable[..., Any]], instruction: str) -> None:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return getattr(builder, instruction)(*values, flags=["contract"])
 
-        return _simd(_simd, _simd), emit
+        return a(a, a), emit
 
     for function in operators:
-        overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _simd else None)
+        overload(function)(
+            lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _SimdType) and a == b else None
+        )
 
 
 _define([operator.add, operator.iadd], "fadd")
+_define([operator.sub], "fsub")
 _define([operator.mul], "fmul")
-overload(operator.truediv)(lambda a, b: (lambda a, b: a * splat(1 / b)) if a == _simd else None)
+overload(operator.truediv)(
+    lambda a, b: (lambda a, b: a * splat(1 / b)) if a == _SimdType(types.float64) else None
+)

@@ -1,27 +1,191 @@
-"""The moment method `auto`."""
+"""`uamp.Automatic`: the cheapest way to moments of a given accuracy."""
 
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
 
-from uamp.errors import TooLarge
-from uamp.models.receptive.opaque_field import Field, OpaqueField
+import numpy as np
+from jaxtyping import Float
+
+from uamp._kernels.simd import padded
+from uamp._kernels.threads import one_blas_thread
+from uamp._util.checks import check_count
+from uamp._util.runtime import check_memory, runtime
+from uamp.errors import TooLarge, UampError, notice
+from uamp.models.form.operations import Entrywise
+from uamp.models.receptive.chunking import field_chunks
+from uamp.models.receptive.field import ReceptiveField, centred
+from uamp.models.receptive.opaque_field import Field, OpaqueField, RandomGraphField
+from uamp.moments.adaptive.changes import ChangeSampler, Streams, bytes_per_row
+from uamp.moments.adaptive.costs import draw_cost
+from uamp.moments.adaptive.estimate import Estimate
+from uamp.moments.adaptive.linear_part import LinearPart
+from uamp.moments.adaptive.stopping import Stopping
 from uamp.moments.expansions.method import Expansion
-from uamp.moments.result import Moments
-from uamp.moments.sampling.method import Sampling
+from uamp.moments.result import Accuracy, Moments, joined
+from uamp.moments.sampling.running_moments import RunningMoments
 
-OPAQUE_DRAWS = 1_250  # They give the standard deviations to 2%, and each is a whole forward pass.
+PAIR_COST = 2.5  # In plain draws: two passes and the linear one, which share their start.
+USUAL_PAIRS = 0.08  # Pairs around the linear part, as a share of the plain draws for the same error.
+EXACT = Accuracy(std=0.0, mean=0.0)
+
+More = Callable[[int], Iterable[Streams]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Automatic:
-    """`ptpe` where the model allows it and the memory suffices, and otherwise sampling."""
+    """It samples until the standard deviations' estimated error, `Moments.accuracy.std`, is within `tolerance`.
+
+    Where that is cheaper, it computes the covariance of the model's linear part exactly, and samples only
+    the rest, in antithetic pairs. A model without an activation then needs no draws.
+    """
+
+    tolerance: float = 0.02
+    seed: int = 0
 
     name = "auto"
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.tolerance, Real) or not 1e-6 <= self.tolerance < 1:
+            raise UampError(f"`tolerance=` must be at least 1e-6 and below 1, not {self.tolerance!r}")
+        check_count(self.seed, "seed", minimum=0)
+
     def moments(self, field: Field, *, whole: bool) -> Moments:
+        field, rng, stopping = centred(field), np.random.default_rng(self.seed), Stopping(self.tolerance)
         if isinstance(field, OpaqueField):
-            return Sampling(draws=OPAQUE_DRAWS).moments(field, whole=whole)
-        if not (field.noise.law and field.noise.law.approximation):
-            with suppress(TooLarge):
-                return Expansion("ptpe").moments(field, whole=whole)
-        return Sampling().moments(field, whole=whole)
+            moments = _by_running(field, stopping, rng, whole)
+        elif whole:
+            moments = _with_all_pairs(field, stopping, rng)
+        else:
+            groups = field_chunks(field, bytes_per_row(field), "sampling", runtime().usual_bytes)
+            moments = joined([_cheapest(field.only(group), stopping, rng) for group in groups])
+        assert moments.accuracy
+        if stopping.excess(moments.accuracy) > 1:
+            notice(
+                f"after {moments.draws:,} draws the standard deviations are still off by about "
+                f"{moments.accuracy.std:.1%}, because rare draws make up much of the variance"
+            )
+        return moments
+
+
+def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
+    linear, law = _is_linear(field), field.noise.law
+    with one_blas_thread():
+        sampler = (
+            ChangeSampler(field, np.float64) if linear else ChangeSampler.within(stopping.tolerance, field)
+        )
+        if linear or law is None or law.symmetric:
+            part, least = (
+                LinearPart(field, sampler.noise, sampler.dtype),
+                stopping.least_pairs(len(field.nodes)),
+            )
+            pairs = 0 if linear else max(least, USUAL_PAIRS * stopping.gaussian_draws)
+            saved = (stopping.gaussian_draws - PAIR_COST * pairs) * draw_cost(
+                sampler.form, sampler.noise.factor
+            )
+            if part.fits and (linear or saved > 0) and part.cost() < saved:
+                return (
+                    _exact(field, sampler, part) if linear else _paired(field, sampler, part, stopping, rng)
+                )
+        return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=False)
+
+
+def _exact(field: ReceptiveField, sampler: ChangeSampler, part: LinearPart) -> Moments:
+    node_cov = part.node_cov({})
+    return Moments(
+        method="t1", nodes=field.nodes, mean=sampler.noiseless, node_cov=node_cov, accuracy=EXACT, draws=0
+    )
+
+
+def _paired(
+    field: ReceptiveField,
+    sampler: ChangeSampler,
+    part: LinearPart,
+    stopping: Stopping,
+    rng: np.random.Generator,
+) -> Moments:
+    slopes = sampler.fitted_slopes(rng)
+    estimate = Estimate(*sampler.noiseless.shape, part.node_cov(slopes))
+    more = partial(sampler.batches, sampler.paired(slopes), rng)
+    accuracy = stopping.refine(estimate, more, stopping.least_pairs(len(field.nodes)))
+    return Moments(
+        method="antithetic-cv",
+        nodes=field.nodes,
+        mean=sampler.noiseless + estimate.mean,
+        node_cov=estimate.node_cov(),
+        accuracy=accuracy,
+        draws=2 * estimate.count,
+    )
+
+
+def _with_all_pairs(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
+    if _is_linear(field):
+        with suppress(TooLarge):
+            return replace(
+                Expansion("t1").moments(field, whole=True), approximation=None, accuracy=EXACT, draws=0
+            )
+    check_memory(field.most_rows * bytes_per_row(field), "sampling", "ask for fewer nodes")
+    sampler = ChangeSampler.within(stopping.tolerance, field)
+    return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=True)
+
+
+def _by_running(field: OpaqueField, stopping: Stopping, rng: np.random.Generator, whole: bool) -> Moments:
+    centre = next(field.noisy_logits(1, rng)).astype(float)
+
+    def more(count: int) -> Iterator[Streams]:
+        return ([np.ascontiguousarray(logits - centre)[:, None]] for logits in field.noisy_logits(count, rng))
+
+    return _plain(field, centre, more, stopping, whole=whole)
+
+
+def _plain_draws(field: ReceptiveField, sampler: ChangeSampler, rng: np.random.Generator) -> More:
+    if runtime().device == "cpu" or field.noise.law:
+        return partial(sampler.batches, sampler.plain, rng)
+    from uamp.moments.sampling.device import outputs_on_device
+
+    return lambda count: ([y - sampler.noiseless[:, None]] for y in outputs_on_device(field, count, rng))
+
+
+def _plain(
+    field: Field, centre: Float[np.ndarray, "nodes classes"], more: More, stopping: Stopping, *, whole: bool
+) -> Moments:
+    """`more` gives the outputs less `centre`."""
+    check_memory(8.0 * whole * centre.size**2, "the full covariance", "ask for fewer nodes")
+    estimate, running = (
+        Estimate(*centre.shape),
+        RunningMoments(np.zeros_like(centre), whole=True) if whole else None,
+    )
+
+    def noted(count: int) -> Iterator[Streams]:
+        for (changes,) in more(count):
+            if running:
+                draws = changes.shape[1]
+                running.add(
+                    draws,
+                    np.pad(
+                        changes.transpose(2, 0, 1).astype(float, "C"),
+                        [(0, 0), (0, 0), (0, padded(draws) - draws)],
+                    ),
+                )
+            yield [changes]
+
+    still = not (field.noise.cov.any() or field.noise.law or isinstance(field, RandomGraphField))
+    accuracy = stopping.refine(estimate, noted, 2 if still else stopping.least_plain)
+    _, _, cov, error = running.finish() if running else [None] * 4
+    return Moments(
+        method="sampling",
+        nodes=field.nodes,
+        mean=centre + estimate.mean,
+        node_cov=estimate.node_cov(),
+        cov=cov,
+        standard_error=error,
+        accuracy=accuracy,
+        draws=estimate.count,
+    )
+
+
+def _is_linear(field: ReceptiveField) -> bool:
+    """The mean and covariance of the noise then give those of the outputs exactly."""
+    return not field.form.all_of(Entrywise) and not (field.noise.law and field.noise.law.approximation)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
+from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_no_overflow
 from uamp._util.gaussian import clipped_root
 from uamp.errors import UampError
@@ -25,6 +26,16 @@ class StandardError(NamedTuple):
     """The error of the whole covariance. If that was not asked for, this errs on the high side."""
 
 
+class Accuracy(NamedTuple):
+    """The root-mean-square errors of a result of `auto`, estimated from its own draws.
+
+    Each is an L2 norm over all outputs, divided by the L2 norm of their standard deviations.
+    """
+
+    std: float
+    mean: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Moments:
     """The logits' moments. Row k belongs to node `nodes[k]`."""
@@ -36,7 +47,10 @@ class Moments:
     cov: Float[np.ndarray, "nodes*classes nodes*classes"] | None = None
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
-    """Only the sampling methods set this."""
+    """Only `sampling` and `sampling-cv` set this, and `auto` beside a sampled `cov`."""
+    accuracy: Accuracy | None = None
+    draws: int | None = None
+    """Only `auto` sets these two. If it took the nodes in groups, `draws` is the most for any group."""
     approximation: str | None = None
     """What an expansion assumed about noise that is not Gaussian."""
     unchecked_import: bool = False
@@ -64,13 +78,21 @@ def joined(parts: Sequence[Moments]) -> Moments:
     rows: dict[str, Any] = {
         name: np.concatenate([vars(part)[name] for part in parts]) for name in ("nodes", "mean", "node_cov")
     }
+    if accuracies := [part.accuracy for part in parts if part.accuracy]:
+        weights = np.array([part.variance.clip(min=0).sum() for part in parts])
+        squares = ratio(weights @ np.square(accuracies), weights.sum())
+        rows |= {
+            "accuracy": Accuracy(*np.sqrt(squares).tolist()),
+            "draws": max(part.draws or 0 for part in parts),
+        }
+    method = " and ".join(sorted({part.method for part in parts}))
     errors = [part.standard_error for part in parts if part.standard_error]
     if not errors:
-        return Moments(method=parts[0].method, **rows)
+        return Moments(method=method, **rows)
     mean_l2, node_cov_frobenius, _ = np.linalg.norm(errors, axis=0).tolist()
     # By Cauchy-Schwarz, the error between two groups is at most about the geometric mean of their own.
     error = StandardError(mean_l2, node_cov_frobenius, sum(each.cov_frobenius for each in errors))
-    return Moments(method=parts[0].method, **rows, standard_error=error)
+    return Moments(method=method, **rows, standard_error=error)
 
 
 def save_moments(moments: Moments, path: Path, record: Record) -> None:
@@ -81,4 +103,6 @@ def load_moments(path: Path) -> Moments:
     arrays = load_arrays(path)
     if "standard_error" in arrays:
         arrays["standard_error"] = StandardError(*arrays["standard_error"].tolist())
+    if "accuracy" in arrays:
+        arrays |= {"accuracy": Accuracy(*arrays["accuracy"].tolist()), "draws": int(arrays["draws"])}
     return Moments(unchecked_import=bool(arrays.pop("unchecked_import", False)), **arrays)

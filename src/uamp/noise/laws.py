@@ -20,6 +20,8 @@ class Law(ABC):
     name: str
     approximation: str | None = None
     """Why the field's mean and covariance are not exact."""
+    symmetric = False
+    """A draw is as likely as its negative."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries: ...
@@ -55,7 +57,7 @@ class EntryLaw(Law):
 class Uniform(EntryLaw):
     """The parameter is the half width."""
 
-    name = "UniformNoise"
+    name, symmetric = "UniformNoise", True
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
         return self.parameter * rng.uniform(-1, 1, shape)
@@ -70,7 +72,7 @@ class Uniform(EntryLaw):
 class Laplace(EntryLaw):
     """The parameter is the standard deviation."""
 
-    name = "LaplaceNoise"
+    name, symmetric = "LaplaceNoise", True
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
         return self.parameter * rng.laplace(0, 0.5**0.5, shape)

@@ -72,6 +72,15 @@ def votes_on_device(
     return np.asarray(sum(jax.nn.one_hot(top, field.widths[-1], dtype=int).sum(axis=1) for top in winners))
 
 
+def outputs_on_device(
+    field: ReceptiveField, draws: int, rng: np.random.Generator
+) -> Iterator[Float[np.ndarray, "nodes batch classes"]]:
+    batches = _batches(field, None, draws, rng)
+    # The device's settings hold only while a batch is made, and not in the caller's loop.
+    while batch := on_device(double=True)(next)(batches, None):
+        yield np.asarray(batch[0])
+
+
 def _batches(
     field: ReceptiveField, slopes: Slopes | None, draws: int, rng: np.random.Generator
 ) -> Iterator[tuple[Outputs, Outputs]]:

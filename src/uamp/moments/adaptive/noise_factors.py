@@ -1,0 +1,197 @@
+"""A field's noise as `weight` times a cheap factor, so that few random numbers make one draw."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from uamp._kernels.jit import compiled
+from uamp._kernels.normals import fill_normal
+from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat
+from uamp._kernels.sparse import Rows, multiply
+from uamp._util.gaussian import symmetric_root
+from uamp.models.form.dag import Form
+from uamp.models.form.operations import INPUT, Aggregate
+from uamp.moments.adaptive.late_maps import Weight, with_late_maps
+from uamp.moments.adaptive.row_scaling import RowScaling
+from uamp.noise.field import NoiseField
+
+Changes = Float[np.ndarray, "rows batch width"]
+Gradients = Float[np.ndarray, "pairs classes width"]
+Indices = Int[np.ndarray, " pairs"]
+
+SPARSE_BELOW = 0.2  # The share of noisy entries below which a sparse product beats BLAS.
+NORMAL_COST = 80  # One random number takes as long as so many multiply-adds of BLAS.
+
+
+class Factor(ABC):
+    """Each node's own matrix R. The node's noise is R times independent standard numbers."""
+
+    nodes: int
+    width: int
+    cost: float
+    """Of one node's draw, in multiply-adds of BLAS."""
+    product_cost: float
+    """Of `transposed_times`, for one vector."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes: ...
+
+    @abstractmethod
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        """`R' g` for each pair's node. A pair may become several, so it takes and gives each target's start."""
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredNoise:
+    factor: Factor
+    weight: Weight | None
+    coupling_root: sparse.csr_array | None
+
+    @classmethod
+    def of(cls, noise: NoiseField, dtype: type) -> "FactoredNoise":
+        cov, weight, nodes = noise.cov, noise.weight, noise.num_nodes
+        factor: Factor
+        if noise.law:
+            factor = _Drawn(noise, dtype)
+        elif len(cov) == 1 and (weight is not None or cov.ndim == 3):
+            shared = (
+                (weight.T * cov) @ weight if cov.ndim == 2 and weight is not None else noise.weighted_cov()[0]
+            )
+            factor, weight = _Diagonal(nodes, np.ones((1, len(shared)), dtype)), _scaled_root(shared)
+        elif cov.ndim == 3:
+            factor = _Blocks(_scaled_root(cov).astype(dtype))
+        elif weight is not None and np.count_nonzero(cov) < SPARSE_BELOW * cov.size:
+            factor, weight = _SparseEntries(sparse.csr_array(cov).sqrt(), weight.astype(dtype, "C")), None
+        else:
+            factor = _Diagonal(nodes, np.sqrt(cov).astype(dtype))
+        coupling = None if noise.coupling is None else sparse.csr_array(np.linalg.cholesky(noise.coupling))
+        return cls(factor, weight, coupling)
+
+    def leading(self, form: Form, *, backwards: bool) -> Form:
+        """From the factor's noise to the change of `form`'s output."""
+        if self.coupling_root is not None:
+            hop = Aggregate(self.coupling_root)
+            later = {op: tuple(hop if x is INPUT else x for x in read) for op, read in form.inputs_of.items()}
+            form = Form({hop: (INPUT,), **later})
+        return with_late_maps(form, self.weight, narrowing_too=backwards)
+
+
+def _scaled_root(cov: Float[np.ndarray, "*nodes width width"]) -> Float[np.ndarray, "*nodes width width"]:
+    """A with `A' A = cov`, through the correlations, so that a large channel does not drown the others."""
+    std = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(min=0))[..., None, :]
+    unit = np.where(std > 0, std, 1)
+    return symmetric_root(cov / unit / unit.mT) * std
+
+
+class _Diagonal(Factor):
+    def __init__(self, nodes: int, std: Float[np.ndarray, "#nodes width"]) -> None:
+        self.nodes, self.width, self._dtype, ones = nodes, std.shape[1], std.dtype.type, (std == 1).all()
+        self.cost, self.product_cost = NORMAL_COST * self.width, 10 * self.width
+        self._scaling = cache(
+            lambda copies: (lambda x, rows: x) if ones else RowScaling(std, copies, self._dtype)
+        )
+
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+        normal = fill_normal(rng, aligned_empty(self.nodes, batch, self.width, dtype=self._dtype))
+        return self._scaling(batch)(normal, None)
+
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        return starts, self._scaling(gradients.shape[1])(gradients, rows)
+
+
+class _Blocks(Factor):
+    def __init__(self, roots: Float[np.ndarray, "nodes width width"]) -> None:
+        self.nodes, self.width, self._roots = len(roots), roots.shape[1], roots
+        self.product_cost = 10 * self.width**2
+        self.cost = NORMAL_COST * self.width + self.product_cost
+
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+        return fill_normal(rng, np.empty((self.nodes, batch, self.width), self._roots.dtype)) @ self._roots
+
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        # Gathered all at once, the roots would be `width / classes` times as large as the gradients.
+        step = max(1, len(rows) // self.width)
+        for part in (slice(first, first + step) for first in range(0, len(rows), step)):
+            gradients[part] = gradients[part] @ self._roots[rows[part]].mT
+        return starts, gradients
+
+
+class _SparseEntries(Factor):
+    """Few entries are noisy, as with relative noise on a bag of words. Each brings its row of the weight."""
+
+    def __init__(self, std: sparse.csr_array, weight: Weight) -> None:
+        self.nodes, self.width = std.shape[0], weight.shape[1]
+        self._std, self._weight = Rows.of(std, weight.dtype), weight
+        self.product_cost = 3 * self.width * std.nnz / self.nodes
+        self.cost = self.product_cost + NORMAL_COST * std.nnz / self.nodes
+
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+        std, out = self._std, aligned_empty(batch, self.nodes, self.width, dtype=self._weight.dtype)
+        for values, draw in zip(
+            fill_normal(rng, np.empty((batch, len(std.values)), out.dtype)), out, strict=True
+        ):
+            multiply(std._replace(values=values * std.values), self._weight, draw)
+        return np.ascontiguousarray(out.swapaxes(0, 1))
+
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        counts = self._std.starts[rows + 1] - self._std.starts[rows]
+        ends = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
+        out = np.empty((ends[-1], gradients.shape[1]), gradients.dtype)
+        _entry_products(self._std, self._weight, rows, gradients.reshape(-1, self.width), out)
+        return ends[starts], out[..., None]
+
+
+@compiled
+def _entry_products(
+    std: Rows,
+    weight: Weight,
+    rows: Indices,
+    gradients: Float[np.ndarray, "pairs*classes width"],
+    out: Float[np.ndarray, "entries classes"],
+) -> None:
+    classes, width, found = out.shape[1], weight.shape[1], 0
+    in_vectors = width - width % SIMD_WIDTH
+    for pair, row in enumerate(rows):
+        for entry in range(std.starts[row], std.starts[row + 1]):
+            feature = std.columns[entry]
+            for c in range(classes):
+                total = splat(out.dtype.type(0))
+                for k in range(0, in_vectors, SIMD_WIDTH):
+                    total += load(weight, feature, k) * load(gradients, pair * classes + c, k)
+                product = horizontal_sum(total)
+                for k in range(in_vectors, width):
+                    product += weight[feature, k] * gradients[pair * classes + c, k]
+                out[found, c] = std.values[entry] * product
+            found += 1
+
+
+class _Drawn(Factor):
+    """Noise that is not Gaussian. The linear part needs only its covariance, and takes a Gaussian's factor."""
+
+    def __init__(self, noise: NoiseField, dtype: type) -> None:
+        assert noise.law
+        self.nodes, self.width, self._law, self._dtype = noise.num_nodes, noise.cov.shape[1], noise.law, dtype
+        self.cost = 5 * NORMAL_COST * self.width
+
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+        out = aligned_empty(self.nodes, batch, self.width, dtype=self._dtype)
+        for draw in range(batch):
+            out[:, draw] = self._law.draw(rng, (self.nodes, self.width))
+        return out
+
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        raise NotImplementedError
