@@ -12,6 +12,7 @@ from uamp.certificates.linear import method as linear
 from uamp.models.architectures.layers import Layer
 from uamp.moments.expansions import chunking as chunked_walk
 from uamp.moments.expansions.chunking import ChunkedExpansion
+from uamp.moments.expansions.pieces import InPieces
 
 
 @pytest.fixture
@@ -37,20 +38,38 @@ def with_hub(case):
 @pytest.mark.parametrize("method", EXPANSIONS)
 def test_moments_in_groups_and_of_a_hub_in_pieces_equal_the_dense_ones(method, noise, spy):
     case = with_hub(random_case(0, "tanh", 2, noise, nodes=60))
-    hubs, walks = spy(ChunkedExpansion, "_hub"), spy(ChunkedExpansion, "_at_once")
+    hubs, walks = spy(InPieces, "_summed"), spy(ChunkedExpansion, "_at_once")
     with uamp.using(memory_gb=1e-4):
         moments = uamp.propagate(*case.arguments, method=method)
     mean, cov = case.moments(method)
     assert hubs
-    assert len(walks) > 10
+    assert len(walks) > 2
     assert_close(moments.mean, mean)
     assert_close(moments.node_cov, node_blocks(cov, mean.shape[1]))
+
+
+@pytest.mark.parametrize(
+    ("method", "convolutions", "noise"),
+    [("ptpe", 3, "independent"), ("1d-t2-tr", 3, "correlated"), ("t2-tr", 4, "independent")],
+)
+def test_a_hub_and_its_neighbours_are_taken_in_pieces_in_a_deep_model(method, convolutions, noise, spy):
+    case, nodes = (
+        with_hub(random_case(0, "tanh", convolutions, noise, nodes=70)),
+        [7, 8, 0][: 6 - convolutions],
+    )
+    hubs = spy(InPieces, "_summed")
+    with uamp.using(memory_gb=8e-4 if convolutions == 4 else 4e-4):
+        moments = uamp.propagate(*case.arguments, method=method, nodes=nodes)
+    mean, cov = case.moments(method)
+    assert hubs
+    assert_close(moments.mean, mean[nodes])
+    assert_close(moments.node_cov, node_blocks(cov, mean.shape[1])[nodes])
 
 
 def test_a_hub_in_pieces_passes_through_the_layers_after_its_last_hop(spy):
     model, *rest = with_hub(random_case(0, "tanh", 2, nodes=60)).arguments
     head = Layer(np.ones((model.num_classes, 2)), np.zeros(2), activation_of("gelu"), hops=0)
-    model, hubs = uamp.GCN((*model.layers, head)), spy(ChunkedExpansion, "_hub")
+    model, hubs = uamp.GCN((*model.layers, head)), spy(InPieces, "_summed")
     with uamp.using(memory_gb=1e-4):
         divided = uamp.propagate(model, *rest, nodes=[5, 0, 5])
     assert hubs
@@ -60,7 +79,7 @@ def test_a_hub_in_pieces_passes_through_the_layers_after_its_last_hop(spy):
 @pytest.mark.parametrize("noise", NOISES)
 def test_a_deep_models_groups_are_halved_until_they_fit(noise, monkeypatch, spy):
     case = random_case(1, "relu", 4, noise, nodes=50)
-    monkeypatch.setattr(chunked_walk, "_pair_bytes", lambda field: 1e-9)
+    monkeypatch.setattr(chunked_walk, "pair_bytes", lambda field: 1e-9)
     halvings = spy(ChunkedExpansion, "_halved")
     with uamp.using(memory_gb=2.5e-4 if noise == "coupled" else 8e-5):
         moments = uamp.propagate(*case.arguments)
@@ -152,7 +171,7 @@ def test_a_bad_setting_is_refused(setting):
 
 
 def test_a_hub_is_taken_in_pieces_after_a_first_layer_that_narrows_and_sampled_without_its_control(spy):
-    rng, hubs = np.random.default_rng(0), spy(ChunkedExpansion, "_hub")
+    rng, hubs = np.random.default_rng(0), spy(InPieces, "_summed")
     graph = with_hub(random_case(0, nodes=120)).arguments[1]
     model = uamp.GCN.from_weights([(rng.normal(size=shape), None) for shape in [(20, 12), (12, 2)]])
     arguments = model, graph, rng.normal(size=(120, 20)), uamp.IndependentNoise(0.05)

@@ -64,6 +64,10 @@ class ReceptiveField:
     def only(self, targets: Targets) -> "ReceptiveField":
         if len(targets) == len(self.nodes) and (np.diff(targets) == 1).all():
             return self
+        return self.cut_to(targets)
+
+    def cut_to(self, targets: Targets) -> "ReceptiveField":
+        """As `only`, for a form that may have rows which no output reads."""
         form, needed, _ = restricted(self.form, SharedRows(targets))
         rows = needed.rows
         return ReceptiveField(

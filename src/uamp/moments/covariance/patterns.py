@@ -35,14 +35,15 @@ def plan_patterns(
     whole: bool,
     layout: Layout,
     limit: float | None = None,
+    output: sparse.csr_array | None = None,
 ) -> list[Pattern]:
-    """The pattern of the input and after each hop. Without `whole`, the last one is the diagonal."""
+    """The pattern of the input and after each hop. Without `whole`, the last is `output` or diagonal."""
     links = [operator.astype(bool) for operator in operators]
     sources, levels = links[0].shape[1], len(links) + 1
-    backward = [] if whole else [_diagonal(links[-1].shape[0])]
+    backward = [] if whole else [diagonal(links[-1].shape[0]) if output is None else output]
     if coupled and layout != "sparse":
         return _dense_between([], backward, levels)
-    forward = [sparse.csr_array(np.ones((sources, sources), bool)) if coupled else _diagonal(sources)]
+    forward = [sparse.csr_array(np.ones((sources, sources), bool)) if coupled else diagonal(sources)]
 
     while True:
         fronts = forward[-1:] + backward[-1:]
@@ -67,7 +68,7 @@ def _is_crowded(pattern: sparse.csr_array) -> bool:
     return pattern.nnz > DENSE_ABOVE * pattern.shape[0] ** 2
 
 
-def _diagonal(nodes: int) -> sparse.csr_array:
+def diagonal(nodes: int) -> sparse.csr_array:
     return sparse.eye_array(nodes, dtype=bool, format="csr")
 
 
@@ -109,4 +110,4 @@ def _spread(pattern: sparse.csr_array, link: sparse.csr_array, limit: float | No
     check_memory((64 if limit else 8) * pairs, "listing the pairs of nodes", FEWER_NODES, limit)
     if pairs > MOST_PAIRS:
         raise TooLarge(f"the covariance would have over {MOST_PAIRS:,} pairs of nodes: {FEWER_NODES}")
-    return boolean_product(link, boolean_product(link, pattern).T.tocsr()) + _diagonal(nodes)
+    return boolean_product(link, boolean_product(link, pattern).T.tocsr()) + diagonal(nodes)

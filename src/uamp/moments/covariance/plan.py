@@ -27,11 +27,21 @@ class Plan:
     """Of the input, and after each hop."""
 
     @classmethod
-    def of(cls, field: ReceptiveField, *, whole: bool, layout: Layout, limit: float | None = None) -> Self:
+    def of(
+        cls,
+        field: ReceptiveField,
+        *,
+        whole: bool,
+        layout: Layout,
+        limit: float | None = None,
+        output: Pattern = None,
+    ) -> Self:
         """It refuses work above `limit` bytes, or else above the budget."""
         chain, coupled = stacked(field.form, *field.inputs.shape), field.noise.coupling is not None
         operators = [op.operator for op in chain.all_of(Aggregate)]
-        patterns = plan_patterns(operators, coupled=coupled, whole=whole, layout=layout, limit=limit)
+        patterns = plan_patterns(
+            operators, coupled=coupled, whole=whole, layout=layout, limit=limit, output=output
+        )
         rows = [len(field.inputs), *(operator.shape[0] for operator in operators)]
         pairs = [n**2 if pattern is None else pattern.nnz for n, pattern in zip(rows, patterns, strict=True)]
         plan = cls(Form.chain(_cheapest_order(chain, pairs)), patterns)

@@ -2,30 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
-from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from uamp._util.runtime import check_memory, runtime
+from uamp._util.runtime import runtime
 from uamp.errors import TooLarge
-from uamp.models.form.dag import Form
 from uamp.models.form.operations import Aggregate, Bias
-from uamp.models.form.walk import forward
 from uamp.models.receptive.chunking import consecutive_groups
 from uamp.models.receptive.field import ReceptiveField, Targets
-from uamp.moments.covariance.patterns import FEWER_NODES, Layout
+from uamp.moments.covariance.patterns import FEWER_NODES, Layout, diagonal
 from uamp.moments.covariance.plan import Plan
-from uamp.moments.covariance.sparse.blocks import SparseCovariance
-from uamp.moments.expansions.rules import MomentRules, State, Update, propagated
+from uamp.moments.expansions.pieces import InPieces, pair_bytes
+from uamp.moments.expansions.rules import State, Update, propagated
 
 MOST_RENUMBERED = 50_000  # A larger graph is likely to be divided.
 MOST_HUB_BYTES = 2e12  # Of one node's pairs of neighbours. More would take over an hour, even in pieces.
 CHUNK_BYTES = 2e8  # In a sparse graph, larger groups share hardly more work, and miss the cache.
+SMALLEST_PIECES = 16  # Neighbours in two pieces. With fewer, planning them all would take for ever.
 
 
 class NodeMoments(NamedTuple):
@@ -78,21 +75,27 @@ class ChunkedExpansion:
         return NodeMoments(*(array[back] for array in self._at_once(renumbered, limit)))
 
     def _parts(self, field: ReceptiveField) -> Iterator[tuple[Targets, NodeMoments]]:
-        limit, paths = min(CHUNK_BYTES, runtime().usual_bytes / 3), field.path_counts
+        paths, of_a_pair = field.path_counts, pair_bytes(field)
+        degrees, hubs = np.ones_like(paths), np.zeros_like(paths)
         # With branches there is no one last hop, so only halving divides the work further.
-        degrees = np.diff(field.operators[-1].indptr) if field.form.is_chain else np.ones_like(paths)
-        cost = _pair_bytes(field) * degrees.astype(float) ** 2
-        if cost.max() > MOST_HUB_BYTES:
+        if field.form.is_chain:
+            degrees = np.diff(field.operators[-1].indptr).astype(float)
+            hubs = _inner_hubs(field, np.sqrt(runtime().usual_bytes / 3 / of_a_pair))
+        if (worst := of_a_pair * np.maximum(degrees, hubs) ** 2).max() > MOST_HUB_BYTES:
             raise TooLarge(
-                f"the neighbours of node {field.nodes[cost.argmax()]} have pairs of about "
-                f"{cost.max() / 1e9:,.0f} GB: {FEWER_NODES}"
+                f"the neighbours of node {field.nodes[worst.argmax()]}, or of a hub near it, have pairs "
+                f"of about {worst.max() / 1e9:,.0f} GB: {FEWER_NODES}"
             )
+        cost, limit, groups = of_a_pair * degrees**2, min(CHUNK_BYTES, runtime().usual_bytes / 3), []
+        # The nodes around one hub go together, because each group has to sum all that hub's pairs.
+        for hub in np.unique(hubs):
+            near = np.flatnonzero(hubs == hub)
+            costs = cost[near] + (0 if hub else 64 * paths[near])
+            groups += [near[group] for group in consecutive_groups(costs, limit)]
         # The farthest-reaching nodes go first, so that a refusal comes at once.
-        for targets in sorted(
-            consecutive_groups(cost + 64 * paths, limit), key=lambda group: -paths[group].max()
-        ):
-            if len(targets) == 1 and cost[targets[0]] > limit:
-                yield targets, self._hub(field.only(targets), limit)
+        for targets in sorted(groups, key=lambda group: -paths[group].max()):
+            if hubs[targets[0]] or (len(targets) == 1 and cost[targets[0]] > limit):
+                yield targets, self._in_pieces(field.only(targets))
             else:
                 yield from self._halved(field, targets[np.argsort(-paths[targets], kind="stable")])
 
@@ -101,46 +104,32 @@ class ChunkedExpansion:
         try:
             part = self._at_once(field.only(targets), runtime().usual_bytes if len(targets) > 1 else None)
         except TooLarge:
-            if len(targets) == 1:
+            if len(targets) > 1:
+                for half in np.array_split(targets, 2):
+                    yield from self._halved(field, half)
+                return
+            if not field.form.is_chain:
                 raise
-            for half in np.array_split(targets, 2):
-                yield from self._halved(field, half)
-        else:
-            yield targets, part
+            part = self._in_pieces(field.only(targets))
+        yield targets, part
 
-    def _hub(self, field: ReceptiveField, limit: float) -> NodeMoments:
-        """One node with too many neighbours to hold all their pairs.
-
-        Its last hop is split into P pieces. The covariance of their sum is that of each sum of two pieces,
-        added up, less P - 2 times that of each single piece. These small sums are treated like nodes.
-        """
-        chain, row = list(field.form), field.operators[-1]
-        last = chain.index(field.form.all_of(Aggregate)[-1])
-        size = int(np.sqrt(limit / _pair_bytes(field)) / 2)
-        if size < 2:
+    def _in_pieces(self, field: ReceptiveField) -> NodeMoments:
+        # An operation holds its input and a temporary beside its output.
+        limit = min(3 * CHUNK_BYTES, runtime().usual_bytes / 2)
+        if limit < SMALLEST_PIECES**2 * pair_bytes(field):
             return self._at_once(field, None)
-        starts = [*range(0, row.nnz, size), row.nnz]
-        count = len(starts) - 1
-        needed = 48 * count * row.nnz + 4 * count**2 * field.widths[-1] ** 2
-        check_memory(needed, f"summing the neighbours of node {field.nodes[0]} in pieces", FEWER_NODES)
-        pieces = sparse.csr_array((row.data, row.indices, starts), (count, row.shape[1]))
-        first, second = np.array([*combinations(range(count), 2)]).T
-        sums = sparse.vstack([pieces, pieces[first] + pieces[second]], format="csr")
-        head = replace(
-            field, nodes=field.nodes.repeat(sums.shape[0]), form=Form.chain([*chain[:last], Aggregate(sums)])
-        )
-        mean, blocks, shifts = replace(self, advance=None)(head)
-        block = blocks[count:].sum(axis=0) - (count - 2) * blocks[:count].sum(axis=0)
-        cov = SparseCovariance(sparse.eye_array(1, dtype=bool, format="csr"), block[None])
-        state = State(mean[:count].sum(axis=0, keepdims=True), cov, shifts[:count].sum(axis=0, keepdims=True))
-        state = forward(Form.chain(chain[last + 1 :]), MomentRules(self.update, iter(())), state)
+        state = InPieces(self.update, self.layout, limit)(field, diagonal(len(field.nodes)))
         if self.advance:
-            self.advance(1)
+            self.advance(len(field.nodes))
         return NodeMoments.of(state)
 
 
-def _pair_bytes(field: ReceptiveField) -> float:
-    """For an ordered pair of an output's neighbours: half a block, and its indices."""
-    # The features themselves form no block, and a first layer that narrows has already taken their place.
-    widths = field.widths[field.noise.weight is None :] or field.widths
-    return 4 * max(widths) ** 2 + 24
+def _inner_hubs(field: ReceptiveField, above: float) -> Float[np.ndarray, " nodes"]:
+    """For each output, the largest degree above `above` in the hops between the first and the last, or 0."""
+    largest = np.zeros(field.operators[0].shape[0])
+    for index, hop in enumerate(field.operators[1:], start=2):
+        degrees, reached = np.diff(hop.indptr), np.zeros(hop.shape[0])
+        if largest.any():
+            reached[degrees > 0] = np.maximum.reduceat(largest[hop.indices], hop.indptr[:-1][degrees > 0])
+        largest = np.maximum(reached, degrees * (degrees > above) * (index < len(field.operators)))
+    return largest
