@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from _plain import Architecture, fastest
+from _wide import tensors, trained
 from jaxtyping import Float
 from scipy import sparse
 
 import uamp
 from _common import measured, workflow_files
-from _plain import Architecture, fastest
-from _wide import tensors, trained
 from uamp._util.gaussian import clipped_root
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_dataset, load_noise
@@ -59,7 +59,7 @@ class Case(NamedTuple):
 
 
 def fair_rows(mirror: str, out: Path, pattern: str) -> Iterator[dict[str, Any]]:
-    cases: dict[str, Callable[[], Case]] = {
+    cases: dict[str, partial[Case]] = {
         f"{kind} of width 256, {depth} convolutions{', relative noise' * relative}": partial(
             _wide_case, kind, depth, relative, out
         )

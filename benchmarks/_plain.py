@@ -84,7 +84,8 @@ class PlainSampler:
         matrix = self.architecture.operator.sorted_indices().astype(np.float32)
         parts = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
         with warnings.catch_warnings(action="ignore"):
-            operator = torch.sparse_csr_tensor(*map(torch.tensor, parts), matrix.shape)
+            starts, columns, values = map(torch.tensor, parts)
+            operator = torch.sparse_csr_tensor(starts, columns, values, matrix.shape)
         return lambda x: torch.tensor(np.ascontiguousarray(x, np.float32)), torch.randn, operator, torch.relu_
 
 

@@ -1,4 +1,4 @@
-"""`auto` against plain sampling at equal error, every method against 10,000 samples, and growth to a million nodes."""
+"""`auto` against plain sampling at equal error, all methods against 10,000 samples, and large graphs."""
 
 import os
 import subprocess

@@ -65,14 +65,14 @@ class Branching:
         return self._add(Sum(), self._activate(x), self._activate(self._bias(x)))
 
     def logits(self, x):
-        values = {INPUT: x.ravel()}
+        values = {INPUT: x.reshape(*x.shape[:-2], -1)}
         for op, inputs in self.steps.items():
-            read = np.concatenate([values[each] for each in inputs])
+            read = np.concatenate([values[each] for each in inputs], axis=-1)
             if isinstance(op, Entrywise):
                 values[op] = function(op.activation.name, read)
             else:
-                values[op] = self._matrix(op) @ read + self._constant(op)
-        return values[self.output].reshape(self.nodes, -1)
+                values[op] = read @ self._matrix(op).T + self._constant(op)
+        return values[self.output].reshape(*x.shape[:-1], -1)
 
     def _constant(self, op):
         return np.broadcast_to(op.constant, self.shapes[op]).ravel() if isinstance(op, Bias) else 0

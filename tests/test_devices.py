@@ -12,6 +12,7 @@ from scipy import special
 import uamp
 from oracle import NOISES, assert_close, node_blocks, random_case
 from uamp._util.devices import on_device
+from uamp.moments.adaptive.linear_part import LinearPart
 from uamp.moments.covariance.dense import device as dense_on_device
 from uamp.moments.sampling import device as device_draws
 from uamp.moments.sampling.running_moments import RunningMoments
@@ -50,6 +51,14 @@ def test_sampled_moments_are_the_oracles_within_their_standard_error(noise, monk
     assert np.linalg.norm(moments.mean.ravel() - logits.mean(axis=0)) < 0.04 * np.sqrt(
         logits.var(axis=0).sum()
     )
+
+
+def test_auto_takes_its_plain_draws_on_the_device(monkeypatch):
+    monkeypatch.setattr(LinearPart, "cost", lambda _: np.inf)
+    monkeypatch.delattr("uamp.moments.adaptive.changes.ChangeSampler.batches")
+    case = random_case(1, "tanh", 2)
+    moments = uamp.propagate(*case.arguments, method="auto")
+    assert_close(np.sqrt(moments.variance), case.logits(case.sample_inputs(20_000, seed=0)).std(axis=0), 0.1)
 
 
 def test_the_devices_sums_are_the_cpus():

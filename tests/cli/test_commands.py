@@ -60,7 +60,9 @@ def test_an_export_passes_the_check_and_its_noiseless_means_are_its_logits(run, 
 
 
 def test_propagate_writes_the_librarys_moments_a_table_and_a_plot(run):
-    out, _ = run(f"propagate {PLAIN} --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg")
+    out, _ = run(
+        f"propagate {PLAIN} --method ptpe --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg"
+    )
     stored, expected = np.load("new/m.npz"), uamp.propagate(*library_arguments())
     np.testing.assert_allclose(stored["mean"], expected.mean[[7, 2, 5]])
     np.testing.assert_allclose(stored["node_cov"], expected.node_cov[[7, 2, 5]])
@@ -136,14 +138,14 @@ def test_names_come_back_as_typed_and_formulas_stay_text_from_training_to_radii(
 
 @pytest.mark.parametrize(("name", "warns"), [("plain", False), ("twelve_layers", True)])
 def test_the_sampling_check_warns_on_a_deep_model_only(run, name, warns):
-    _, err = run(f"propagate {PLAIN.replace('relu', options(name)['activation'])}", name)
+    _, err = run(f"propagate {PLAIN.replace('relu', options(name)['activation'])} --method ptpe", name)
     assert ("far off" in err and "use --method sampling" in err) == warns
 
 
-def test_certify_samples_the_moments_that_do_not_fit_in_memory(run, monkeypatch):
+def test_certify_by_default_needs_no_room_for_the_expansions(run, monkeypatch):
     monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
     run(f"certify {PLAIN}")
-    assert set(pd.read_csv("radii.csv")["moments"]) == {"sampling"}
+    assert set(pd.read_csv("radii.csv")["moments"]) == {"antithetic-cv"}
     with pytest.raises(SystemExit, match="with --nodes, or use --moments sampling"):
         run(f"certify {PLAIN} --moments ptpe")
 
@@ -161,10 +163,13 @@ def test_a_model_with_one_output_is_a_binary_classifier_or_else_a_regression(run
         run(f"certify {given} --regression")
 
 
-def test_propagate_samples_by_default_where_ptpe_does_not_fit(run, monkeypatch):
-    monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
-    assert "ptpe does not fit" in run(f"propagate {PLAIN}").err
-    assert np.load("moments.npz")["method"] == "sampling"
+def test_propagate_by_default_meets_the_tolerance_and_says_how(run):
+    out, _ = run(f"propagate {PLAIN} --tolerance 0.003 --seed 4")
+    stored = np.load("moments.npz")
+    expected = uamp.propagate(*library_arguments(), method=uamp.Automatic(tolerance=0.003, seed=4))
+    np.testing.assert_allclose(stored["node_cov"], expected.node_cov, rtol=1e-4)
+    assert stored["accuracy"][0] <= 0.003
+    assert f"antithetic-cv, {expected.draws:,} draws, seed 4, standard deviations off by about" in out
 
 
 @pytest.mark.parametrize("terminal", [True, False])
@@ -172,7 +177,7 @@ def test_progress_shows_in_a_terminal_only(run, monkeypatch, terminal):
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     np.savetxt("labels.csv", np.arange(24) % 2)
-    err = run(f"certify {PLAIN}").err + run(f"train {DATA} --labels labels.csv --epochs 3").err
+    err = run(f"certify {PLAIN} --moments ptpe").err + run(f"train {DATA} --labels labels.csv --epochs 3").err
     assert [f"{work}:" in err for work in ("propagating", "sampling", "certifying", "training")] == [
         terminal
     ] * 4
@@ -197,6 +202,8 @@ def test_progress_shows_in_a_terminal_only(run, monkeypatch, terminal):
         (f"certify {PLAIN} --out edges.csv/radii.csv", "not a place where a file can be written"),
         (f"certify {PLAIN} --plot radii.txt", "must end in .png"),
         (f"propagate {PLAIN} --method t3", "unknown moment method 't3'"),
+        (f"propagate {PLAIN} --method ptpe --tolerance 0.1", "--tolerance is for auto"),
+        (f"propagate {PLAIN} --tolerance 2", "--tolerance must be"),
         (f"propagate {PLAIN} --draws 50", "--draws is for sampling"),
         (f"train {DATA} --labels logits.csv --out m.safetensors", "needs a column 'label'"),
         (f"train {DATA} --labels logits.csv --test-share 1", "--test-share must be"),

@@ -69,7 +69,7 @@ def test_missing_edges_give_the_moments_over_all_subgraphs_and_add_to_noise_on_t
     moments = uamp.propagate(
         LINEAR, PATH, BITS, uamp.IndependentNoise(0.1) + uamp.EdgeNoise(0.3), method="auto"
     )
-    assert np.linalg.norm(moments.mean - mean) < 3 * moments.standard_error.mean_l2
+    assert np.linalg.norm(moments.mean - mean) < 3 * moments.accuracy.mean * np.sqrt(moments.variance.sum())
     assert_close(moments.variance, square - mean**2, 0.15)
 
 

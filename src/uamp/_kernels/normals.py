@@ -1,5 +1,6 @@
-"""Standard normal numbers by the ziggurat (Marsaglia and Tsang, 2000), which is exact, tails included.
+"""Standard normal numbers.
 
+In float64 they come from the ziggurat (Marsaglia and Tsang, 2000), which is exact, tails included.
 NumPy uses the same method, but pays a call for the random bits of each number and a branch for its sign.
 """
 
@@ -7,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, UInt64
 from scipy import special
 
-from uamp._kernels.jit import compiled
+from uamp._kernels.jit import compiled, inlined
 
 _LAYERS = 256
 _TAIL_START = 3.6541528853610088  # With this value, 256 layers of equal area end at the density's peak.
@@ -30,7 +31,12 @@ _HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
 
 def fill_normal(rng: np.random.Generator, out: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
     """Fill the C-ordered array `out` with standard normal numbers."""
-    _fill(out.reshape(-1), rng.bit_generator.random_raw(4), rng)
+    flat = out.reshape(-1)
+    if out.dtype == np.float32:
+        _fill_single(flat, np.uint64(rng.bit_generator.random_raw()))
+        flat[len(flat) // 2 * 2 :] = rng.standard_normal()
+    else:
+        _fill(flat, rng.bit_generator.random_raw(4), rng)
     return out
 
 
@@ -66,3 +72,43 @@ def _tail(rng: np.random.Generator) -> float:
         excess = rng.standard_exponential() / _TAIL_START
         if 2 * rng.standard_exponential() > excess**2:
             return _TAIL_START + excess
+
+
+@compiled
+def _fill_single(out: Float[np.ndarray, " entries"], seed: np.uint64) -> None:
+    """Box and Muller's method in plain arithmetic, which vectorises. It reaches 6.6 standard deviations."""
+    half, f = len(out) // 2, np.float32
+    first, second = out[:half], out[half : 2 * half]
+    for i in range(half):
+        bits = _splitmix64(seed, np.uint64(i))
+        high, low = np.int32(bits >> np.uint64(33)), np.int32(bits & np.uint64(2**31 - 1))
+        radius = np.sqrt(max(f(0), f(-2) * _log((f(high) + f(0.5)) * f(2.0**-31))))
+        # The angle covers the right half of the circle, and one more bit mirrors it.
+        angle = f(low) * f(np.pi * 2.0**-31) - f(np.pi / 2)
+        sine = cosine = f(1)
+        for k in range(12, 0, -2):
+            sine = f(1) - sine * (angle * angle * f(1 / (k * (k + 1))))
+            cosine = f(1) - cosine * (angle * angle * f(1 / (k * (k - 1))))
+        first[i] = radius * sine * angle
+        second[i] = (radius if bits & np.uint64(2**31) else -radius) * cosine
+
+
+@inlined
+def _splitmix64(seed: np.uint64, index: np.uint64) -> np.uint64:
+    """Steele, Lea and Flood's generator. Each output follows from its index alone."""
+    u = np.uint64
+    z = seed + index * u(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u(30))) * u(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u(27))) * u(0x94D049BB133111EB)
+    return z ^ (z >> u(31))
+
+
+@inlined
+def _log(x: np.float32) -> np.float32:
+    """With `x = m 2^e` and m within a factor sqrt(2) of 1, by the series of `2 artanh((m - 1) / (m + 1))`."""
+    f, bits = np.float32, np.float32(x).view(np.int32)
+    exponent = np.int32((bits - 0x3F3504F3) >> 23)  # These are the bits of sqrt(1/2).
+    m = np.int32(bits - (exponent << 23)).view(np.float32)
+    t = (m - f(1)) / (m + f(1))
+    series = f(2) + t * t * (f(2 / 3) + t * t * (f(2 / 5) + t * t * f(2 / 7)))
+    return f(exponent) * f(np.log(2)) + t * series

@@ -38,7 +38,7 @@ def copy_row(source: FlatBlocks, row: int, out: FlatBlocks, target: int, size: i
 def multiply(
     matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]
 ) -> None:
-    """`out = matrix @ dense`, all of one type. A vector that would pass a row's end overlaps the one before."""
+    """`out = matrix @ dense`, all of one type. A row's last vector may overlap the one before."""
     starts, columns, values = matrix
     width, zero, last = out.shape[1], out.dtype.type(0), out.shape[1] - SIMD_WIDTH
     for row in range(out.shape[0]):

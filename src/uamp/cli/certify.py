@@ -20,10 +20,8 @@ from uamp.cli.parser import given
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.errors import TooLarge, UampError
 from uamp.models.architectures.binary import as_classifier
-from uamp.moments.automatic import Automatic
 from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
-from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import NODES as SPOT_NODES
 from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import norm_name, write_node_table
@@ -39,7 +37,7 @@ def run(options: Namespace) -> None:
     method, moments_by = _chosen_method(options), chosen_moments(options)
     problem = Problem.read(options)
     as_classifier(*problem.arguments[:3])
-    table, certificate = _certify_in_groups(problem, method, problem.suited(moments_by), options)
+    table, certificate = _certify_in_groups(problem, method, moments_by, options)
     write_node_table(table, options.out)
 
     norm = norm_name(certificate.norm)
@@ -80,7 +78,7 @@ def _certify_in_groups(
     groups = _groups(len(nodes), problem.model.num_classes)
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
-        moments, moments_by = _moments(part, moments_by, check=not tables)
+        moments = _moments(part, moments_by, check=not tables)
         if method is None:
             certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
         else:
@@ -102,16 +100,13 @@ def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
     return [first, *np.array_split(others, -(-len(others) // size))]
 
 
-def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> tuple[Moments, MomentMethod]:
-    """The moments, and the method for the later groups, which keep what `auto` chose."""
+def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> Moments:
     try:
         if check:
-            moments = problem.checked_moments(method, "moments")
-        else:
-            moments = propagate(*problem.arguments, method=method, nodes=problem.nodes)
+            return problem.checked_moments(method, "moments")
+        return propagate(*problem.arguments, method=method, nodes=problem.nodes)
     except TooLarge as error:
         raise UampError(str(error).replace("`method=", "`moments=")) from None
-    return moments, Sampling() if isinstance(method, Automatic) and moments.standard_error else method
 
 
 def _show_radii(table: pd.DataFrame, *, counted: bool) -> Radii:

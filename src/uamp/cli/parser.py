@@ -232,8 +232,15 @@ def _problem(parser: _Parser, moments_flag: str) -> None:
     add("--missing", action="store_true", help="impute missing features, with noise for not knowing them")
     add = parser.add_argument_group("moments").add_argument
     add(moments_flag, dest="moments", type=str.lower, metavar="METHOD", help=MOMENTS)
+    add(
+        "--tolerance",
+        type=float,
+        default=argparse.SUPPRESS,
+        metavar="SHARE",
+        help="for auto: the standard deviations' relative error (default: 0.02)",
+    )
     add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling (default: 10000)")
-    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling (default: 0)")
+    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling and auto (default: 0)")
     _runtime(parser)
 
 

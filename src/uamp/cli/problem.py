@@ -26,14 +26,16 @@ from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import read_matrix
 from uamp.io.user_files.nodes import choose_nodes
 from uamp.models.model import Model
-from uamp.moments.automatic import OPAQUE_DRAWS, Automatic
+from uamp.moments.automatic import Automatic
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
-from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import IndependentNoise, Noise
 from uamp.reporting.node_tables import node_table, with_true_labels
+
+SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
+"""The flags that set up a moment method, and the methods that take each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,21 +76,20 @@ class Problem:
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
         return self.model, self.data.graph, self.data.features, self.noise
 
-    def suited(self, method: MomentMethod) -> MomentMethod:
-        """What `auto` takes for random edges, settled now so that the summary can name it."""
-        random_edges = isinstance(method, Automatic) and isinstance(self.noise, EdgeNoise)
-        return Sampling(draws=OPAQUE_DRAWS) if random_edges else method
-
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
         """Propagate the moments. If a spot check by sampling contradicts them, warn and name `flag`."""
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
         if moments.approximation:
             notice(moments.approximation)
-        if moments.standard_error:
-            sampler = method if isinstance(method, Sampling) else Sampling()
-            if sampler is not method:
-                notice("ptpe does not fit in memory, so the moments are sampled")
-            summary.show("moments", f"{sampler.name}, {sampler.draws:,} draws, seed {sampler.seed}")
+        if isinstance(method, Sampling):
+            summary.show("moments", f"{method.name}, {method.draws:,} draws, seed {method.seed}")
+            return moments
+        if isinstance(method, Automatic) and moments.accuracy:
+            error = f"standard deviations off by about {100 * moments.accuracy.std:.2g}%"
+            sampled = f"{moments.draws:,} draws, seed {method.seed}, {error}"
+            summary.show(
+                "moments", f"{moments.method}, {sampled if moments.draws else 'which is exact here'}"
+            )
             return moments
         check = spot_check(*self.arguments, moments)
         against = f"{DRAWS:,} samples on {check.nodes} nodes"
@@ -110,14 +111,11 @@ class Problem:
 
 
 def chosen_moments(options: Namespace) -> MomentMethod:
-    method, settings = moment_method(options.moments or "auto"), given(options, ["draws", "seed"])
-    if isinstance(method, Sampling):
-        return replace(method, **settings)
-    if settings:
-        raise UampError(
-            f"`{next(iter(settings))}=` is for sampling, and {options.moments or 'ptpe'} draws no samples"
-        )
-    return method
+    method = moment_method(options.moments or "auto")
+    settings = given(options, SETTINGS)
+    if wrong := [name for name in settings if not hasattr(method, name)]:
+        raise UampError(f"`{wrong[0]}=` is for {SETTINGS[wrong[0]]}, and not for {method.name}")
+    return replace(method, **settings)
 
 
 def _output_rows(model: Model, graph: Graph) -> Graph:

@@ -9,8 +9,6 @@ from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.io.artifacts import make_record, save_arrays
-from uamp.moments.automatic import Automatic
-from uamp.moments.propagation import moment_method
 from uamp.reporting.node_tables import write_node_table
 
 
@@ -18,15 +16,14 @@ def run(options: Namespace) -> None:
     check_outputs(options, out=[".npz"], table=TABLES, plot=PICTURES)
     method = chosen_moments(options)
     problem = Problem.read(options)
-    method = problem.suited(method)
     moments = problem.checked_moments(method, "method")
-    model, used = problem.model, moment_method(moments.method) if isinstance(method, Automatic) else method
+    model = problem.model
     # One logit speaks for the second class.
     names, classes = (
         model.row_names(problem.data.graph, moments.nodes),
         (problem.data.class_names or [])[-model.num_classes :],
     )
-    settings = vars(used) | {"name": used.name, "noise": problem.noise_in_words}
+    settings = vars(method) | {"name": method.name, "noise": problem.noise_in_words}
     named = {"names": names.astype(str), "classes": classes}
     save_arrays(options.out, make_record(settings), vars(moments) | named)
 
@@ -47,7 +44,7 @@ def run(options: Namespace) -> None:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import logits_figure
 
-        title = f"{outputs.capitalize()} by {used.name}, {problem.noise_in_words}{problem.caveat}"
+        title = f"{outputs.capitalize()} by {moments.method}, {problem.noise_in_words}{problem.caveat}"
         save_picture(
             logits_figure(moments, names, classes, risk, title, regression=model.regression), options.plot
         )

@@ -36,7 +36,7 @@ More = Callable[[int], Iterable[Streams]]
 
 @dataclass(frozen=True, kw_only=True)
 class Automatic:
-    """It samples until the standard deviations' estimated error, `Moments.accuracy.std`, is within `tolerance`.
+    """It samples until the standard deviations' estimated relative error is within `tolerance`.
 
     Where that is cheaper, it computes the covariance of the model's linear part exactly, and samples only
     the rest, in antithetic pairs. A model without an activation then needs no draws.
@@ -107,7 +107,7 @@ def _paired(
     rng: np.random.Generator,
 ) -> Moments:
     slopes = sampler.fitted_slopes(rng)
-    estimate = Estimate(*sampler.noiseless.shape, part.node_cov(slopes))
+    estimate = Estimate(sampler.noiseless.shape, part.node_cov(slopes))
     more = partial(sampler.batches, sampler.paired(slopes), rng)
     accuracy = stopping.refine(estimate, more, stopping.least_pairs(len(field.nodes)))
     return Moments(
@@ -154,7 +154,7 @@ def _plain(
     """`more` gives the outputs less `centre`."""
     check_memory(8.0 * whole * centre.size**2, "the full covariance", "ask for fewer nodes")
     estimate, running = (
-        Estimate(*centre.shape),
+        Estimate(centre.shape),
         RunningMoments(np.zeros_like(centre), whole=True) if whole else None,
     )
 

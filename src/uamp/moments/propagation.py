@@ -46,8 +46,8 @@ def propagate(
     Args:
         features: (nodes, features), the mean of the input.
         method: `t1`, `t2-tr`, `1d-t1`, `1d-t2-tr`, `1d-t2-gc`, `ptpe`, `sampling` or `sampling-cv`;
-            an `Expansion` or `Sampling` with settings of its own; or `auto`, which picks one that suits the
-            model and the memory, and names it in the result.
+            `auto`, which takes the cheapest way to standard deviations within 2%, and names it in the result;
+            or an `Automatic`, `Expansion` or `Sampling` with settings of its own.
         nodes: node numbers or a boolean mask, to work on their receptive fields only.
         covariance: `full` also gives the covariances between nodes, as `Moments.cov`.
     """

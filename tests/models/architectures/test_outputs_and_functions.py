@@ -9,7 +9,6 @@ from scipy import stats
 
 import uamp
 from oracle import NOISES, assert_close, node_blocks, random_case
-from uamp.moments.covariance.plan import Plan
 
 PAIR = uamp.Graph.from_edges([], 2)
 BINARY = uamp.GCN.from_weights([([[3], [4]], [1])])
@@ -108,10 +107,3 @@ def test_a_regression_has_intervals_and_no_labels():
     ]
     with pytest.raises(ValueError, match="no labels"):
         uamp.attack(model, PAIR, POINTS)
-
-
-def test_auto_takes_ptpe_where_it_fits_and_says_when_it_samples(monkeypatch):
-    arguments = random_case(0).arguments
-    assert uamp.propagate(*arguments, method="auto").method == "ptpe"
-    monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
-    assert uamp.propagate(*arguments, method="auto").method == "sampling"

@@ -17,7 +17,6 @@ from uamp._kernels.sparse import Rows, multiply
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.arithmetic import ratio
 from uamp._util.runtime import runtime
-from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Recording, Tangent
 from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Sum
 from uamp.models.form.walk import Rules, forward
@@ -28,43 +27,41 @@ from uamp.moments.adaptive.row_scaling import NARROW, RowScaling
 from uamp.moments.sampling.batch_forward import Slopes
 
 Streams = list[Changes]
-"""The change for a draw. After an activation of paired draws, also for its negative and in the linear part."""
+"""The change for a draw. After an activation of a pair, also for its negative and in the linear part."""
 
 BATCH_ENTRIES, MOST_BATCH = 2**17, 48  # Of the widest value, which should stay in the cache.
+SLAB_ROWS, SIDE_BY_SIDE = 512, 20  # The rows and channels at which BLAS is fastest with a small weight.
 PILOT_PAIRS = 8  # Slopes from n pairs leave about `1 + 1 / n` times the residual of the best ones.
 ROUNDING = 0.05  # The share of the tolerance that single precision may cost.
 
 Result = TypeVar("Result")
 
 
-def bytes_per_row(field: ReceptiveField) -> float:
-    """For one thread: three streams before and after an operation, the noise, the constants and the sums."""
-    channels = (
-        8 * field.most_channels
-        + 6 * sum(field.widths[1:])
-        + field.noise.cov.shape[1] * (len(field.noise.cov) > 1 or bool(field.noise.law))
-    )
-    return 8 * (
-        _least_batch(field) * channels
-        + 6 * field.widths[-1] ** 2
-        + 4 * field.noise.cov[0].size * (len(field.noise.cov) > 1)
-    )
+def bytes_per_row(field: ReceptiveField, batch: int = 1, threads: int = 1) -> float:
+    """For each thread's noise and streams, the activations' constants, the sums and the noise's root."""
+    cov, own = field.noise.cov, len(field.noise.cov) > 1
+    of_a_thread = 8 * field.most_channels + 2 * cov.shape[1] * bool(own or field.noise.law)
+    of_a_draw = threads * of_a_thread + 6 * sum(field.widths[1:])
+    return 8 * (batch * of_a_draw + 6 * field.widths[-1] ** 2 + 4 * cov[0].size * own)
 
 
-def _least_batch(field: ReceptiveField) -> int:
-    return SIMD_WIDTH if max(field.widths) <= NARROW else 1
+def _batch_and_threads(field: ReceptiveField, noise_width: int) -> tuple[int, int]:
+    """The batch fixes the random numbers, so it must not depend on the threads."""
+    widest, budget = max(*field.widths, noise_width), runtime().usual_bytes / field.most_rows
+    step = SIMD_WIDTH if widest <= NARROW else 1
+    batch = step * int(np.clip(BATCH_ENTRIES // (step * field.most_rows * widest), 1, MOST_BATCH // step))
+    while batch > 1 and bytes_per_row(field, batch, threads=2) > budget:
+        batch //= 2
+    return batch, 1 + sum(
+        bytes_per_row(field, batch, more) <= budget for more in range(2, thread_count() + 1)
+    )
 
 
 class ChangeSampler:
     def __init__(self, field: ReceptiveField, dtype: type) -> None:
         self.dtype, self.noise = dtype, FactoredNoise.of(field.noise, dtype)
         self.form = self.noise.leading(field.form, backwards=False)
-        least, widest = _least_batch(field), max(*field.widths, self.noise.factor.width)
-        self.batch = least * int(
-            np.clip(BATCH_ENTRIES // (least * field.most_rows * widest), 1, MOST_BATCH // least)
-        )
-        affordable = runtime().usual_bytes * least // (self.batch * field.most_rows * bytes_per_row(field))
-        self._threads = int(np.clip(affordable, 1, thread_count()))
+        self.batch, self._threads = _batch_and_threads(field, self.noise.factor.width)
         recording = Recording()
         self.noiseless = forward(field.form, recording, field.inputs)
         self._pre_activations = recording.pre_activations
@@ -80,7 +77,7 @@ class ChangeSampler:
 
     @classmethod
     def within(cls, tolerance: float, field: ReceptiveField) -> Self:
-        """In single precision, unless one draw in both precisions shows that it rounds or overflows too much."""
+        """In single precision, unless one draw in both precisions shows that it is not enough."""
         with np.errstate(all="ignore"):
             single = cls(field, np.float32)
             noise = single.noise.factor.draw(np.random.default_rng(0), single.batch)
@@ -101,7 +98,7 @@ class ChangeSampler:
     def batches(
         self, work: Callable[[Changes], Result], rng: np.random.Generator, draws: int
     ) -> Iterator[Result]:
-        """`work` on whole batches of noise. Each has its own random stream, so that threads change nothing."""
+        """`work` on whole batches of noise. Each has its own random stream, so threads change nothing."""
         count = -(-draws // self.batch)
         streams = (rng.spawn(1)[0] for _ in range(count))
         return in_order(
@@ -118,7 +115,7 @@ class ChangeSampler:
         return lambda noise: _three(forward(self.form, rules, [noise]))
 
     def fitted_slopes(self, rng: np.random.Generator) -> Slopes:
-        """Least squares for each unit, on a few pairs of their own. Under Gaussian noise they tend to E f'."""
+        """Least squares for each unit, on a few extra pairs. Under Gaussian noise they tend to E f'."""
         secants = self.batches(self._secants, rng, PILOT_PAIRS)
         sums = reduce(lambda total, more: {op: total[op] + more[op] for op in total}, secants)
         return {op: ratio(*each) for op, each in sums.items()}
@@ -141,8 +138,22 @@ class ChangeSampler:
 
     def _side_by_side(self, weight: Weight) -> tuple[Weight, int]:
         """The weight for several draws at once, because BLAS is slow at a few channels."""
-        copies = np.gcd(self.batch, 1 << int(np.log2(max(1, 20 // max(weight.shape)))))
+        copies = np.gcd(self.batch, 1 << int(np.log2(max(1, SIDE_BY_SIDE // max(weight.shape)))))
         return np.kron(np.eye(copies), weight).astype(self.dtype), weight.shape[1]
+
+
+def _product(
+    x: Float[np.ndarray, "rows inputs"], weight: Weight, out: Float[np.ndarray, "rows outputs"]
+) -> None:
+    """A small weight goes in slabs of rows, for which BLAS does not first copy its operands."""
+    slabs = len(x) // SLAB_ROWS if weight.size <= NARROW**2 else 0
+    end = slabs * SLAB_ROWS
+    np.matmul(
+        x[:end].reshape(slabs, SLAB_ROWS, len(weight)),
+        weight,
+        out=out[:end].reshape(slabs, SLAB_ROWS, out.shape[1]),
+    )
+    np.matmul(x[end:], weight, out=out[end:])
 
 
 def _summed(x: Changes) -> Float[np.ndarray, "rows width"]:
@@ -175,7 +186,7 @@ class _Changes(Rules):
         weight, width = self.constants[op]
         outs = [aligned_empty(*x.shape[:2], width, dtype=x.dtype) for x in streams]
         for x, out in zip(streams, outs, strict=True):
-            np.matmul(x.reshape(-1, len(weight)), weight, out=out.reshape(-1, weight.shape[1]))
+            _product(x.reshape(-1, len(weight)), weight, out.reshape(-1, weight.shape[1]))
         return outs
 
     def sum(self, op: Sum, *terms: Streams) -> Streams:

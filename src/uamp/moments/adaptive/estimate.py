@@ -1,8 +1,8 @@
 """The moments from the draws so far, with their estimated error.
 
 For an antithetic pair with the outputs y+ and y-, let `e = (y+ + y-) / 2` and `o = (y+ - y-) / 2`. These two
-are uncorrelated and o has the mean zero, so `Cov y = Cov e + E o o'`. The linear part z is close to o, and its
-covariance is known, so only `o o' - z z'` is averaged. A plain draw has `e = y` and `o = z = 0`.
+are uncorrelated and o has the mean zero, so `Cov y = Cov e + E o o'`. The linear part z is close to o, and
+its covariance is known, so only `o o' - z z'` is averaged. A plain draw has `e = y` and `o = z = 0`.
 """
 
 import numpy as np
@@ -20,7 +20,8 @@ NodeCov = Float[np.ndarray, "nodes classes classes"]
 
 
 class Estimate:
-    def __init__(self, nodes: int, classes: int, linear_cov: NodeCov | None = None) -> None:
+    def __init__(self, shape: tuple[int, ...], linear_cov: NodeCov | None = None) -> None:
+        nodes, classes = shape
         self.count, self._linear_cov, self._unit = 0, linear_cov, 0.0
         self._even = np.zeros((nodes, classes, classes))
         self._odd = np.zeros((0 if linear_cov is None else nodes, classes, classes))
@@ -46,6 +47,8 @@ class Estimate:
             * self._unit
         )
         if self._linear_cov is None:
+            # Rounding can take the variance of a constant output below zero.
+            np.einsum("icc->ic", cov)[:] = _diagonal(cov).clip(min=0)
             return cov
         cov += self._odd * (self._unit / count) * self._unit + self._linear_cov
         return _without_negative_variances(cov)

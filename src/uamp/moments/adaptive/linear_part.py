@@ -1,4 +1,4 @@
-"""Each node's exact covariance in the linear part of a model, `J Sigma J'`, by a backward pass for each class.
+"""Each node's exact covariance in the linear part of a model, `J Sigma J'`, by backward passes.
 
 A gradient is held for each pair of an output node and a row that it depends on. That takes `classes x width`
 numbers a pair, where a covariance block takes `width²`.
@@ -25,7 +25,7 @@ from uamp.moments.adaptive.noise_factors import FactoredNoise, Gradients, Indice
 from uamp.moments.adaptive.row_scaling import RowScaling
 from uamp.moments.sampling.batch_forward import Slopes
 
-CHUNK_BYTES = 2**24  # An upper bound on a chunk's largest array. Most are far smaller, and stay in the cache.
+CHUNK_BYTES = 2**23  # An upper bound on a chunk's largest array. Most are far smaller, and stay in the cache.
 ARRAYS_ALIVE = 3
 PROBED_NODES = 16
 WALK_COST = 200  # Of listing one term of a hop, in multiply-adds of BLAS.
@@ -69,10 +69,10 @@ class LinearPart:
         probed = np.argsort(self._bytes)[(np.arange(PROBED_NODES) * 2 + 1) * count // (2 * PROBED_NODES)]
         rules = _Costs(self._constants, {})
         pairs = backward(self._form, rules, self._start(probed, 0))
-        at_input = self._noise.factor.product_cost + (ENTRY_COST + self._classes) * self._noise.factor.width
-        return (
-            (rules.listing + self._classes * (rules.cost + len(pairs.rows) * at_input)) * count / PROBED_NODES
-        )
+        factor = self._noise.factor
+        at_input = len(pairs.rows) * (factor.product_cost + (ENTRY_COST + self._classes) * factor.width)
+        of_a_node = (rules.listing + self._classes * (rules.cost + at_input)) / PROBED_NODES
+        return count * (of_a_node + self._classes * factor.target_cost)
 
     def node_cov(self, slopes: Slopes) -> Float[np.ndarray, "nodes classes classes"]:
         rules = _Backward(
@@ -90,7 +90,7 @@ class LinearPart:
         return cov
 
     def _start(self, targets: Targets, classes: int) -> _Pairs:
-        identity = np.eye(classes, self._classes, dtype=self._dtype)
+        identity: np.ndarray = np.eye(classes, self._classes, dtype=self._dtype)
         return _Pairs(np.arange(len(targets) + 1), targets, np.tile(identity, (len(targets), 1, 1)))
 
 
@@ -115,7 +115,7 @@ class _Backward(Rules):
         return x._replace(gradients=self.slopes[op](x.gradients, x.rows))
 
     def merge(self, received: dict[Any, _Pairs]) -> _Pairs:
-        """One more hop, in which each target reads its pairs from all readers, and a pair stays in its row."""
+        """One more hop, which takes the pairs from all readers and leaves each in its row."""
         parts = list(received.values())
         rows = np.concatenate([part.rows for part in parts])
         targets = np.concatenate([np.repeat(np.arange(len(x.starts) - 1), np.diff(x.starts)) for x in parts])
@@ -127,7 +127,7 @@ class _Backward(Rules):
             np.arange(size, dtype=np.uint32),
             np.ones(size, gradients.dtype),
         )
-        joined = _Pairs(sum(part.starts for part in parts), rows, gradients)
+        joined = _Pairs(np.sum([part.starts for part in parts], axis=0), rows, gradients)
         return self._gathered(joined, stay, order, size)
 
     def _gathered(self, x: _Pairs, operator: Rows, places: Indices, columns: int) -> _Pairs:
@@ -171,9 +171,7 @@ def _transposed_hop(
 
     Pair p after the hop belongs to the operator's row `read[p]`, and its gradient lies at `places[p]`.
     """
-    terms = np.int64(0)
-    for row in read:
-        terms += np.int64(operator.starts[row + 1] - operator.starts[row])
+    terms = np.int64((operator.starts[read + 1] - operator.starts[read]).sum()).item()
     new_starts, rows = np.zeros_like(starts), np.empty(min(terms, (len(starts) - 1) * columns), np.int64)
     ends, sources = np.zeros(len(rows) + 2, np.uint64), np.empty(terms, np.uint32)
     values, slot, found = np.empty(terms, operator.values.dtype), np.full(columns, -1), 0
@@ -186,8 +184,8 @@ def _transposed_hop(
                     slot[column], rows[found] = found, column
                     found += 1
                 ends[np.uint64(slot[column] + 2)] += np.uint64(1)
-        for new in range(first, found):
-            ends[new + 2] += ends[new + 1]
+        for pair in range(first, found):
+            ends[pair + 2] += ends[pair + 1]
         # `ends[new + 1]` now holds where the terms of a new pair start, and moves on to where they end.
         for pair in range(starts[target], starts[target + 1]):
             for entry in range(operator.starts[read[pair]], operator.starts[read[pair] + 1]):

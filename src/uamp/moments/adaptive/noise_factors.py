@@ -14,7 +14,7 @@ from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, 
 from uamp._kernels.sparse import Rows, multiply
 from uamp._util.gaussian import symmetric_root
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Aggregate
+from uamp.models.form.evaluation import aggregated
 from uamp.moments.adaptive.late_maps import Weight, with_late_maps
 from uamp.moments.adaptive.row_scaling import RowScaling
 from uamp.noise.field import NoiseField
@@ -24,7 +24,7 @@ Gradients = Float[np.ndarray, "pairs classes width"]
 Indices = Int[np.ndarray, " pairs"]
 
 SPARSE_BELOW = 0.2  # The share of noisy entries below which a sparse product beats BLAS.
-NORMAL_COST = 80  # One random number takes as long as so many multiply-adds of BLAS.
+NORMAL_COST = 30  # One random number takes as long as so many multiply-adds of BLAS.
 
 
 class Factor(ABC):
@@ -35,7 +35,9 @@ class Factor(ABC):
     cost: float
     """Of one node's draw, in multiply-adds of BLAS."""
     product_cost: float
-    """Of `transposed_times`, for one vector."""
+    """Of `transposed_times`, for one pair and class."""
+    target_cost: float = 0
+    """Of `transposed_times`, for one target and class, whatever its pairs."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, batch: int) -> Changes: ...
@@ -44,14 +46,13 @@ class Factor(ABC):
     def transposed_times(
         self, starts: Indices, rows: Indices, gradients: Gradients
     ) -> tuple[Indices, Gradients]:
-        """`R' g` for each pair's node. A pair may become several, so it takes and gives each target's start."""
+        """`R' g` for each pair's node. A pair may become several, so the targets' starts may change."""
 
 
 @dataclass(frozen=True, eq=False)
 class FactoredNoise:
     factor: Factor
     weight: Weight | None
-    coupling_root: sparse.csr_array | None
 
     @classmethod
     def of(cls, noise: NoiseField, dtype: type) -> "FactoredNoise":
@@ -70,15 +71,10 @@ class FactoredNoise:
             factor, weight = _SparseEntries(sparse.csr_array(cov).sqrt(), weight.astype(dtype, "C")), None
         else:
             factor = _Diagonal(nodes, np.sqrt(cov).astype(dtype))
-        coupling = None if noise.coupling is None else sparse.csr_array(np.linalg.cholesky(noise.coupling))
-        return cls(factor, weight, coupling)
+        return cls(factor if noise.coupling is None else _Coupled(factor, noise.coupling, dtype), weight)
 
     def leading(self, form: Form, *, backwards: bool) -> Form:
         """From the factor's noise to the change of `form`'s output."""
-        if self.coupling_root is not None:
-            hop = Aggregate(self.coupling_root)
-            later = {op: tuple(hop if x is INPUT else x for x in read) for op, read in form.inputs_of.items()}
-            form = Form({hop: (INPUT,), **later})
         return with_late_maps(form, self.weight, narrowing_too=backwards)
 
 
@@ -177,13 +173,38 @@ def _entry_products(
             found += 1
 
 
+class _Coupled(Factor):
+    """Another factor's noise, mixed between the nodes. Every node then reaches every target."""
+
+    def __init__(self, own: Factor, coupling: Float[np.ndarray, "nodes nodes"], dtype: type) -> None:
+        self.nodes, self.width, self._own = own.nodes, own.width, own
+        self._root: np.ndarray = np.linalg.cholesky(coupling).astype(dtype)
+        self.cost, self.product_cost = own.cost + own.nodes * own.width, own.product_cost
+        self.target_cost = own.nodes * self.cost
+
+    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+        return aggregated(self._root, self._own.draw(rng, batch))
+
+    def transposed_times(
+        self, starts: Indices, rows: Indices, gradients: Gradients
+    ) -> tuple[Indices, Gradients]:
+        targets = np.arange(len(starts) - 1)
+        dense = np.zeros((self.nodes, len(targets), *gradients.shape[1:]), gradients.dtype)
+        dense[rows, targets.repeat(np.diff(starts))] = gradients
+        mixed = aggregated(self._root.T, dense).swapaxes(0, 1).reshape(-1, *gradients.shape[1:])
+        all_rows = np.tile(np.arange(self.nodes), len(targets))
+        return self._own.transposed_times(
+            np.arange(len(starts)) * self.nodes, all_rows, np.ascontiguousarray(mixed)
+        )
+
+
 class _Drawn(Factor):
-    """Noise that is not Gaussian. The linear part needs only its covariance, and takes a Gaussian's factor."""
+    """Noise that is not Gaussian. The linear part takes the factor of a Gaussian with its covariance."""
 
     def __init__(self, noise: NoiseField, dtype: type) -> None:
         assert noise.law
         self.nodes, self.width, self._law, self._dtype = noise.num_nodes, noise.cov.shape[1], noise.law, dtype
-        self.cost = 5 * NORMAL_COST * self.width
+        self.cost = 12 * NORMAL_COST * self.width
 
     def draw(self, rng: np.random.Generator, batch: int) -> Changes:
         out = aligned_empty(self.nodes, batch, self.width, dtype=self._dtype)

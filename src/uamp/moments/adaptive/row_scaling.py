@@ -11,7 +11,9 @@ NARROW = 32  # Channels. Up to here it takes several draws or classes side by si
 
 class RowScaling:
     def __init__(self, factors: Float[np.ndarray, "#rows width"], copies: int, dtype: type) -> None:
-        self._factors = np.tile(factors.astype(dtype, "C"), copies if factors.shape[1] <= NARROW else 1)
+        self._factors: np.ndarray = np.tile(
+            factors.astype(dtype, "C"), copies if factors.shape[1] <= NARROW else 1
+        )
 
     def __call__(
         self, x: Float[np.ndarray, "count copies width"], rows: Int[np.ndarray, " count"] | None = None

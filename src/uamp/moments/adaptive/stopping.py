@@ -31,7 +31,7 @@ class Stopping(NamedTuple):
         return max(LEAST_DRAWS, int(self.gaussian_draws / 2))
 
     def least_pairs(self, nodes: int) -> int:
-        return int(np.clip(LEAST_NODE_DRAWS // nodes, LEAST_DRAWS, self.least_plain))
+        return max(LEAST_DRAWS, min(LEAST_NODE_DRAWS // nodes, self.least_plain // 2))
 
     def excess(self, accuracy: Accuracy) -> float:
         """Above 1, the tolerance is missed."""
