@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from _plain import Architecture, fastest
-from _wide import tensors, trained
 from jaxtyping import Float
 from scipy import sparse
 
 import uamp
 from _common import measured, workflow_files
+from _plain import Architecture, fastest
+from _wide import tensors, trained
 from uamp._util.gaussian import clipped_root
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_dataset, load_noise

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pytorch_cora import fit
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from _zoo import Net, pyg
+from pytorch_cora import fit
 from uamp.graphs.dataset import Dataset
 
 WIDTH = 256

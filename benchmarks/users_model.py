@@ -48,7 +48,11 @@ def main(raw: Path) -> None:
         print(f"width {width}: {command('train', *DATA, '--hidden', width)}")
         for noise in NOISES:
             given = [*DATA, "--model", "model.safetensors", *noise]
-            print(f"  {' '.join(noise)}: {command('propagate', *given)}; {command('certify', *given)}")
+            times = (
+                command("propagate", *given, "--method", "ptpe"),
+                command("certify", *given, "--moments", "ptpe"),
+            )
+            print(f"  {' '.join(noise)}: {'; '.join(times)}")
             command("propagate", *given, "--method", "sampling", "--out", "sampled.npz")
             print(f"    against 10,000 samples: {agreement('moments.npz', 'sampled.npz')}")
 

@@ -38,7 +38,21 @@ def copy_row(source: FlatBlocks, row: int, out: FlatBlocks, target: int, size: i
 def multiply(
     matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]
 ) -> None:
-    """`out = matrix @ dense`, all of one type. A row's last vector may overlap the one before."""
+    """`out = matrix @ dense`, for a width that is a multiple of SIMD_WIDTH."""
+    starts, columns, values = matrix
+    for row in range(out.shape[0]):
+        for first in range(0, out.shape[1], SIMD_WIDTH):
+            total = splat(0)
+            for entry in range(starts[row], starts[row + 1]):
+                total += splat(values[entry]) * load(dense, columns[entry], first)
+            store(out, row, first, total)
+
+
+@compiled
+def multiply_any(
+    matrix: Rows, dense: Float[np.ndarray, "sources width"], out: Float[np.ndarray, "targets width"]
+) -> None:
+    """`multiply` for any width, in float32 too. A row's last vector may overlap the one before."""
     starts, columns, values = matrix
     width, zero, last = out.shape[1], out.dtype.type(0), out.shape[1] - SIMD_WIDTH
     for row in range(out.shape[0]):

@@ -71,25 +71,26 @@ class Automatic:
 
 
 def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
-    linear, law = _is_linear(field), field.noise.law
     with one_blas_thread():
-        sampler = (
-            ChangeSampler(field, np.float64) if linear else ChangeSampler.within(stopping.tolerance, field)
-        )
-        if linear or law is None or law.symmetric:
-            part, least = (
-                LinearPart(field, sampler.noise, sampler.dtype),
-                stopping.least_pairs(len(field.nodes)),
-            )
-            pairs = 0 if linear else max(least, USUAL_PAIRS * stopping.gaussian_draws)
-            saved = (stopping.gaussian_draws - PAIR_COST * pairs) * draw_cost(
-                sampler.form, sampler.noise.factor
-            )
-            if part.fits and (linear or saved > 0) and part.cost() < saved:
-                return (
-                    _exact(field, sampler, part) if linear else _paired(field, sampler, part, stopping, rng)
-                )
+        if _is_linear(field):
+            sampler = ChangeSampler(field, np.float64)
+            if part := _linear_part(field, sampler, saved_draws=stopping.gaussian_draws):
+                return _exact(field, sampler, part)
+        else:
+            sampler = ChangeSampler.within(stopping.tolerance, field)
+            pairs = max(stopping.least_pairs(len(field.nodes)), USUAL_PAIRS * stopping.gaussian_draws)
+            symmetric = field.noise.law is None or field.noise.law.symmetric
+            saved = stopping.gaussian_draws - PAIR_COST * pairs
+            if symmetric and (part := _linear_part(field, sampler, saved_draws=saved)):
+                return _paired(field, sampler, part, stopping, rng)
         return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=False)
+
+
+def _linear_part(field: ReceptiveField, sampler: ChangeSampler, *, saved_draws: float) -> LinearPart | None:
+    """None if it does not fit in memory, or costs more than the plain draws that it saves."""
+    part = LinearPart(field, sampler.noise, sampler.dtype)
+    saved = saved_draws * draw_cost(sampler.form, sampler.noise.factor)
+    return part if part.fits and part.cost() < saved else None
 
 
 def _exact(field: ReceptiveField, sampler: ChangeSampler, part: LinearPart) -> Moments:
@@ -153,24 +154,19 @@ def _plain(
 ) -> Moments:
     """`more` gives the outputs less `centre`."""
     check_memory(8.0 * whole * centre.size**2, "the full covariance", "ask for fewer nodes")
-    estimate, running = (
-        Estimate(centre.shape),
-        RunningMoments(np.zeros_like(centre), whole=True) if whole else None,
-    )
+    estimate = Estimate(centre.shape)
+    running = RunningMoments(np.zeros_like(centre), whole=True) if whole else None
 
     def noted(count: int) -> Iterator[Streams]:
         for (changes,) in more(count):
             if running:
-                draws = changes.shape[1]
-                running.add(
-                    draws,
-                    np.pad(
-                        changes.transpose(2, 0, 1).astype(float, "C"),
-                        [(0, 0), (0, 0), (0, padded(draws) - draws)],
-                    ),
-                )
+                nodes, draws, classes = changes.shape
+                batch = np.zeros((classes, nodes, padded(draws)))
+                batch[..., :draws] = changes.transpose(2, 0, 1)
+                running.add(draws, batch)
             yield [changes]
 
+    # Without any noise, two draws show all there is.
     still = not (field.noise.cov.any() or field.noise.law or isinstance(field, RandomGraphField))
     accuracy = stopping.refine(estimate, noted, 2 if still else stopping.least_plain)
     _, _, cov, error = running.finish() if running else [None] * 4

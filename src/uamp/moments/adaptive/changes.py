@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty
-from uamp._kernels.sparse import Rows, multiply
+from uamp._kernels.sparse import Rows, multiply_any
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.arithmetic import ratio
 from uamp._util.runtime import runtime
@@ -179,7 +179,7 @@ class _Changes(Rules):
     def aggregate(self, op: Aggregate, streams: Streams) -> Streams:
         outs = [aligned_empty(op.operator.shape[0], *x.shape[1:], dtype=x.dtype) for x in streams]
         for x, out in zip(streams, outs, strict=True):
-            multiply(self.constants[op], x.reshape(len(x), -1), out.reshape(len(out), -1))
+            multiply_any(self.constants[op], x.reshape(len(x), -1), out.reshape(len(out), -1))
         return outs
 
     def linear_map(self, op: LinearMap, streams: Streams) -> Streams:

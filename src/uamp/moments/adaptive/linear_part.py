@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 
 from uamp._kernels.jit import compiled
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat, store
-from uamp._kernels.sparse import Rows, multiply
+from uamp._kernels.sparse import Rows, multiply_any
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.runtime import runtime
 from uamp.models.form.evaluation import mapped
@@ -135,7 +135,7 @@ class _Backward(Rules):
         _, classes, width = x.gradients.shape
         out = aligned_empty(len(rows), classes, width, dtype=x.gradients.dtype)
         flat = x.gradients.reshape(len(x.rows), classes * width)
-        multiply(Rows(*terms), flat, out.reshape(len(rows), classes * width))
+        multiply_any(Rows(*terms), flat, out.reshape(len(rows), classes * width))
         self.after_hop(len(terms[1]), out)
         return _Pairs(starts, rows, out)
 

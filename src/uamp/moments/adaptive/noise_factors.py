@@ -11,7 +11,7 @@ from scipy import sparse
 from uamp._kernels.jit import compiled
 from uamp._kernels.normals import fill_normal
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat
-from uamp._kernels.sparse import Rows, multiply
+from uamp._kernels.sparse import Rows, multiply_any
 from uamp._util.gaussian import symmetric_root
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import aggregated
@@ -136,7 +136,7 @@ class _SparseEntries(Factor):
         for values, draw in zip(
             fill_normal(rng, np.empty((batch, len(std.values)), out.dtype)), out, strict=True
         ):
-            multiply(std._replace(values=values * std.values), self._weight, draw)
+            multiply_any(std._replace(values=values * std.values), self._weight, draw)
         return np.ascontiguousarray(out.swapaxes(0, 1))
 
     def transposed_times(
