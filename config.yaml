@@ -106,7 +106,7 @@ attacks:
 ceilings:
   nodes: 20
   draws: 200
-  max_units: 250
+  max_units: 150
 
 # It also runs smoothing at the sigma with the largest mean radius on at most so many training nodes.
 tuned_smoothing:

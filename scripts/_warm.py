@@ -54,6 +54,10 @@ def serve(address: str) -> None:
         for name in PRELOADED:
             importlib.import_module(name)
         importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
+        # The jobs compile the same small programs. This cache lasts for one run on one machine.
+        settings = importlib.import_module("jax").config
+        settings.update("jax_compilation_cache_dir", os.path.dirname(address))
+        settings.update("jax_persistent_cache_min_compile_time_secs", 0)
         gc.freeze()
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)
