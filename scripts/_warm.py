@@ -4,6 +4,8 @@
 has it fork and run a script, or runs the script as usual if the server is not ready or does not suit.
 """
 
+# Every job pays for the imports at the top, so they are few.
+# ruff: noqa: PTH109, PTH120
 import marshal
 import os
 import socket
@@ -95,7 +97,7 @@ def _supervise(connection: socket.socket) -> None:
         os.environ.update(environment)
         os._exit(_run(arguments))
     os.close(_held_by_job)
-    if ended not in select.select([ended, connection], [], [])[0]:
+    if ended not in select.select([ended, connection.fileno()], [], [])[0]:
         os.kill(job, signal.SIGTERM)
     status = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
     connection.sendall(bytes([status if status >= 0 else 128 - status]))

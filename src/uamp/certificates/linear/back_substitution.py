@@ -93,7 +93,7 @@ def _add_losses(
     starts: Int[np.ndarray, " targets+1"],
     out: PerSpec,
 ) -> None:
-    """What each unit loses on the line that it takes. That may be infinite, and counts only with a coefficient."""
+    """What each unit loses on its line. That may be infinite, and counts only with a coefficient."""
     _, specs, channels = coefficients.shape
     sums = np.empty((specs, channels))  # One for each channel, so that the inner loop can use SIMD.
     for target in range(len(out)):
