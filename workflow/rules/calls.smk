@@ -70,7 +70,7 @@ def start_warm_server():
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
-    os.environ["UAMP_WARM"] = address
+    os.environ.update(UAMP_WARM=address)
 
 
 onstart:

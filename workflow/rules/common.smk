@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import math
 from contextlib import suppress
 
 RESOURCES = ROOT / "workflow/resources"
@@ -33,6 +34,9 @@ REAL = [name for name in DOWNLOADS if any(row["dataset"] == name for row in PAPE
 SYNTHETIC = list(config["synthetic"]["noise"])
 THEORY = config["theory"]
 RANDOM_SETS = THEORY["synthetic"]["sets"]
+MB_PER_SHARD = 10  # Of the edges' file, which is all that shows a graph's size before any job has run.
+MOST_SHARDS = 64
+
 OWN = config["own_datasets"]
 OWN_PATTERN = "|".join(OWN) or "(?!)"
 
@@ -215,6 +219,11 @@ def graph_sample(wildcards):
 def random_set_settings(wildcards):
     sizes = theory_settings("synthetic", "graphs", "nodes", "features")
     return sizes + flags(**RANDOM_SETS[wildcards.dataset], seed=NUMBER_SEED)
+
+
+def shards_by_size(entry):
+    edges = Path(entry["edges"]).expanduser()
+    return min(MOST_SHARDS, math.ceil(edges.stat().st_size / 1e6 / MB_PER_SHARD)) if edges.is_file() else 1
 
 
 def shard_flag(wildcards):

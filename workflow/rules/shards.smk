@@ -1,14 +1,6 @@
 """The datasets under `shards` do their work on each node in several jobs, whose results are then joined."""
 
 SHARD = f"{GCN}/shards/{{shard}}"
-MB_PER_SHARD = 10  # Of the edges' file, which is all that shows a graph's size before any job has run.
-MOST_SHARDS = 64
-
-
-def shards_by_size(entry):
-    edges = Path(entry["edges"]).expanduser()
-    return min(MOST_SHARDS, math.ceil(edges.stat().st_size / 1e6 / MB_PER_SHARD)) if edges.is_file() else 1
-
 
 shard_counts = {name: shards_by_size(entry) for name, entry in OWN.items()} | config["shards"]
 config["shards"] = {name: count for name, count in shard_counts.items() if count > 1}
