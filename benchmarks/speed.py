@@ -50,14 +50,18 @@ def report(rows: Iterable[dict[str, Any]], path: Path) -> pd.DataFrame:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--only", choices=["fair", "methods", "scale"])
+    parser.add_argument("--only", choices=["fair", "proofs", "methods", "scale"])
     parser.add_argument("--cases", default="", help="a pattern for the names of the fair comparison's cases")
     parser.add_argument("--out", type=Path, default=Path("results/speed"))
     given = parser.parse_args()
     if given.only in (None, "fair"):
-        from _fair import fair_rows  # It alone needs PyTorch.
+        from _fair import fair_rows  # It needs PyTorch, as the proofs do.
 
         report(fair_rows(given.mirror, given.out, given.cases), given.out / "fair.csv")
+    if given.only in (None, "proofs"):
+        from _proofs import proof_rows
+
+        report(proof_rows(given.mirror, given.out), given.out / "proofs.csv")
     if given.only in (None, "methods"):
         print(f"GEMM: {gemm_rate():.0f} billion multiply-adds a second")
         print(first_calls("ptpe"), first_calls("sampling"), sep="\n", flush=True)
