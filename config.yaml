@@ -14,7 +14,7 @@ accuracy_seeds:
 
 datasets: [inif, indf, dndf, cornell, wisconsin, texas, cora, citeseer, chameleon, squirrel]
 
-# Your own graphs, from files as in docs/files.md. Give each a name, and list that under `datasets`.
+# Your own graphs, from files as in docs/tasks/files.md. Give each a name, and list that under `datasets`.
 own_datasets:
 #  friends:
 #    edges: data/edges.csv
@@ -128,7 +128,7 @@ demo:
   layers: [2]
   activations: [relu, sigmoid]
 
-# The target `theory`. docs/theory.md says what these defaults leave out.
+# The target `theory`. docs/reproduction/theory.md says what these defaults leave out.
 theory:
   # Which graphs the Weisfeiler-Leman tests and randomly initialised models tell apart.
   separation:

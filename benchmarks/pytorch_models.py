@@ -1,4 +1,4 @@
-"""Import each model of a zoo, and write the table of docs/pytorch-models.md."""
+"""Import each model of a zoo, and write the table of docs/reference/pytorch-models.md."""
 
 import argparse
 import logging
@@ -44,7 +44,9 @@ def imported(name: str, dtype: torch.dtype) -> tuple[str, float, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/pytorch-models.md")
+    parser.add_argument(
+        "--out", type=Path, default=Path(__file__).parents[1] / "docs/reference/pytorch-models.md"
+    )
     logging.getLogger("uamp").setLevel(logging.ERROR)
     rows = []
     for name in ZOO:

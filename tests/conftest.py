@@ -12,7 +12,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 def mirror():
     folder = os.environ.get("UAMP_TEST_MIRROR")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("needs the real datasets: set UAMP_TEST_MIRROR to a mirror folder (docs/workflow.md)")
+        pytest.skip(
+            "needs the real datasets: set UAMP_TEST_MIRROR to a mirror folder (docs/reproduction/workflow.md)"
+        )
     return Path(folder).resolve()
 
 

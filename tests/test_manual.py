@@ -14,7 +14,7 @@ from uamp.cli.parser import EXAMPLES, all_flags
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TUTORIAL = ROOT / "docs/tutorial.md"
+TUTORIAL = ROOT / "docs/start/tutorial.md"
 
 
 def blocks(page):
@@ -52,7 +52,7 @@ def tutorial(tmp_path, monkeypatch):
 
 def test_the_tutorial_ends_in_two_plots_and_the_other_pages_go_on_from_its_files(tutorial):
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("logits.png", "radii.png"))
-    for page in ("README.md", "docs/commands.md"):
+    for page in ("README.md", "docs/tasks/commands.md"):
         follow(ROOT / page, **tutorial)
     for command in ("propagate", "certify", "train"):
         for example in EXAMPLES[command]:
@@ -67,7 +67,7 @@ def test_a_page_that_stands_alone_runs(name, tmp_path, monkeypatch):
 
 
 def test_the_architectures_examples_run_and_the_files_that_it_names_exist():
-    page = ROOT / "docs/architecture.md"
+    page = ROOT / "docs/reference/architecture.md"
     follow(page)
     named = re.findall(r"[`>](\w+/[\w/]+\.py)", page.read_text() + page.with_suffix(".svg").read_text())
     assert len(named) > 10
@@ -111,7 +111,7 @@ def test_the_workflows_examples_can_be_planned(tmp_path):
 
 
 def test_every_public_name_and_flag_is_documented():
-    library = (ROOT / "docs/library.md").read_text()
+    library = (ROOT / "docs/reference/library.md").read_text()
     assert [name for name in uamp.__all__ if f"`{getattr(uamp, name).__name__}" not in library] == []
     flags = set(
         re.findall(

@@ -1,4 +1,4 @@
-# snakemake --profile profiles/slurm. docs/cluster.md explains it.
+# snakemake --profile profiles/slurm. docs/reproduction/cluster.md explains it.
 executor: slurm
 jobs: 100 # In the queue at once.
 cores: 2 # For one group of small jobs.

@@ -12,7 +12,7 @@ import yaml
 
 from uamp.io.stored_data import load_dataset, load_noise
 
-MANUAL = (Path(__file__).parents[2] / "docs/workflow.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reproduction/workflow.md").read_text()
 EXAMPLE = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
 FEATURES = np.random.default_rng(0).normal(size=(60, 7)) + np.arange(60)[:, None] // 30
 

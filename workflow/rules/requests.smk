@@ -1,4 +1,4 @@
-"""What a job asks of a cluster. docs/cluster.md explains the margins."""
+"""What a job asks of a cluster. docs/reproduction/cluster.md explains the margins."""
 
 import math
 

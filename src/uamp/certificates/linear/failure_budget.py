@@ -1,4 +1,4 @@
-"""How a proof spends delta. docs/certificates.md derives the formulas.
+"""How a proof spends delta. docs/methods/certificates.md derives the formulas.
 
 Noise may carry a hidden unit out of its interval, where its lines no longer hold. What that costs a bound is
 its excess, of which only the mean counts. So nothing is paid for the number of units.

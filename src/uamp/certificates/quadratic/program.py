@@ -1,7 +1,7 @@
 """The least squared perturbation that loses one margin, and the Lagrangian that bounds it from below.
 
 Each unstable unit's input is `r - n`, with `r, n >= 0` and `r n = 0`. The forms `z = (r, n, margin)` are
-affine in the perturbation p, the noise and r. docs/certificates.md has the proof.
+affine in the perturbation p, the noise and r. docs/methods/certificates.md has the proof.
 """
 
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Bounds on the test error within one graph. docs/transductive.md has the proofs."""
+"""Bounds on the test error within one graph. docs/methods/transductive.md has the proofs."""

@@ -1,4 +1,4 @@
-"""Transductive PAC-Bayes, after Begin, Germain, Laviolette and Roy (2014), proved in docs/transductive.md."""
+"""Transductive PAC-Bayes, after Begin, Germain, Laviolette and Roy (2014), proved in docs/methods/transductive.md."""
 
 import math
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Read people's own files as they save them. docs/files.md has the rules."""
+"""Read people's own files as they save them. docs/tasks/files.md has the rules."""

@@ -16,7 +16,7 @@ from uamp.models.training.early_stopping import hold_out
 from uamp.models.training.train import train
 from uamp.noise.kinds import IndependentNoise
 
-# Chosen by cross-validation within Cora's training nodes: see docs/training.md.
+# Chosen by cross-validation within Cora's training nodes: see docs/tasks/training.md.
 RECIPES: dict[str, dict[str, Any]] = {
     "plain": {},
     "decay": {"weight_decay": 0.02},

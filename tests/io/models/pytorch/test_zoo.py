@@ -14,7 +14,7 @@ from _zoo import CLASSES, FEATURES, HIDDEN, ZOO, Net, example, mlp, pyg
 from pytorch_models import imported
 
 F = torch.nn.functional
-PAGE = (Path(__file__).parents[4] / "docs/pytorch-models.md").read_text()
+PAGE = (Path(__file__).parents[4] / "docs/reference/pytorch-models.md").read_text()
 KINDS = {row.split(" | ")[0][2:]: row.split(" | ")[1] for row in PAGE.splitlines() if row.startswith("| ")}
 EXACT = [name for name in ZOO if KINDS[name] == "exact"]
 QUICK = ["SAGEConv", "GINEConv", "Residual GCN with BatchNorm", "GIN with mean pooling"]

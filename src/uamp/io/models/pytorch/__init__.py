@@ -1,1 +1,1 @@
-"""Read a PyTorch module by running it. docs/pytorch.md explains how."""
+"""Read a PyTorch module by running it. docs/tasks/pytorch.md explains how."""
