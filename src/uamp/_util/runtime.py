@@ -44,6 +44,8 @@ def runtime() -> Runtime:
 def using(*, memory_gb: float | None = None, device: str | None = None) -> Iterator[None]:
     """Settings for the calls inside a `with` block. None keeps a setting as it is.
 
+    Outside a block, the environment variables `UAMP_MEMORY_GB` and `UAMP_DEVICE` apply.
+
     Args:
         memory_gb: the most working memory for an analysis, beside its arguments and its result. Larger work
             is divided, or refused where it cannot be.

@@ -34,15 +34,15 @@ def certify(
     delta: float = 0.05,
     nodes: ArrayLike | None = None,
 ) -> Certificate:
-    """How large a change to the features each node's noiseless label survives, on top of the noise.
+    """A `Certificate`: how large a change to the features each node's label survives, on top of the noise.
 
     Args:
         features: (nodes, features), the mean of the input.
-        method: `linear` or the tighter and slower `quadratic`, which are proofs, or `node-lipschitz` or
-            `theorem1`, which are estimates. `Linear`, `Quadratic`, `NodeLipschitz` and `Theorem1` hold
-            their settings.
+        method: `linear` is a proof, and `quadratic` a tighter and slower one. `node-lipschitz` and
+            `theorem1` are estimates. For other settings, pass a `Linear`, `Quadratic`, `NodeLipschitz`
+            or `Theorem1`.
         delta: the probability over the noise that the claim fails, for one node.
-        nodes: node numbers or a boolean mask, to work on their receptive fields only.
+        nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
     """
     check_delta(delta)
     if not isinstance(method, Method):

@@ -32,7 +32,10 @@ MODELS = [*GINS, "gcn", "mpgnn"]
 
 
 def model_classes(model: GraphClassifier, data: GraphDataset, *, tolerance: float = ROUNDING) -> Classes:
-    """Like `wl_classes`, by a model's outputs: gaps over `tolerance` times the largest split a class."""
+    """One number for each graph, equal where the model's logits do not tell the graphs apart.
+
+    A class splits where its sorted logits leave a gap of more than `tolerance` times the largest.
+    """
     check_classifier(model)
     return _close_rows(model(data), nonnegative_number(tolerance, "tolerance"))
 

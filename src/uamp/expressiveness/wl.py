@@ -30,9 +30,10 @@ def wl_classes(
     node_labels: Sequence[Collection[Hashable]] | None = None,
     rounds: int | None = None,
 ) -> Classes:
-    """One number for each graph, equal where k-WL cannot tell them apart, in order of first appearance.
+    """One number for each graph, equal where the Weisfeiler-Leman test k-WL cannot tell them apart.
 
-    Different numbers prove that two graphs are not isomorphic. Equal ones prove nothing.
+    The numbers rise in order of first appearance. Different ones prove that two graphs are not isomorphic.
+    Equal ones prove nothing.
 
     Args:
         k: 2 is as strong as 1, and 3 as the folklore 2-WL.

@@ -19,10 +19,11 @@ class Graph:
     """Edges as given: nothing is symmetrised, merged or normalised. Build one with a `from_` method."""
 
     edges: Int[np.ndarray, "edges 2"]
+    """(edges, 2) rows of source and target."""
     weights: Float[np.ndarray, " edges"]
     num_nodes: int
     names: Shaped[np.ndarray, " nodes"] | None = None
-    """The nodes' names, if they have any. `names[result.nodes]` names the rows of a result."""
+    """The nodes' names from NetworkX or from files, or None. `names[result.nodes]` names a result's rows."""
     operators: dict[object, sparse.csr_array] = field(default_factory=dict, init=False, repr=False)
     """A cache of the aggregation matrices that models have built from the edges."""
 
@@ -49,7 +50,7 @@ class Graph:
 
     @classmethod
     def from_edge_index(cls, edge_index: ArrayLike, num_nodes: int, weights: ArrayLike | None = None) -> Self:
-        """A graph from PyTorch Geometric's (2, m) array of sources above targets."""
+        """A graph from PyTorch Geometric's (2, m) array or tensor, with the sources above the targets."""
         pairs = finite_array(edge_index, "edge_index")
         if pairs.ndim != 2 or len(pairs) != 2:
             raise UampError(f"edge_index must have shape (2, m), not {pairs.shape}")

@@ -20,15 +20,20 @@ from uamp.graphs.graph import Graph
 
 @dataclass(frozen=True, eq=False)
 class GraphDataset:
-    """Build one with `from_graphs` or `read_tu`. `data[rows]` takes some of the graphs."""
+    """A set of simple graphs, with features and a class for each. Build one with `from_graphs` or `read_tu`.
+
+    `data[rows]` takes some of the graphs. Split a set after building it, so that the parts share one width.
+    """
 
     adjacency: sparse.csr_array
     """The block-diagonal adjacency matrix of all graphs."""
     sizes: Int[np.ndarray, " graphs"]
+    """Each graph's number of nodes."""
     codebook: Float[np.ndarray, "codes width"]
     codes: Int[np.ndarray, " nodes"]
     """Node i has the features `codebook[codes[i]]`, so that one-hot features take little memory."""
     labels: Int[np.ndarray, " graphs"]
+    """Each graph's class, counted from 0."""
 
     @classmethod
     def from_graphs(
@@ -75,18 +80,22 @@ class GraphDataset:
 
     @property
     def features(self) -> Float[np.ndarray, "nodes width"]:
+        """(nodes, width), for the nodes of all graphs in order."""
         return self.codebook[self.codes]
 
     @property
     def width(self) -> int:
+        """The number of features of a node."""
         return self.codebook.shape[1]
 
     @property
     def num_classes(self) -> int:
+        """One more than the largest label."""
         return int(self.labels.max()) + 1
 
     @property
     def max_degree(self) -> int:
+        """The largest degree in any graph."""
         return int(np.diff(self.adjacency.indptr).max())
 
     @property
@@ -95,6 +104,7 @@ class GraphDataset:
         return float(np.linalg.norm(self.codebook, axis=1)[self.codes].max())
 
     def graphs(self) -> list[Graph]:
+        """A `Graph` for each graph."""
         return [Graph.from_scipy(self[index].adjacency) for index in range(len(self))]
 
     def in_parts(self, nodes: int) -> Iterator[Self]:

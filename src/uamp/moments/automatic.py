@@ -36,10 +36,14 @@ More = Callable[[int], Iterable[Streams]]
 
 @dataclass(frozen=True, kw_only=True)
 class Automatic:
-    """It samples until the standard deviations' estimated relative error is within `tolerance`.
+    """The method `auto`. It samples until the standard deviations' estimated error is within `tolerance`.
 
     Where that is cheaper, it computes the covariance of the model's linear part exactly, and samples only
-    the rest, in antithetic pairs. A model without an activation then needs no draws.
+    the rest, in antithetic pairs. A model without an activation then needs no draws. The result's `method`
+    names the way that it took, and `Moments.accuracy` has the estimated errors.
+
+    Args:
+        tolerance: the error, relative to the standard deviations.
     """
 
     tolerance: float = 0.02

@@ -41,14 +41,14 @@ def propagate(
     nodes: ArrayLike | None = None,
     covariance: Literal["node", "full"] = "node",
 ) -> Moments:
-    """The mean and covariance of `model(graph, features + noise)`.
+    """The mean and covariance of `model(graph, features + noise)`, as `Moments`.
 
     Args:
         features: (nodes, features), the mean of the input.
-        method: `t1`, `t2-tr`, `1d-t1`, `1d-t2-tr`, `1d-t2-gc`, `ptpe`, `sampling` or `sampling-cv`;
-            `auto`, which takes the cheapest way to standard deviations within 2%, and names it in the result;
-            or an `Automatic`, `Expansion` or `Sampling` with settings of its own.
-        nodes: node numbers or a boolean mask, to work on their receptive fields only.
+        method: `auto` takes the cheapest way to standard deviations within 2%. The expansions are `ptpe`,
+            `t1`, `t2-tr`, `1d-t1`, `1d-t2-tr` and `1d-t2-gc`. The samplers are `sampling` and `sampling-cv`.
+            For other settings, pass an `Automatic`, `Expansion` or `Sampling`.
+        nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
         covariance: `full` also gives the covariances between nodes, as `Moments.cov`.
     """
     chosen = moment_method(method)

@@ -20,7 +20,9 @@ class EdgeNoise(Noise):
 
     With `add`, each pair of nodes without an edge gets one of weight 1 with that probability. In a graph
     whose edges all go both ways, so does the new one. With `directed`, each direction is drawn apart.
-    Self-loops stay as they are. `EdgeNoise(0.1) + noise` adds noise on the features.
+    Self-loops stay as they are. The model normalises each drawn graph anew.
+
+    `EdgeNoise(0.1) + noise` adds noise on the features.
     """
 
     def __init__(self, drop: float, *, add: float = 0.0, directed: bool = False) -> None:

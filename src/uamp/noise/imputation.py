@@ -9,7 +9,11 @@ from uamp.noise.kinds import IndependentNoise, Values
 
 
 def impute(features: ArrayLike) -> tuple[Values, IndependentNoise]:
-    """Fill each NaN with its column's mean. The noise gives those entries the column's standard deviation."""
+    """The features with each NaN filled by its column's mean, and the noise of not knowing those entries.
+
+    The noise is Gaussian, with the column's standard deviation on just the filled entries. It ignores the
+    other columns and the neighbours. A column with a NaN needs at least two values.
+    """
     values = finite_array(features, "features", allow_nan=True)
     if values.ndim != 2:
         raise UampError(f"features must have the shape (nodes, features), not {values.shape}")

@@ -25,7 +25,12 @@ class Noise(ABC):
 
 
 class IndependentNoise(Noise):
-    """Independent noise on every entry. `std` is a scalar, (features,), (nodes, features) or (nodes, 1)."""
+    """Independent zero-mean Gaussian noise on every entry.
+
+    Args:
+        std: the standard deviation, as a scalar or with the shape (features,), (nodes, features) or
+            (nodes, 1). It may be zero.
+    """
 
     def __init__(self, std: ArrayLike) -> None:
         self.std = nonnegative_array(std, "noise std")
@@ -35,9 +40,11 @@ class IndependentNoise(Noise):
 
 
 class CorrelatedNoise(Noise):
-    """Noise correlated within a node and independent between nodes.
+    """Zero-mean Gaussian noise, correlated within a node and independent between nodes.
 
-    `cov` is (features, features), or (nodes, features, features) for a covariance of each node's own.
+    Args:
+        cov: (features, features), or (nodes, features, features) for a covariance of each node's own. It may
+            be singular.
     """
 
     def __init__(self, cov: ArrayLike) -> None:
@@ -50,9 +57,13 @@ class CorrelatedNoise(Noise):
 
 
 class GraphCoupledNoise(Noise):
-    """Noise correlated along edges too, with joint covariance `inverse(I + coupling * L) kron cov`.
+    """Zero-mean Gaussian noise that is correlated along the edges too.
 
-    L is the Laplacian of the graph with directions averaged, and `cov` is (features, features).
+    Its joint covariance is `inverse(I + coupling * L) kron cov`. L is the Laplacian of `(A + A') / 2`, where
+    A is the adjacency matrix.
+
+    Args:
+        cov: (features, features). It may be singular.
     """
 
     def __init__(self, cov: ArrayLike, *, coupling: float) -> None:

@@ -18,7 +18,7 @@ ESTIMATING_DRAWS = 256
 
 
 class UniformNoise(Noise):
-    """Each entry is off by up to `half_width`, which has any shape that `IndependentNoise` takes."""
+    """Each entry is uniformly off by up to `half_width`, which takes the shapes of `IndependentNoise`."""
 
     def __init__(self, half_width: ArrayLike) -> None:
         self.half_width = nonnegative_array(half_width, "half_width")
@@ -40,7 +40,11 @@ class LaplaceNoise(Noise):
 
 
 class FlipNoise(Noise):
-    """Each bit flips with `probability`. If `delete` is given, a 1 flips with that probability instead."""
+    """Each bit flips with `probability`, which moves the mean too.
+
+    If `delete` is given, a 1 flips with that probability instead. Both take the shapes of `std` in
+    `IndependentNoise`.
+    """
 
     def __init__(self, probability: ArrayLike, *, delete: ArrayLike | None = None) -> None:
         self.add = probabilities(probability, "probability")

@@ -32,13 +32,19 @@ ROOM_SHARE = 0.01  # Of delta, for the chance that noise carries an entry far ou
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Linear:
-    """A proof: with probability 1 - delta over the noise, no perturbation up to the radius changes the label,
-    not even one that is chosen after seeing the noise.
+    """The default proof, by linear bounds on the network.
+
+    With probability 1 - delta over the noise, no perturbation up to the radius changes the label, not even
+    one that is chosen after seeing the noise.
 
     Args:
-        norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. 0 counts the changed entries.
-        limits: (low, high), the range that the attacker must keep the features in. `norm=0` needs it.
-        mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
+        norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. With 0, the radius is a whole
+            number of entries, each of which may move anywhere within the `limits`.
+        limits: (low, high), the range that the attacker must keep the features in. Each end is a number, or
+            has one for each feature. `norm=0` needs it.
+        mask: True where the attacker can touch, or None for everywhere. Its shape is (nodes,), (features,) or
+            (nodes, features). With as many nodes as features, write (nodes, 1) or (1, features). The noise
+            ignores the mask.
     """
 
     name: ClassVar[str] = "linear"

@@ -56,9 +56,13 @@ class MomentCertificate(ABC):
 @final
 @dataclass(frozen=True, kw_only=True)
 class Theorem1(MomentCertificate):
-    """Radii from the logits' moments by the method `moments`, and one constant for the whole network.
+    """The paper's Theorem 1: radii from the logits' moments and one Lipschitz constant for the whole network.
 
     The theorem is a proof for exact moments. These are approximate or sampled, so it gives an estimate.
+    The radius is 0 for a tie or a negative variance of a margin, and infinite if the constant is 0.
+
+    Args:
+        moments: any `method` of `propagate`.
     """
 
     name: ClassVar[str] = "theorem1"
@@ -88,10 +92,13 @@ def failure_probability(
     moments: str | MomentMethod = "ptpe",
     nodes: ArrayLike | None = None,
 ) -> Float[np.ndarray, " nodes"]:
-    """Theorem 1 read the other way: a bound on the probability that each node's label changes.
+    """For each node, a bound on the probability that its label changes, by the paper's Theorem 1.
 
-    It covers the noise together with any change to the features of L2 norm up to `perturbation`.
-    Like the radius, it is an estimate where the moments are approximate.
+    Like the radius of `Theorem1`, it is an estimate where the moments are approximate.
+
+    Args:
+        perturbation: the bound covers the noise together with any change to the features up to this L2 norm.
+        moments: any `method` of `propagate`.
     """
     size = nonnegative_number(perturbation, "perturbation")
     model = as_classifier(model, graph, features)

@@ -34,6 +34,8 @@ END_SHARE = 0.03  # Of delta, for each end of a unit's interval. Any value is va
 class Quadratic:
     """The proof of `Linear` in the L2 norm, made tighter for ReLU and leaky ReLU by a semidefinite bound.
 
+    A unit is unstable if the noise and the attacker together may take its input across zero.
+
     Args:
         max_units: a node with more unstable units than this keeps the radius of `Linear`.
         mask: as in `Linear`.

@@ -43,13 +43,21 @@ def fcd(
     method: str | Transport = "auto",
     pairs: ArrayLike | None = None,
 ) -> Float[np.ndarray, "nodes nodes"] | Distances:
-    """W_p between the nodes' distributions after `S^hops`, for all pairs or for each row of `pairs`.
+    """The paper's feature convolution distance between nodes, as (nodes, nodes) or for each row of `pairs`.
+
+    It is the Wasserstein distance W_p between two nodes' Gaussian features after `hops` aggregations.
+
+    Where it samples, all nodes' points come from the same normal draws. So equal distributions are at
+    distance 0, a shift is measured exactly, `exact` is a pseudometric, and `pairs` changes no value. What
+    depends on the covariances has a sampling error.
 
     Args:
         features: (nodes, features), the mean of the input.
+        p: at least 1.
         norm: the order of the norm between feature vectors. The default is Euclidean, whatever p is.
         method: `exact` or `sinkhorn` transport between draws, or an `ExactTransport` or `Sinkhorn` with
-            settings of its own. `auto` takes a closed form for p = norm = 2 and for zero noise, else `exact`.
+            settings of its own. `auto` takes a closed form for p = norm = 2, singular covariances included,
+            and for zero noise. Otherwise it takes `exact`.
         pairs: (m, 2) node numbers.
     """
     checked = _check_arguments(graph, features, noise, hops, p, norm)

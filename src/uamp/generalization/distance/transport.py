@@ -65,9 +65,14 @@ class ExactTransport(Transport):
 @final
 @dataclass(frozen=True, kw_only=True)
 class Sinkhorn(Transport):
-    """The cost of the entropic plan (Cuturi, 2013), which falls to the exact one with `regularization`.
+    """The cost of the entropic plan (Cuturi, 2013) between the same points as in `ExactTransport`.
 
-    `regularization` is relative to the range of the costs, so the features' unit does not matter.
+    If pairing the points in order costs less, it gives that. The result lies above the exact one, the more
+    so at a large p, and falls to it with `regularization`.
+
+    Args:
+        regularization: at least 0.002. It is relative to the range of the costs, so the features' unit does
+            not matter.
     """
 
     regularization: float = 0.01

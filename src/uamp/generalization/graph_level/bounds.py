@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import logsumexp
 
+from uamp._util.frames import OneRow
 from uamp._util.checks import check_delta, check_positive
 from uamp.errors import UampError
 from uamp.generalization.graph_level.generic import log_pac_bayes_gap, margin_loss
@@ -16,10 +17,11 @@ from uamp.models.graph_level.lecture import LectureModel
 
 
 @dataclass(frozen=True)
-class MarginBound:
+class MarginBound(OneRow):
     """With probability `1 - delta` over the sample, the error on new graphs is at most `bound`."""
 
     margin_loss: float
+    """The share of the training graphs in which the true class leads by at most the margin."""
     log_gap: float
     """The natural logarithm of what is added to the margin loss."""
     margin: float
@@ -27,10 +29,12 @@ class MarginBound:
 
     @property
     def bound(self) -> float:
+        """The margin loss plus `exp(log_gap)`."""
         return self.margin_loss + exp(self.log_gap)
 
     @property
     def vacuous(self) -> bool:
+        """Whether the bound is at least 1, and so says nothing."""
         return self.bound >= 1
 
 
@@ -44,9 +48,10 @@ def margin_bound(
     feature_norm: float | None = None,
     as_mlp: bool = False,
 ) -> MarginBound:
-    """Theorem 3.2 for a GCN, or 3.4 for an MPGNN, that was trained on `data`.
+    """A `MarginBound` on the error for new graphs: the lecture's Theorem 3.2 for a GCN, or 3.4 for an MPGNN.
 
     Args:
+        data: the sample that the model was trained on.
         max_degree, feature_norm: upper limits that must hold for new graphs too. None takes those of `data`.
         as_mlp: the special case d = 1, which holds for a GCN on any graphs.
     """

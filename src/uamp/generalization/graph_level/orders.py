@@ -9,9 +9,11 @@ from uamp.models.graph_level.lecture import MPGNN
 
 
 def log_orders(model: MPGNN, data: GraphDataset, *, literal: bool = False) -> dict[str, float]:
-    """The natural logarithms of the terms `vc`, `rademacher` and `pac_bayes`, which bound nothing.
+    """The orders of magnitude of three bounds for an MPGNN. They leave out constants, so they bound nothing.
 
-    `literal` multiplies all entries of a row, and so counts the degree twice: it is in xi too.
+    The result holds their natural logarithms, under the keys `vc`, `rademacher` and `pac_bayes`.
+    `literal` multiplies all entries of a row of the lecture's table. That counts the degree twice, because
+    it is in xi too.
     """
     return orders_from(Norms.of(model, data, None, None), literal=literal)
 

@@ -15,6 +15,7 @@ from uamp.models.graph_level.lecture import LectureModel
 def perturbation_bound(model: LectureModel, data: GraphDataset, changes: Sequence[ArrayLike]) -> float:
     """A bound on the L2 change of any graph's logits when `changes` are added to `model.matrices`.
 
+    This is the lecture's Lemma 3.1 for a GCN, and 3.3 for an MPGNN.
     The spectral norm of each change may be up to `1 / model.layers` of its matrix's.
     """
     norms = Norms.of(model, data, None, None)

@@ -14,9 +14,10 @@ from uamp.generalization.distance.convolved import NodeGaussians
 
 
 def log_covering_number(eps: float, *, features: int, classes: int = 1) -> float:
-    """ln of the bound on the number of eps-balls that cover the nodes (Theorem 4), in each class (Theorem 5).
+    """The natural logarithm of the paper's bound on the number of eps-balls that cover the nodes.
 
-    It is Eq. 121, which is meant for small eps, raised to one ball a class where it gives fewer.
+    That is Theorem 4 for one class, and Theorem 5 for more. `eps` lies between 0 and 1. The formula is
+    Eq. 121, which is meant for small eps. Where it gives less than one ball a class, it is raised to that.
     """
     check_count(classes, "classes", minimum=1)
     return math.log(classes) + max(covering_exponent(eps, features), 0.0)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, finite_array, nonnegative_number, refuse_entries
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
@@ -24,7 +25,9 @@ from uamp.noise.kinds import Noise, check_noise, gaussian_field
 
 
 @dataclass(frozen=True, kw_only=True)
-class GeneralizationGap:
+class GeneralizationGap(OneRow):
+    """Both sides of the paper's Theorem 6 for one model. W1 is the Wasserstein distance of order 1."""
+
     distance: float
     """Theorem 6's left side: W1 between the pooled training losses and the pooled test losses."""
     risk_gap: float
@@ -98,6 +101,10 @@ def generalization_gap(
     seed: int = 0,
 ) -> GeneralizationGap:
     """How far the cross-entropy on unseen nodes is from that on the training nodes, with Theorem 6's bound.
+
+    It returns a `GeneralizationGap`. The model is an SGC that was trained on the edges between the
+    `training` nodes. The bound is usually far above the trivial one, `Theorem6.diameter`. For a guarantee
+    that says something, use `holdout_bound`.
 
     Args:
         labels: (nodes,), a class for every node.

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, nonnegative_number
 from uamp.errors import UampError
 from uamp.generalization.inductive.concentration import log_deviation_bound
 
 
 @dataclass(frozen=True, kw_only=True)
-class Theorem6:
-    """`2 C eps + M sqrt(chi / |S| * (2 (K + 1) ln 2 + 2 ln(1 / delta)))`, a bound on W1 alone."""
+class Theorem6(OneRow):
+    """The paper's bound on the Wasserstein distance W1 between the training losses and the test losses.
+
+    It is `2 C eps + M sqrt(chi / |S| * (2 (K + 1) ln 2 + 2 ln(1 / delta)))`, where `|S|` is `sample_size`.
+    """
 
     lipschitz: float
     """C, the Lipschitz constant of the loss with respect to FCD_1."""
@@ -37,6 +41,7 @@ class Theorem6:
 
     @property
     def bound(self) -> float:
+        """The formula's value."""
         return math.exp(self.log_bound_with(math.log(self.cells)))
 
     def log_bound_with(self, log_cells: float) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
+from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, finite_array
 from uamp.errors import UampError
 from uamp.generalization.transductive.hypergeometric import shortfall_bound, tail_bound
@@ -20,12 +21,15 @@ Nodes = Int[np.ndarray, " selected"]
 
 
 @dataclass(frozen=True)
-class HoldoutBound:
+class HoldoutBound(OneRow):
     """With probability 1 - delta, the test nodes' mean probability of an error is at most `bound`."""
 
     bound: float
+    """The upper bound on the test error under noise."""
     held_out_error: float
+    """The error under noise on the held-out nodes."""
     delta: float
+    """The probability that the bound fails."""
     exact: bool
     """Whether no noise reaches the nodes, so that `bound` is the hypergeometric tail's."""
     unchecked_import: bool = False
@@ -66,6 +70,7 @@ def holdout_bound(
     `held_out` and `test` are node numbers or masks. They must be a uniformly random split of their union,
     and that split must have had no part in training or choosing the model. So training nodes belong in
     neither. `labels` has an entry for each node, and only the held-out ones are read.
+    It takes any model, and returns a `HoldoutBound`.
     """
     check_delta(delta)
     check_count(draws, "draws", minimum=1)

@@ -20,7 +20,7 @@ OTHER_FORMATS = {
 
 
 def read_graph6(path: str | Path) -> list[Graph]:
-    """The graphs of a file, in order. Blank lines, and lines that start with #, are skipped."""
+    """A `Graph` for each line of a graph6 file. Blank lines, and lines that start with #, are skipped."""
     path = Path(path)
     check_file(path, "graph6")
     graphs, entries = [], 0

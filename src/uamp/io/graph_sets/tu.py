@@ -48,10 +48,10 @@ class _Files:
 
 
 def read_tu(path: str | Path, *, attributes: bool = False) -> GraphDataset:
-    """Simple graphs, with their classes numbered from 0 in rising order.
+    """A `GraphDataset` from a folder or zip file in the format of the TU datasets.
 
-    The features are the node labels, or without those the degrees, one-hot. `attributes` appends the
-    nodes' attributes.
+    The classes are numbered from 0 in rising order. The features are the node labels, or without those the
+    degrees, one-hot. `attributes` appends the nodes' attributes.
     """
     with _opened(Path(path)) as files:
         classes = _whole(files.table("graph_labels"), 1)[:, 0]

@@ -27,7 +27,7 @@ KINDS: dict[str, type[Network]] = {"GCN": GCN, "SGC": SGC}
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """Write `model` for `load_model`."""
+    """Write a `GCN`, an `SGC` or an exact import as a safetensors file, which `load_model` reads."""
     if isinstance(model, OpaqueModel):
         raise model.refusal("save_model")
     if not isinstance(model, Network | BoundModel):

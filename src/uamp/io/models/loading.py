@@ -48,6 +48,7 @@ def load_model(
         hops: the K of every `SGConv`.
         normalize, self_loops: `GCNConv`'s `normalize` and `add_self_loops`, for all convolutions.
         batch_norm: `before-activation` or `after-activation`.
+        batch_norm_eps: the `eps` of every batch norm.
         ignore_keys: keys or modules that the forward pass does not use, such as the weights of a loss.
         check_logits: a graph, features, and the outputs that your own model gives for them. The import must
             reproduce those. Without this check a state dict gets a warning, and `unchecked_import` is True

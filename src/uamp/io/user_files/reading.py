@@ -32,7 +32,7 @@ def read_data(
     classes: Sequence[str] | None = None,
     **layout: Any,
 ) -> Dataset:
-    """A graph, its features and its labels, from tables, arrays or graph files.
+    """A `Dataset` with a graph, its features and its labels, from tables, arrays or graph files.
 
     The rows of the features are the nodes.
 

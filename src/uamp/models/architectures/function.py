@@ -19,7 +19,7 @@ from uamp.models.model import Model
 
 
 def from_function(function: Callable[[Any], Any], graph: Graph, *, regression: bool = False) -> Model:
-    """An opaque model from a function in JAX, Equinox or NumPy.
+    """An opaque model from a function in JAX, Equinox or NumPy. It is bound to `graph`, as `model.graph`.
 
     Args:
         function: from the (nodes, features) array to the logits. If it returns a JAX array, JAX gives its

@@ -13,15 +13,24 @@ from uamp.models.architectures.layers import Network, checked_layer
 
 @final
 class GCN(Network):
-    """A stack of layers `act(S X W + b)`. Build one with `from_weights`; call it for the logits."""
+    """A stack of layers `act(S X W + b)`. Build one with `from_weights`; call it for the logits.
+
+    By default, S is the normalised adjacency of PyTorch Geometric's `GCNConv`. Messages flow from source to
+    target, degrees are in-degrees, and repeated edges add up. A node without a listed self-loop gets one of
+    weight 1, and a node with several keeps the last. A degree of zero gives a zero row, and a negative one
+    is refused.
+    """
 
     @classmethod
     def from_weights(
         cls, weights: Iterable[tuple[ArrayLike, ArrayLike | None]], activation: str | Activation = "relu"
     ) -> Self:
-        """One convolution for each (weight, bias), with weights as (in, out) and None for no bias.
+        """A GCN with one convolution for each pair (weight, bias).
 
-        The activation (relu, gelu, tanh or sigmoid) follows every convolution but the last.
+        Args:
+            weights: each weight is (in, out), the transpose of `GCNConv`'s `lin.weight`. A bias may be None.
+            activation: `relu`, `gelu` (the exact one), `gelu_tanh`, `tanh`, `sigmoid`, `leaky_relu` (with
+                slope 0.01), `elu`, `silu` or `softplus`. It follows every convolution but the last.
         """
         hidden_activation = activation_of(activation)
         pairs = list(weights)

@@ -12,7 +12,10 @@ from uamp.models.architectures.layers import Network, checked_layer
 
 @final
 class SGC(Network):
-    """`S^hops X W + b`, or an activation of that. Build one with `from_weights`; call it for the logits."""
+    """A simple graph convolution `S^hops X W + b`, or an activation of that. Build one with `from_weights`.
+
+    S is as in `GCN`, and every call that takes a GCN takes an SGC too.
+    """
 
     @classmethod
     def from_weights(
@@ -23,7 +26,7 @@ class SGC(Network):
         hops: int,
         activation: str | Activation | None = None,
     ) -> Self:
-        """`weight` is (features, classes). `activation` is relu, gelu, tanh, sigmoid or None."""
+        """`weight` is (features, classes). `activation` is None, or a name as in `GCN.from_weights`."""
         check_count(hops, "hops", minimum=1)
         output_activation = None if activation is None else activation_of(activation)
         return cls((checked_layer(weight, bias, output_activation, int(hops), "the SGC"),))

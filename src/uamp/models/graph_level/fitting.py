@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from uamp._util.frames import Rows, frame
 from uamp._util.checks import check_count, check_positive
 from uamp._util.seeds import derive_seed
 from uamp.errors import UampError
 from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.classifier import Classifier, GraphClassifier, check_classifier
 from uamp.models.graph_level.training import after_each_epoch
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def train_classifier(
@@ -24,28 +29,43 @@ def train_classifier(
     halve_every: int | None = None,
     seed: int = 0,
 ) -> Classifier:
-    """`model` after Adam on the cross-entropy. `halve_every` so many epochs halves the learning rate."""
+    """A copy of `model`, trained by Adam on the cross-entropy.
+
+    With `halve_every`, the learning rate is halved each time that so many epochs have passed.
+    """
     _check(model, data, epochs, learning_rate, batch_size, halve_every, seed)
     return next(
         islice(after_each_epoch(model, data, learning_rate, batch_size, halve_every, seed), epochs - 1, None)
     )
 
 
-@dataclass(frozen=True, eq=False)
-class CrossValidation:
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Rows):
+    """The accuracies that `cross_validate` measured."""
+
     test_curves: Float[np.ndarray, "folds epochs"]
+    """(folds, epochs), the test accuracy after each epoch."""
     validation_curves: Float[np.ndarray, "folds epochs"] | None = None
+    """The same on the validation folds, or None without validation."""
 
     @property
     def epochs(self) -> Int[np.ndarray, " folds"]:
-        """The chosen one for each fold, from 1. Without validation, the test folds choose it together."""
+        """The chosen epoch of each fold, from 1. Without validation, the test folds choose it together."""
         if self.validation_curves is None:
             return np.full(len(self.test_curves), self.test_curves.mean(axis=0).argmax() + 1)
         return self.validation_curves.argmax(axis=1) + 1
 
     @property
     def accuracies(self) -> Float[np.ndarray, " folds"]:
+        """Each fold's test accuracy at its chosen epoch."""
         return self.test_curves[np.arange(len(self.test_curves)), self.epochs - 1]
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each fold: `fold`, the chosen `epoch`, and its test `accuracy`."""
+        return frame({"fold": range(len(self.epochs)), "epoch": self.epochs, "accuracy": self.accuracies})
+
+    def _heading(self) -> str:
+        return f"Cross-validation: mean accuracy {self.accuracies.mean():.3f}"
 
 
 def cross_validate(
@@ -60,7 +80,7 @@ def cross_validate(
     halve_every: int | None = None,
     seed: int = 0,
 ) -> CrossValidation:
-    """Train from `model` once for each stratified fold.
+    """Train from `model` once for each stratified fold, as `train_classifier` does, for a `CrossValidation`.
 
     With `validation`, the next fold is held out too, and chooses the epoch. Without, the test folds choose
     it, as in GIN's published protocol, and that flatters the accuracy.

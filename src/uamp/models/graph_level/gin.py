@@ -16,7 +16,10 @@ AGGREGATIONS, READOUTS = ("sum", "mean", "max"), ("sum", "mean")
 
 
 class GIN(GraphClassifier):
-    """Each layer is `MLP((1 + eps) h + aggregate(neighbours' h))`. Every depth adds to the logits."""
+    """A graph isomorphism network, which classifies whole graphs.
+
+    Each layer is `MLP((1 + eps) h + aggregate(neighbours' h))`. Every depth adds to the logits.
+    """
 
     layers: int = eqx.field(static=True)
     aggregation: str = eqx.field(static=True)
@@ -42,7 +45,13 @@ class GIN(GraphClassifier):
         dropout: float = 0.5,
         seed: int = 0,
     ) -> Self:
-        """Random weights. Each MLP has two linear maps, each followed by batch norm and the activation."""
+        """A GIN with random weights. Each MLP has two linear maps, each with batch norm and the activation.
+
+        Args:
+            aggregation: `sum`, `mean` or `max`, over a node's neighbours.
+            readout: `sum` or `mean`, over a graph's nodes.
+            learn_eps: train an `eps` for each layer.
+        """
         check_sizes(features, classes, hidden, layers, 1, seed)
         check_choice(aggregation, AGGREGATIONS, "aggregation")
         check_choice(readout, READOUTS, "readout")

@@ -23,9 +23,11 @@ class LectureModel(GraphClassifier):
     """A chain of matrices, without biases."""
 
     layers: int = eqx.field(static=True)
+    """The depth, which counts the readout."""
 
     @property
     def matrices(self) -> list[Float[Any, "inputs outputs"]]:
+        """The weight matrices in order, each (in, out)."""
         return [self.weights[str(index)] for index in range(len(self.weights))]
 
     @property
@@ -34,7 +36,11 @@ class LectureModel(GraphClassifier):
 
 
 class GraphGCN(LectureModel):
-    """`H = relu(S H W)` for every matrix but the last, which maps the mean over the nodes to the logits."""
+    """The lecture's GCN, which classifies whole graphs.
+
+    It computes `H = relu(S H W)` for every matrix but the last. That one maps the mean over the nodes to the
+    logits.
+    """
 
     @classmethod
     def from_weights(cls, weights: Sequence[ArrayLike]) -> Self:
@@ -47,6 +53,7 @@ class GraphGCN(LectureModel):
     def initial(
         cls, features: int, classes: int, *, hidden: int = 128, layers: int = 2, seed: int = 0
     ) -> Self:
+        """A model with random weights."""
         check_sizes(features, classes, hidden, layers, 2, seed)
         return cls.from_weights(_random([features, *[hidden] * (layers - 1), classes], seed))
 
@@ -63,7 +70,11 @@ class GraphGCN(LectureModel):
 
 
 class MPGNN(LectureModel):
-    """`H = relu(X W1 + tanh(A tanh(H)) W2)`, `layers - 1` times from `H = 0`; then the mean, times Wl."""
+    """The lecture's message passing network, which classifies whole graphs.
+
+    From `H = 0`, it repeats `H = relu(X W1 + tanh(A tanh(H)) W2)` for `layers - 1` steps. The logits are the
+    mean over the nodes, times Wl.
+    """
 
     @classmethod
     def from_weights(cls, weights: Sequence[ArrayLike], *, layers: int) -> Self:
@@ -78,6 +89,7 @@ class MPGNN(LectureModel):
     def initial(
         cls, features: int, classes: int, *, hidden: int = 128, layers: int = 3, seed: int = 0
     ) -> Self:
+        """A model with random weights."""
         check_sizes(features, classes, hidden, layers, 2, seed)
         return cls.from_weights(_random([features, hidden, hidden, classes], seed), layers=layers)
 

@@ -43,6 +43,7 @@ def train(
         labels: (nodes,), classes from 0, or -1 for a node without one.
         nodes: those to train on, if they have a label. None takes all.
         hidden: the width between the convolutions.
+        activation: a name, as in `GCN.from_weights`.
         weight_decay: adds half of this times the sum of the squared weights. The biases are free.
         dropout: the probability that an entry of a convolution's input is zeroed, in each epoch.
         noise: each epoch adds a fresh draw of it to the features.

@@ -36,7 +36,12 @@ UPDATES: dict[str, Update] = {
 
 @dataclass(frozen=True)
 class Expansion:
-    """A moment method that needs no samples. `layout` changes its speed and memory, never its result."""
+    """A moment method that needs no samples, because it expands each activation around its input's mean.
+
+    Args:
+        name: `ptpe`, `t1`, `t2-tr`, `1d-t1`, `1d-t2-tr` or `1d-t2-gc`.
+        layout: `auto`, `sparse` or `dense`. It changes the speed and the memory, never the result.
+    """
 
     name: str = "ptpe"
     _: KW_ONLY

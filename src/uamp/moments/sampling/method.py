@@ -27,10 +27,11 @@ PILOT_DRAWS = 512  # Or one batch, if that is less.
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
-    """The sample mean and the unbiased sample covariance of the logits.
+    """The method `sampling`: the sample mean and the unbiased sample covariance of the logits.
 
-    With `control_variate`, the same draws also pass through the network linearised with slopes E f'.
-    Its moments are known exactly, so the sampling error of those is known too, and is subtracted.
+    With `control_variate`, it is `sampling-cv`. The same draws then also pass through the network linearised
+    with slopes E f'. Its moments are known exactly, so the sampling error of those is known too, and is
+    subtracted.
     """
 
     draws: int = 10_000
