@@ -17,9 +17,9 @@ from uamp.reporting.tables import markdown, write_text
 PAGE = """# PyTorch models, as uamp reads them
 
 `python benchmarks/pytorch_models.py` wrote this page, with PyTorch {torch} and PyTorch Geometric {pyg}.
-Of {count} models, {exact} are [exact](pytorch.md), and the others opaque. Each has random weights, on a
-directed graph of 24 nodes with repeated edges, loops and an isolated node. The activation is ReLU unless it
-is named.
+Of {count} models, {exact} are [exact](../tasks/pytorch.md), and the others opaque.
+Each has random weights, on a directed graph of 24 nodes with repeated edges, loops and an isolated node.
+The activation is ReLU unless it is named.
 
 The error is the largest difference from the module's outputs, over the largest output, on five fresh sets of
 features. An exact model computes in float64, so its error in float32 is the module's own rounding. An opaque
