@@ -1,7 +1,9 @@
 """Every example in the manual and in --help runs. The workflow's take up to an hour, and are planned."""
 
+import contextlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,81 +15,111 @@ from uamp.cli.main import main
 from uamp.cli.parser import EXAMPLES, all_flags
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TUTORIAL = ROOT / "docs/start/tutorial.md"
+PAGES = [
+    page.relative_to(ROOT).as_posix()
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if not page.is_relative_to(ROOT / "docs/_build")
+]
+TUTORIAL = "docs/start/tutorial.md"
+# These run as pasted into an empty folder. All other pages go on from the tutorial's files and variables.
+STANDING_ALONE = [
+    "README.md",
+    "docs/start/install.md",
+    "docs/start/radius.md",
+    "docs/tasks/files.md",
+    "docs/tasks/library.md",
+    "docs/reference/architecture.md",
+]
+FENCE = re.compile(r"^```(\S*) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def blocks(page):
-    return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return FENCE.findall((ROOT / page).read_text())
+
+
+def prose(path):
+    return FENCE.sub("", path.read_text())
 
 
 def commands(text):
     for line in text.replace("\\\n", " ").splitlines():
-        yield shlex.split(line.removeprefix("python3 run.py "), comments=True)
+        if words := shlex.split(line.removeprefix("python3 run.py "), comments=True):
+            yield words
 
 
 def is_workflow(words):
     return words[0] == "snakemake" or words[:2] == ["uamp", "reproduce"]
 
 
+def calls(text):
+    return [words[1:] for words in commands(text) if words[0] == "uamp" and not is_workflow(words)]
+
+
+def has_examples(page):
+    return any(
+        language == "python" or (language == "sh" and calls(text)) for language, _, text in blocks(page)
+    )
+
+
 def follow(page, **names):
     for language, file, text in blocks(page):
         if language == "python":
+            if "torch" in text:
+                pytest.importorskip("torch_geometric")
             exec(text, names)
-        elif language == "csv":
+        elif language == "csv" and file:
             Path(file).write_text(text)
         elif language == "sh":
-            for words in commands(text):
-                if words[0] == "uamp" and not is_workflow(words):
-                    main(words[1:])
+            for words in calls(text):
+                main(words)
     return names
 
 
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("tutorial")):
+        return folder, follow(TUTORIAL)
+
+
 @pytest.fixture
-def tutorial(tmp_path, monkeypatch):
-    pytest.importorskip("torch_geometric")
-    monkeypatch.chdir(tmp_path)
-    return follow(TUTORIAL)
+def after_tutorial(tutorial, tmp_path, monkeypatch):
+    """The tutorial's variables, in a copy of its folder."""
+    folder, names = tutorial
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    return names
 
 
-def test_the_tutorial_ends_in_two_plots_and_the_other_pages_go_on_from_its_files(tutorial):
+def test_the_tutorial_ends_in_a_report_and_two_plots(after_tutorial):
+    assert "<table" in Path("report.html").read_text(encoding="utf-8")
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("logits.png", "radii.png"))
-    for page in ("README.md", "docs/tasks/commands.md"):
-        follow(ROOT / page, **tutorial)
-    for command in ("propagate", "certify", "train"):
-        for example in EXAMPLES[command]:
-            main([command, *next(commands(example))])
 
 
-@pytest.mark.parametrize("name", ["library.md", "files.md"])
-def test_a_page_that_stands_alone_runs(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if has_examples(page) and page not in (TUTORIAL, *STANDING_ALONE)]
+)
+def test_a_page_goes_on_from_the_tutorial(page, after_tutorial):
+    follow(page, **after_tutorial)
+
+
+@pytest.mark.parametrize("page", STANDING_ALONE)
+def test_a_page_that_stands_alone_runs(page, tmp_path, monkeypatch):
+    assert has_examples(page)
     monkeypatch.chdir(tmp_path)
-    follow(ROOT / "docs" / name)
-    assert Path("model.safetensors").exists()
-
-
-def test_the_architectures_examples_run_and_the_files_that_it_names_exist():
-    page = ROOT / "docs/reference/architecture.md"
     follow(page)
-    named = re.findall(r"[`>](\w+/[\w/]+\.py)", page.read_text() + page.with_suffix(".svg").read_text())
-    assert len(named) > 10
-    assert [file for file in named if not (ROOT / "src/uamp" / file).exists()] == []
 
 
-def test_no_other_page_has_examples_that_would_go_unrun():
-    runnable = {
-        page.name
-        for page in PAGES
-        for kind, _, text in blocks(page)
-        if kind == "python" or re.search("^uamp", text, re.MULTILINE)
-    }
-    assert runnable == {
-        "README.md",
-        "tutorial.md",
-        "commands.md",
-        "library.md",
-        "files.md",
-        "architecture.md",
+@pytest.mark.parametrize("command", [command for command in EXAMPLES if command != "reproduce"])
+def test_the_examples_in_help_run(command, after_tutorial):
+    Path("graphs.g6").write_text("EhEG\nEwCW\n")
+    for example in EXAMPLES[command]:
+        main([command, *next(commands(example))])
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_example_is_in_a_block_that_would_go_unrun(page):
+    assert {language for language, _, _ in blocks(page)} <= {
+        *("python", "sh", "csv", "yaml", "text", "math", "bibtex"),
+        *("{eval-rst}", "{toctree}"),
     }
 
 
@@ -95,38 +127,55 @@ def test_no_other_page_has_examples_that_would_go_unrun():
 def test_the_workflows_examples_can_be_planned(tmp_path):
     texts = [text for page in PAGES for kind, _, text in blocks(page) if kind == "sh"]
     texts += [f"uamp reproduce {example}" for example in EXAMPLES["reproduce"]]
-    calls = {
+    runs = {
         tuple(words[1 + (words[0] == "uamp") :])
         for text in texts
         for words in commands(text)
         if is_workflow(words)
     }
-    assert len(calls) > 8
+    assert len(runs) > 8
     (tmp_path / "profiles").symlink_to(ROOT / "profiles")
     # A report needs a finished run, and has a test of its own.
-    for words in sorted(call for call in calls if "--report" not in call):
+    for words in sorted(run for run in runs if "--report" not in run):
         command = [sys.executable, "-m", "uamp", "reproduce", "--dry-run", *words]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
 
 
-def test_every_public_name_and_flag_is_documented():
-    library = (ROOT / "docs/reference/library.md").read_text()
-    assert [name for name in uamp.__all__ if f"`{getattr(uamp, name).__name__}" not in library] == []
-    flags = set(
-        re.findall(
-            r"--[\w-]+",
-            "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "files", "models")),
-        )
+def test_the_files_that_the_architecture_names_exist():
+    page = ROOT / "docs/reference/architecture.md"
+    named = re.findall(r"[`>](\w+/[\w/]+\.py)", page.read_text() + page.with_suffix(".svg").read_text())
+    assert len(named) > 10
+    assert [file for file in named if not (ROOT / "src/uamp" / file).exists()] == []
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    page = (ROOT / "docs/reference/library.md").read_text()
+    assert sorted(re.findall(r"^\.\. auto\w+:: uamp\.(\w+)", page, re.MULTILINE)) == sorted(uamp.__all__)
+
+
+def test_the_site_builds_with_every_public_name_and_flag(tmp_path):
+    pytest.importorskip("sphinx", reason="needs docs/requirements.txt")
+    from bs4 import BeautifulSoup
+
+    build = [sys.executable, "-m", "sphinx", "--fail-on-warning", "--quiet", ROOT / "docs", tmp_path]
+    result = subprocess.run(build, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    library, flags = (
+        BeautifulSoup((tmp_path / f"reference/{page}.html").read_bytes(), "html.parser")
+        for page in ("library", "commands")
     )
-    assert all_flags() - flags == {"-h", "-c", "-k"}
+    entries = {term["id"]: term.find_next_sibling("dd").text.strip() for term in library.select("dt.sig[id]")}
+    assert {f"uamp.{name}" for name in uamp.__all__} <= entries.keys()
+    assert [name for name, text in entries.items() if not text] == []
+    assert all_flags() - {key.text.strip() for key in flags.select("kbd")} - {"-h", "--help"} == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_to_a_file_and_a_heading(page):
-    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists()
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose(ROOT / page)):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
