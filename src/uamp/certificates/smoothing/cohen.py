@@ -30,7 +30,8 @@ def smooth(
 
     `selection_draws` samples choose each node's label, and `draws` fresh ones bound its probability p
     from below with confidence 1 - delta. The radius is `sigma * Phi^-1(p)`. Where p is not above one
-    half, the certificate abstains: label -1, radius 0.
+    half, the certificate abstains: label -1, radius 0. With the default draws and delta, no radius is above
+    3.43 sigma.
     """
     if nonnegative_number(sigma, "sigma") == 0:
         raise UampError("sigma must be positive: smoothing without noise certifies nothing")
