@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import check_count, check_delta
+from uamp._util.frames import Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.ceiling import NoisyNode
 from uamp.attacks.search import NO_FLIP, Attacker, Move
@@ -26,9 +28,12 @@ from uamp.specification.rotation import rotated
 from uamp.specification.sparse_threat import SparseThreat, Threat, threat_on
 from uamp.specification.threat_model import ThreatModel
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Attack:
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Attack(Rows):
     """For each node on its own, the smallest change to the noiseless features that was found to flip it.
 
     Under noise, `radius` is the ceiling: the delta-quantile of that size over draws of the noise.
@@ -36,20 +41,25 @@ class Attack:
     """
 
     nodes: Int[np.ndarray, " nodes"]
+    """The nodes' row numbers in the graph."""
     label: Int[np.ndarray, " nodes"]
+    """The noiseless prediction."""
     new_label: Int[np.ndarray, " nodes"]
+    """The prediction after the perturbation."""
     radius: Float[np.ndarray, " nodes"]
+    """The size of the smallest perturbation that was found."""
     norm: float
+    """The norm that measures that size."""
     interval: Float[np.ndarray, "nodes 2"] | None = None
     """Under noise, the ends of a 95% confidence interval for the ceiling."""
     unchecked_import: bool = False
-    """As the model's."""
+    """Whether the model was imported from a state dict without a check of its outputs."""
     _moves: list[Move] = field(repr=False)
     _basis: Float[np.ndarray, "features coordinates"] | None = field(repr=False)
     _num_nodes: int = field(repr=False)
 
     def perturbation(self, node: int) -> Float[np.ndarray, "nodes features"]:
-        """What to add to the features to flip the node with this number."""
+        """What to add to the features to flip the node with this number. Under noise there is none."""
         if self.interval is not None:
             raise UampError(
                 "under noise each draw has its own perturbation: attack the noisy features for one"
@@ -70,6 +80,23 @@ class Attack:
         """The row and the column of each entry that the perturbation changes. With `norm=0` they are few."""
         return np.argwhere(self.perturbation(node))
 
+    def to_frame(self) -> "DataFrame":
+        """A row for each node: `node`, `label`, `radius`, `new_label`, and under noise `low` and `high`."""
+        low, high = (None, None) if self.interval is None else self.interval.T
+        columns = {
+            "node": self.nodes,
+            "label": self.label,
+            "radius": self.radius,
+            "new_label": self.new_label,
+        }
+        return frame(columns | {"low": low, "high": high})
+
+    def _heading(self) -> str:
+        return (
+            f"Attack{' under noise' * (self.interval is not None)}, L{self.norm:g} norm: "
+            f"{np.isfinite(self.radius).sum():,} of {len(self.nodes):,} labels were flipped"
+        )
+
 
 def attack(
     model: Model,
@@ -85,7 +112,7 @@ def attack(
     nodes: ArrayLike | None = None,
     seed: int = 0,
 ) -> Attack:
-    """Search for the smallest change to the features that flips each node's label.
+    """Search for the smallest change to the features that flips each node's label, for an `Attack`.
 
     Args:
         norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. 0 counts the changed entries.
@@ -93,7 +120,7 @@ def attack(
         mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
         noise: if given, the radius is the ceiling that no proof with this noise and `delta` can exceed. It is
             estimated from so many `draws`, and costs about as much as `draws * delta * 4` attacks.
-        nodes: node numbers or a boolean mask, to work on their receptive fields only.
+        nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
         seed: for the draws, and for the restarts of the nodes that resist the first descent.
     """
     check_count(seed, "seed", minimum=0)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy  # It loads `stats`, which is slow, on first use.
 from jaxtyping import Float, Int
-from scipy import sparse, stats
+from scipy import sparse
 
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Aggregate, Bias
@@ -25,7 +26,7 @@ AttackAll = Callable[[Field, Features], tuple[np.ndarray, np.ndarray, np.ndarray
 
 def ranks(delta: float, draws: int) -> Int[np.ndarray, "3"]:
     """The quantile's place among the sorted draws, from 1, and the places that enclose it with confidence."""
-    low, high = stats.binom.interval(CONFIDENCE, draws, delta)
+    low, high = scipy.stats.binom.interval(CONFIDENCE, draws, delta)
     return np.array([np.clip(round(delta * (draws + 1)), 1, draws), low, high + 1], int)
 
 
@@ -58,7 +59,7 @@ class NoisyNode:
             noisy = self._noisy(some)
             logits = self._logits(np.concatenate([noisy, noisy + perturbation])).reshape(2, len(some), -1)
             leads.append(logits[..., label] - np.delete(logits, label, axis=2).max(axis=2))
-        return np.argsort(stats.rankdata(np.hstack(leads), axis=1).min(axis=0), kind="stable")
+        return np.argsort(scipy.stats.rankdata(np.hstack(leads), axis=1).min(axis=0), kind="stable")
 
     def _batches(self, draws: Int[np.ndarray, " draws"]) -> list[Int[np.ndarray, " some"]]:
         if isinstance(self.field, OpaqueField):

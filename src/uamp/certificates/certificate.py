@@ -1,33 +1,54 @@
 """What every certificate returns."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
+
+from uamp._util.frames import Rows, frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 ABSTAIN = -1
 
 Guarantee = Literal["proof", "estimate", "statistical"]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Certificate:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Certificate(Rows):
     """For each node on its own: a label, and the norm of feature changes below which it stands.
 
     Row k belongs to node `nodes[k]`. The radius is 0 where nothing is certified.
     """
 
     method: str
+    """The method's name."""
     guarantee: Guarantee
+    """`proof`, `statistical` or `estimate`."""
     delta: float
+    """The probability that one node's claim fails."""
     nodes: Int[np.ndarray, " nodes"]
+    """The nodes' row numbers in the graph."""
     label: Int[np.ndarray, " nodes"]
     """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains."""
     radius: Float[np.ndarray, " nodes"]
+    """The norm of a change to the whole feature matrix. It is infinite where nothing can change the label."""
     norm: float = 2
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     proved_by: Shaped[np.ndarray, " nodes"] | None = None
     """Only from `quadratic`: its own name, or `linear` where that gave the radius."""
     unchecked_import: bool = False
-    """As the model's."""
+    """Whether the model was imported from a state dict without a check of its outputs."""
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each node, with `node`, `label`, `radius` and any other array that the method gives."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return frame({"node": arrays.pop("nodes")} | arrays)
+
+    def _heading(self) -> str:
+        return (
+            f"Certificate by {self.method} ({self.guarantee}), delta {self.delta:g}, L{self.norm:g} norm: "
+            f"{np.sum(self.radius > 0):,} of {len(self.nodes):,} radii are positive"
+        )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,9 +12,13 @@ from scipy import special
 
 from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_no_overflow
+from uamp._util.frames import Rows, frame
 from uamp._util.gaussian import clipped_root
 from uamp.errors import UampError
 from uamp.io.artifacts import Record, load_arrays, save_arrays
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class StandardError(NamedTuple):
@@ -36,21 +40,32 @@ class Accuracy(NamedTuple):
     mean: float
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Moments:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Moments(Rows):
     """The logits' moments. Row k belongs to node `nodes[k]`."""
 
     method: str
+    """The method's name. For `auto`, it names the way that was taken."""
     nodes: Int[np.ndarray, " nodes"]
+    """The nodes' row numbers in the graph."""
     mean: Float[np.ndarray, "nodes classes"]
+    """(nodes, classes)."""
     node_cov: Float[np.ndarray, "nodes classes classes"]
+    """(nodes, classes, classes), the covariance of each node's logits."""
     cov: Float[np.ndarray, "nodes*classes nodes*classes"] | None = None
     """The covariance of `mean.ravel()`, with `covariance="full"`."""
     standard_error: StandardError | None = None
-    """Only `sampling` and `sampling-cv` set this, and `auto` beside a sampled `cov`."""
+    """The sampling error's estimated size, in the fields `mean_l2`, `node_cov_frobenius` and `cov_frobenius`.
+
+    Only `sampling` and `sampling-cv` set this, and `auto` beside a sampled `cov`.
+    """
     accuracy: Accuracy | None = None
+    """Only from `auto`: the errors `accuracy.std` and `accuracy.mean`, relative to the standard deviations.
+
+    They are estimates, from its own draws.
+    """
     draws: int | None = None
-    """Only `auto` sets these two. If it took the nodes in groups, `draws` is the most for any group."""
+    """Only from `auto`: its number of draws. If it took the nodes in groups, the most for any group."""
     approximation: str | None = None
     """What an expansion assumed about noise that is not Gaussian."""
     unchecked_import: bool = False
@@ -61,6 +76,7 @@ class Moments:
 
     @property
     def variance(self) -> Float[np.ndarray, "nodes classes"]:
+        """(nodes, classes), the diagonals of `node_cov`."""
         return np.diagonal(self.node_cov, axis1=1, axis2=2)
 
     def interval(self, level: float = 0.95) -> tuple[Float[np.ndarray, "nodes classes"], ...]:
@@ -69,6 +85,16 @@ class Moments:
             raise UampError(f"level must lie between 0 and 1, not be {level!r}")
         half_width = special.ndtri((1 + level) / 2) * clipped_root(self.variance)
         return self.mean - half_width, self.mean + half_width
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each node: `node`, then `mean_k` and `std_k` for each output k."""
+        parts = {"mean": self.mean, "std": clipped_root(self.variance)}
+        columns = {f"{name}_{k}": column for name, part in parts.items() for k, column in enumerate(part.T)}
+        return frame({"node": self.nodes} | columns)
+
+    def _heading(self) -> str:
+        error = f", standard deviations off by about {self.accuracy.std:.1%}" if self.accuracy else ""
+        return f"Moments of {len(self.nodes):,} nodes by {self.method}{error}"
 
 
 def joined(parts: Sequence[Moments]) -> Moments:

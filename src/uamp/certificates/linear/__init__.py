@@ -1,1 +1,1 @@
-"""The certificate `linear`: CROWN's bounds under Gaussian noise. docs/methods/certificates.md has the proof."""
+"""The certificate `linear`: CROWN's bounds under noise. docs/methods/certificates.md has the proof."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy  # It loads `stats`, which is slow, on first use.
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from uamp._util.arithmetic import ratio
 from uamp.certificates.certificate import Certificate
@@ -24,7 +24,7 @@ from uamp.noise.other_kinds import FlipNoise
 MOST_FLIPS = 200
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class BitCertificate(Certificate):
     """`radius` counts flips of either kind, in any mix."""
 
@@ -49,6 +49,10 @@ def smooth_bits(
 
     With `FlipNoise` the bits are the features. With `EdgeNoise` they are the pairs of different nodes,
     in order if it is `directed`. The other arguments are those of `smooth`.
+
+    The result is a `Certificate` whose `radius` counts flips of either kind, in any mix, up to 200. It also
+    has `additions` and `deletions`: the radii against an attacker who only adds ones or edges, or only
+    deletes them.
     """
     model = as_classifier(model, graph, features)
     add, delete = _probabilities(noise)
@@ -78,9 +82,11 @@ def needed_probability(additions: int, deletions: int, *, add: float, delete: fl
     By Neyman and Pearson, the worst model gives the label where the attacked input is least likely.
     """
     ones, zeros = np.arange(additions + 1)[:, None], np.arange(deletions + 1)
-    before = (stats.binom.pmf(ones, additions, add) * stats.binom.pmf(zeros, deletions, delete)).ravel()
+    before = (
+        scipy.stats.binom.pmf(ones, additions, add) * scipy.stats.binom.pmf(zeros, deletions, delete)
+    ).ravel()
     after = (
-        stats.binom.pmf(ones, additions, 1 - delete) * stats.binom.pmf(zeros, deletions, 1 - add)
+        scipy.stats.binom.pmf(ones, additions, 1 - delete) * scipy.stats.binom.pmf(zeros, deletions, 1 - add)
     ).ravel()
     order = np.argsort(ratio(after, before, otherwise=np.inf), kind="stable")
     before, after = before[order], after[order]

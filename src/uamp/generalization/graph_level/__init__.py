@@ -1,1 +1,4 @@
-"""The lecture's PAC-Bayes bounds for classifiers of whole graphs. docs/reproduction/theory.md derives them."""
+"""The lecture's PAC-Bayes bounds for classifiers of whole graphs.
+
+docs/reproduction/theory.md derives them.
+"""

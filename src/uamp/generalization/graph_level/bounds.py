@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import logsumexp
 
-from uamp._util.frames import OneRow
 from uamp._util.checks import check_delta, check_positive
+from uamp._util.frames import OneRow
 from uamp.errors import UampError
 from uamp.generalization.graph_level.generic import log_pac_bayes_gap, margin_loss
 from uamp.generalization.graph_level.norms import Norms, exp

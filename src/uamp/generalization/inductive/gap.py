@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, finite_array, nonnegative_number, refuse_entries
+from uamp._util.frames import OneRow
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.generalization.distance.convolved import NodeGaussians, convolve

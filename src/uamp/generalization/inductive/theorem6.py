@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, nonnegative_number
+from uamp._util.frames import OneRow
 from uamp.errors import UampError
 from uamp.generalization.inductive.concentration import log_deviation_bound
 

@@ -51,7 +51,8 @@ def transductive_bounds(
 
     The hold-out bound is about that trained model, and the PAC-Bayes bound about random weights near it.
     Each holds with probability 1 - delta, and so does `better_bound`, the smaller of the two at delta / 2.
-    The test nodes' labels enter only the three `_test_error` columns. docs/methods/transductive.md lists them all.
+    The test nodes' labels enter only the three `_test_error` columns.
+    docs/methods/transductive.md lists them all.
     """
     _check_settings(weight_stds, delta, draws, seed)
     # Child streams, in case the same seed drew `labelled`.

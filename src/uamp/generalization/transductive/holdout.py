@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from uamp._util.frames import OneRow
 from uamp._util.checks import check_count, check_delta, finite_array
+from uamp._util.frames import OneRow
 from uamp.errors import UampError
 from uamp.generalization.transductive.hypergeometric import shortfall_bound, tail_bound
 from uamp.generalization.transductive.monte_carlo import ErrorRates, noisy_error_rates, pay_for_sampling

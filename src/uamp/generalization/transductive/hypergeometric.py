@@ -1,4 +1,7 @@
-"""From the errors of a uniform sample of nodes to those of the rest. docs/methods/transductive.md has the proofs."""
+"""From the errors of a uniform sample of nodes to those of the rest.
+
+docs/methods/transductive.md has the proofs.
+"""
 
 from bisect import bisect_right
 

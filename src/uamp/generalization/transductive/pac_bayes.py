@@ -1,4 +1,7 @@
-"""Transductive PAC-Bayes, after Begin, Germain, Laviolette and Roy (2014), proved in docs/methods/transductive.md."""
+"""Transductive PAC-Bayes, after Begin, Germain, Laviolette and Roy (2014).
+
+docs/methods/transductive.md has the proof.
+"""
 
 import math
 from dataclasses import dataclass

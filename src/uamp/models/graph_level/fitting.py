@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp._util.frames import Rows, frame
 from uamp._util.checks import check_count, check_positive
+from uamp._util.frames import Rows, frame
 from uamp._util.seeds import derive_seed
 from uamp.errors import UampError
 from uamp.graphs.graph_dataset import GraphDataset

@@ -1,4 +1,6 @@
-"""A lower bound on the margins under an L2 attack, which JAX can differentiate. docs/tasks/training.md derives it.
+"""A lower bound on the margins under an L2 attack, which JAX can differentiate.
+
+docs/tasks/training.md derives it.
 
 It is the back-substitution of `linear` with parallel lines (Fast-Lin), in float32. It steers training, and
 certifies nothing.

@@ -1,0 +1,41 @@
+"""Results as tables. pandas is imported only when one is asked for."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def frame(columns: dict[str, Any]) -> "DataFrame":
+    """A column that is None is left out."""
+    from pandas import DataFrame
+
+    return DataFrame({name: column for name, column in columns.items() if column is not None})
+
+
+class Rows(ABC):
+    """A result that prints as a heading and the ends of its table. Its dataclass needs `repr=False`."""
+
+    @abstractmethod
+    def to_frame(self) -> "DataFrame": ...
+
+    @abstractmethod
+    def _heading(self) -> str: ...
+
+    def __repr__(self) -> str:
+        caveat = ", on an unchecked import" * getattr(self, "unchecked_import", False)
+        rows = self.to_frame().to_string(index=False, max_rows=10, max_cols=11, float_format="{:.4g}".format)
+        return f"{self._heading()}{caveat}\n{rows}"
+
+
+class OneRow:
+    """A dataclass of a few numbers."""
+
+    def to_frame(self) -> "DataFrame":
+        """Its numbers as a table of one row."""
+        from pandas import json_normalize
+
+        derived = [name for name, member in vars(type(self)).items() if isinstance(member, property)]
+        return json_normalize(asdict(self) | {name: getattr(self, name) for name in derived})  # type: ignore[call-overload]
