@@ -35,6 +35,10 @@ class Margins:
         return (self.label[:, None] + np.arange(1, classes)) % classes
 
     @property
+    def runner_up(self) -> Int[np.ndarray, " targets"]:
+        return np.take_along_axis(self.other_classes, self.values.argmin(axis=1)[:, None], axis=1)[:, 0]
+
+    @property
     def specification(self) -> Float[np.ndarray, "targets others classes"]:
         """The rows `e_label - e_other`. Their products with the logits are the margins."""
         classes = np.arange(self.logits.shape[1])
