@@ -23,11 +23,11 @@ def proof_rows(mirror: str, out: Path) -> Iterator[dict[str, Any]]:
         net: Any = trained("gcn", convolutions, data, out / "models")
         layers = [(conv.lin.weight.detach().numpy().T, conv.bias.detach().numpy()) for conv in net.convs]
         problem = uamp.GCN.from_weights(layers), data.graph, data.features
-        linear, attack = (
-            partial(uamp.certify, *problem, uamp.IndependentNoise(0.05)),
-            partial(uamp.attack, *problem),
-        )
-        for name, work in [("linear", linear), ("attack", attack)]:
+        methods: dict[str, Any] = {
+            "linear": partial(uamp.certify, *problem, uamp.IndependentNoise(0.05)),
+            "attack": partial(uamp.attack, *problem),
+        }
+        for name, work in methods.items():
             work(nodes=nodes[:1])  # Loads the kernels.
             run = measured(partial(work, nodes=nodes))
             yield {

@@ -21,6 +21,7 @@ dependencies:
       - openpyxl==3.1.5
       - optax==0.2.9
       - pandas==3.1.2
+      - plotly==7.3.0
       - pooch==1.9.0
       - pot==0.9.7.post1
       - psutil==7.2.2

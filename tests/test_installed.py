@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from exports import EXPORTS, export
+from reports import Page
 from workflows import small
 
 pytestmark = pytest.mark.slow
@@ -43,21 +44,24 @@ def assert_certifies(uamp, folder):
     assert table["radius"].median() > 0
 
 
-def test_the_wheel_certifies_and_reproduces_the_demo(programs, tmp_path):
-    assert_certifies(programs / "uamp", tmp_path)
-    output = call(
-        programs / "uamp", "reproduce", "demo", "--cores", "2", "--config", *small("toy"), cwd=tmp_path
-    )
+def assert_reports_and_runs_the_demo(uamp, folder):
+    call(uamp, "report", "--example", cwd=folder)
+    assert "predictions are proved" in Page(folder / "report.html").text("#summary")
+    output = call(uamp, "reproduce", "demo", "--cores", "2", "--config", *small("toy"), cwd=folder)
     assert "uamp/_workflow/profiles/default" in output
-    assert len(pd.read_csv(tmp_path / "results/demo/tables/certificates.csv")) == 5
+    assert len(output.splitlines()) < 40
+    named = re.findall(r"^  (results/\S+)", output, re.MULTILINE)
+    assert [(folder / path).exists() for path in named] == [True] * 3
+    assert len(pd.read_csv(folder / "results/demo/tables/certificates.csv")) == 5
 
 
-def test_an_install_from_a_git_url_certifies_and_runs_the_workflow(programs, tmp_path):
+def test_the_wheel_certifies_reports_and_reproduces_the_demo(programs, tmp_path):
+    assert_certifies(programs / "uamp", tmp_path)
+    assert_reports_and_runs_the_demo(programs / "uamp", tmp_path)
+
+
+def test_an_install_from_a_git_url_reports_and_reproduces_the_demo(programs, tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git clone")
     call(programs / "pip", "install", "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
-    assert_certifies(programs / "uamp", tmp_path)
-    assert "plot_certified_accuracy" in call(
-        programs / "uamp", "reproduce", "demo", "--dry-run", cwd=tmp_path
-    )
-    call(programs / "uamp", "reproduce", "results/toy/noise.npz", cwd=tmp_path)
+    assert_reports_and_runs_the_demo(programs / "uamp", tmp_path)

@@ -49,6 +49,8 @@ from .models.graph_level.lecture import GraphGCN as GraphGCN
 from .models.training.train import train as train
 from .moments.automatic import Automatic as Automatic
 from .moments.expansions.method import Expansion as Expansion
+from .moments.explanation import Explanation as Explanation
+from .moments.explanation import explain as explain
 from .moments.propagation import propagate as propagate
 from .moments.result import Moments as Moments
 from .moments.sampling.method import Sampling as Sampling
@@ -62,3 +64,4 @@ from .noise.other_kinds import LaplaceNoise as LaplaceNoise
 from .noise.other_kinds import SampledNoise as SampledNoise
 from .noise.other_kinds import UniformNoise as UniformNoise
 from .reporting.node_tables import node_table as node_table
+from .reporting.report.page import report as report

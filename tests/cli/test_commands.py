@@ -12,6 +12,7 @@ import pytest
 
 import uamp
 from exports import EXPORTS, LOADABLE, export, options
+from reports import Page
 from uamp._util import progress
 from uamp.activations import ACTIVATIONS
 from uamp.certificates.certification import METHODS as CERTIFICATES
@@ -60,9 +61,7 @@ def test_an_export_passes_the_check_and_its_noiseless_means_are_its_logits(run, 
 
 
 def test_propagate_writes_the_librarys_moments_a_table_and_a_plot(run):
-    out, _ = run(
-        f"propagate {PLAIN} --method ptpe --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg"
-    )
+    out, _ = run(f"propagate {PLAIN} --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg")
     stored, expected = np.load("new/m.npz"), uamp.propagate(*library_arguments())
     np.testing.assert_allclose(stored["mean"], expected.mean[[7, 2, 5]])
     np.testing.assert_allclose(stored["node_cov"], expected.node_cov[[7, 2, 5]])
@@ -142,7 +141,7 @@ def test_the_sampling_check_warns_on_a_deep_model_only(run, name, warns):
     assert ("far off" in err and "use --method sampling" in err) == warns
 
 
-def test_certify_by_default_needs_no_room_for_the_expansions(run, monkeypatch):
+def test_certify_samples_the_moments_that_do_not_fit_in_memory(run, monkeypatch):
     monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
     run(f"certify {PLAIN}")
     assert set(pd.read_csv("radii.csv")["moments"]) == {"antithetic-cv"}
@@ -163,7 +162,7 @@ def test_a_model_with_one_output_is_a_binary_classifier_or_else_a_regression(run
         run(f"certify {given} --regression")
 
 
-def test_propagate_by_default_meets_the_tolerance_and_says_how(run):
+def test_propagate_with_a_tolerance_meets_it_and_says_how(run):
     out, _ = run(f"propagate {PLAIN} --tolerance 0.003 --seed 4")
     stored = np.load("moments.npz")
     expected = uamp.propagate(*library_arguments(), method=uamp.Automatic(tolerance=0.003, seed=4))
@@ -232,3 +231,45 @@ def test_help_lists_every_choice_and_imports_nothing_heavy():
     ] == []
     assert "uamp.cli.parser" in result.stderr
     assert not re.search("numpy|jax|pandas|snakemake", result.stderr)
+
+
+def test_attack_writes_a_perturbation_that_flips_the_label_and_with_noise_the_ceiling(run):
+    flags, (model, graph, features, _) = PLAIN.removesuffix(" --noise-std 0.3"), library_arguments()
+    out, _ = run(f"attack {flags} --norm inf --nodes 3 --classes a,b,=c --perturbation change.npy")
+    row, change, classes = pd.read_csv("attack.csv").iloc[0], np.load("change.npy"), ["a", "b", "'=c"]
+    assert classes[model(graph, features + change)[3].argmax()] == row["new_label"] != row["label"]
+    assert np.abs(change).max() == pytest.approx(row["radius"])
+    assert "without noise, Linf norm, on an unchecked import" in out
+    run(f"attack {flags} --norm inf --nodes 3 --noise-std 0.01 --draws 100")
+    noisy = pd.read_csv("attack.csv").iloc[0]
+    assert noisy["low"] <= noisy["radius"] <= noisy["high"] < row["radius"]
+    with pytest.raises(SystemExit, match="--perturbation needs one node"):
+        run(f"attack {flags} --perturbation change.npy")
+
+
+def test_smooth_writes_the_librarys_votes_and_radii(run):
+    flags = PLAIN.removesuffix(" --noise-std 0.3")
+    out, _ = run(f"smooth {flags} --sigma 2 --draws 300 --seed 3 --plot radii.svg")
+    table, expected = (
+        pd.read_csv("smoothed.csv"),
+        uamp.smooth(*library_arguments()[:3], sigma=2, draws=300, seed=3),
+    )
+    assert table["label"].fillna(-1).tolist() == expected.label.tolist()
+    assert table["model_label"].tolist() == export("plain")[2].argmax(axis=1).tolist()
+    np.testing.assert_allclose(table["radius"], expected.radius)
+    assert "cohen (statistical)" in out
+    with pytest.raises(SystemExit, match="give one of --sigma, --noise-flip and --noise-edges"):
+        run(f"smooth {flags}")
+
+
+def test_report_takes_the_files_or_needs_none(run):
+    run(f"report {PLAIN} --classes a,b,c --delta 0.1")
+    page = Page(Path("report.html"))
+    assert page.column("label") == ["abc"[k] for k in export("plain")[2].argmax(axis=1)]
+    assert "at least 90%" in page.text("#summary")
+    assert "Unchecked import" in page.text("[role=alert]")
+    assert "first.html" in run("report --example --out first.html").out
+    assert Page(Path("first.html")).charts["features"][0][0] in ("wind", "humidity")  # The noisiest by far.
+    for line in ("report", f"report --example {PLAIN}"):
+        with pytest.raises(SystemExit, match="2"):
+            run(line)

@@ -75,7 +75,7 @@ def test_a_users_dataset_asks_for_more_as_its_files_grow_and_less_time_for_a_sha
             file.truncate(megabytes * 10**6)
     files = {"little": "few", "large": "many", "split": "many"}
     own = {name: dict.fromkeys(["edges", "features", "labels"], file) for name, file in files.items()}
-    settings = {"own_datasets": own, "datasets": list(own), "shards": {"split": 10}}
+    settings = {"own_datasets": own, "datasets": list(own), "shards": {"split": 10, "large": 1}}
     (tmp_path / "own.yaml").write_text(yaml.dump(settings))
     targets = [f"results/{name}/gcn-2-relu/radii/cohen.npz" for name in own]
     jobs = requests(tmp_path, *targets, "--configfile", "own.yaml").query("rule.str.startswith('smooth')")

@@ -24,7 +24,7 @@ def with_imports(file: Path) -> set[Path]:
     while waiting:
         if (path := waiting.pop()) not in found:
             found.add(path)
-            waiting.extend(_imported_files(path))
+            waiting.extend(_imported_files(path) if path.suffix == ".py" else [])
     return found
 
 
@@ -37,6 +37,7 @@ def _imported_files(file: Path) -> list[Path]:
         for depth in range(1, len(parts) + 1):
             place = root.joinpath(*parts[:depth])
             files += [path for path in (place / "__init__.py", place.with_suffix(".py")) if path.is_file()]
+            files += place.glob("templates/*")
     return files
 
 

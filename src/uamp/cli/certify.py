@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from uamp._util.checks import check_choice, check_delta
 from uamp._util.runtime import runtime
@@ -18,17 +18,16 @@ from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.parser import given
 from uamp.cli.problem import Problem, chosen_moments
+from uamp.cli.radii import show_certificate
 from uamp.errors import TooLarge, UampError
 from uamp.models.architectures.binary import as_classifier
 from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
 from uamp.moments.spot_check import NODES as SPOT_NODES
 from uamp.moments.spot_check import spot_rows
-from uamp.reporting.node_tables import norm_name, write_node_table
+from uamp.reporting.node_tables import write_node_table
 
 SMOOTHING = "bit-smoothing"
-
-Radii = Float[np.ndarray, " nodes"]
 
 
 def run(options: Namespace) -> None:
@@ -40,18 +39,8 @@ def run(options: Namespace) -> None:
     table, certificate = _certify_in_groups(problem, method, moments_by, options)
     write_node_table(table, options.out)
 
-    norm = norm_name(certificate.norm)
-    claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
     summary.show_risks(table)
-    summary.show("certificate", claim + problem.caveat)
-    of_labelled = _show_radii(table, counted=certificate.norm == 0)
-    if options.plot:
-        from uamp.reporting.canvas import save_picture
-        from uamp.reporting.node_figures import radii_figure
-
-        title = f"Radii by {claim}\n{problem.noise_in_words}{problem.caveat}"
-        save_picture(radii_figure(table["radius"].to_numpy(), of_labelled, title, norm), options.plot)
-    summary.show_written(options.out, options.plot)
+    show_certificate(table, certificate, problem, options)
 
 
 def _chosen_method(options: Namespace) -> Method | None:
@@ -70,7 +59,7 @@ def _chosen_method(options: Namespace) -> Method | None:
 
 
 def _certify_in_groups(
-    problem: Problem, method: Method | None, moments_by: MomentMethod, options: Namespace
+    problem: Problem, method: Method | None, moments_by: MomentMethod | None, options: Namespace
 ) -> tuple[pd.DataFrame, Certificate]:
     """The whole table, and the last group's certificate."""
     nodes = problem.model.output_rows(problem.data.graph, problem.nodes)
@@ -78,7 +67,7 @@ def _certify_in_groups(
     groups = _groups(len(nodes), problem.model.num_classes)
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
-        moments = _moments(part, moments_by, check=not tables)
+        moments, moments_by = _moments(part, moments_by, check=not tables)
         if method is None:
             certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
         else:
@@ -100,29 +89,10 @@ def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
     return [first, *np.array_split(others, -(-len(others) // size))]
 
 
-def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> Moments:
+def _moments(problem: Problem, method: MomentMethod | None, *, check: bool) -> tuple[Moments, MomentMethod]:
     try:
-        if check:
+        if check or not method:
             return problem.checked_moments(method, "moments")
-        return propagate(*problem.arguments, method=method, nodes=problem.nodes)
+        return propagate(*problem.arguments, method=method, nodes=problem.nodes), method
     except TooLarge as error:
         raise UampError(str(error).replace("`method=", "`moments=")) from None
-
-
-def _show_radii(table: pd.DataFrame, *, counted: bool) -> Radii:
-    """Returns the radii of the nodes that have a true label, with 0 where the model is wrong."""
-    radii = table["radius"].to_numpy()
-    positive = radii[radii > 0]
-    sizes = np.quantile(positive, [0.25, 0.5, 0.75], method="lower") if len(positive) else np.zeros(0)
-    quartiles = f", with the quartiles {', '.join(f'{size:.3g}' for size in sizes)}" * bool(len(sizes))
-    summary.show("radii", f"positive for {summary.share(len(positive), len(radii))}{quartiles}")
-    if "true_label" not in table:
-        return np.zeros(0)
-    right = summary.show_accuracy(table)
-    of_labelled = np.where(right, radii[right.index], 0)
-    steps = sorted({1.0 * counted, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
-    certified = ", ".join(
-        f"{np.mean(of_labelled > max(0, size - counted / 2)):.1%} at {size:g}" for size in steps
-    )
-    summary.show("certified", f"accuracy by radius: {certified}")
-    return of_labelled

@@ -1,17 +1,35 @@
 """The commands, their flags and their help."""
 
 import argparse
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-ACTIVATIONS = "relu, gelu, tanh, sigmoid, leaky_relu, elu, gelu_tanh, silu or softplus"
-MOMENTS = "auto (default), ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv"
+from uamp.cli.flags import (
+    ACTIVATIONS,
+    add_attacker,
+    add_bit_noise,
+    add_data,
+    add_delta,
+    add_file,
+    add_moments,
+    add_noise,
+    add_problem,
+    add_runtime,
+    one_or_two_numbers,
+)
+
 NOISE_FLAGS = ("noise_std", "noise_relative", "noise_flip", "noise_edges", "missing")
 _FILES = "--edges edges.csv --features features.csv"
 _MODEL = "--model gcn.safetensors --activation relu"
+_INPUTS = "--edges FILE --features FILE --model FILE"
 
 EXAMPLES = {
+    "report": [
+        "--example",
+        f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --labels labels.csv --out report.html",
+    ],
     "propagate": [
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out moments.npz --table nodes.csv --plot logits.png",
         f"{_FILES} {_MODEL} \\\n      --noise-relative 0.05 --method sampling --nodes 3,5,8",
@@ -21,16 +39,26 @@ EXAMPLES = {
         f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv --check-logits logits.csv"
         " --plot radii.png",
     ],
+    "attack": [
+        f"{_FILES} {_MODEL} --out attack.csv",
+        f"{_FILES} {_MODEL} \\\n      --norm inf --nodes 3 --perturbation change.npy",
+    ],
+    "smooth": [f"{_FILES} {_MODEL} \\\n      --sigma 0.25 --out smoothed.csv"],
     "train": [f"{_FILES} --labels labels.csv --out model.safetensors"],
     "wl": ["graphs.g6", "graphs.g6 --k 3 --out classes.csv"],
     "reproduce": ["demo --cores 2", "--cores 2 --config datasets=cora"],
 }
 
 
+class _Help(argparse.RawDescriptionHelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        return textwrap.wrap(text, width, break_on_hyphens=False)  # Names such as 1d-t2-tr stay whole.
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break with the next flag.
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **settings)
+        super().__init__(formatter_class=_Help, allow_abbrev=False, **settings)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
@@ -55,20 +83,30 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         commands[options.command].error(f"unrecognized arguments: {' '.join(others)}")
     if options.command == "train" and not options.labels and "label_column" not in options:
         commands["train"].error("give --labels, or --label-column for a column of the features")
-    if (
-        options.command != "train"
-        and "noise_std" in options
-        and not any(given(options, NOISE_FLAGS).values())
-    ):
-        commands[options.command].error(
-            "give --noise-std, --noise-relative, --noise-flip, --noise-edges or --missing"
-        )
+    if options.command in ("propagate", "certify", "report"):
+        _check_inputs(options, commands[options.command])
     options.for_snakemake = others
     return options
 
 
+def _check_inputs(options: argparse.Namespace, command: _Parser) -> None:
+    inputs = given(options, ["edges", "features", "labels", "model", "nodes", *NOISE_FLAGS])
+    if getattr(options, "example", False):
+        if any(inputs.values()):
+            command.error("--example brings its own data, model and noise")
+    elif not (options.features and options.model):
+        command.error("give --features and --model, or --example for a report on generated data")
+    elif not any(given(options, NOISE_FLAGS).values()):
+        command.error("give --noise-std, --noise-relative, --noise-flip, --noise-edges or --missing")
+
+
 def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names if name in options}
+
+
+def root_parser() -> argparse.ArgumentParser:
+    """For the manual's reference."""
+    return _parsers()[0]
 
 
 def all_flags() -> set[str]:
@@ -84,8 +122,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, add_flags in [
+        ("report", "one page on which predictions the noise can change, and why", _report),
         ("propagate", "the mean and covariance of each node's logits", _propagate),
         ("certify", "how large a perturbation each node's label survives", _certify),
+        ("attack", "search for the smallest perturbation that changes each label", _attack),
+        ("smooth", "certify any model's majority vote, by randomized smoothing", _smooth),
         ("train", "train a GCN on your graph", _train),
         ("wl", "which graphs the Weisfeiler-Leman test tells apart", _wl),
         ("reproduce", "run the paper's workflow in the current folder", _reproduce),
@@ -100,42 +141,91 @@ def _examples(calls: list[tuple[str, str]]) -> str:
     return "examples:\n" + "\n".join(f"  uamp {name} {line}" for name, line in calls)
 
 
+def _report(parser: _Parser) -> None:
+    parser.usage = f"uamp report ({_INPUTS} --noise-std STD | --example) [options]"
+    parser.add_argument("--example", action="store_true", help="report on a small generated graph and model")
+    add_problem(parser, required=False)
+    add_noise(parser)
+    add = parser.add_argument_group("report").add_argument
+    add_delta(add)
+    add_attacker(add, norm=None)
+    add(
+        "--seconds",
+        type=float,
+        default=argparse.SUPPRESS,
+        help="for radii and explanations, or inf for no limit (default: 60)",
+    )
+    add_file(add, "--out", "the page (default: %(default)s)", default="report.html")
+
+
 def _propagate(parser: _Parser) -> None:
-    _problem(parser, "--method")
+    parser.usage = f"uamp propagate {_INPUTS} --noise-std STD [options]"
+    add_problem(parser)
+    add_noise(parser)
+    add_moments(parser, "--method")
     add = parser.add_argument_group("output").add_argument
-    _file(add, "--out", "means and covariances (default: %(default)s)", default="moments.npz")
-    _file(add, "--table", "a CSV table of labels, margins and flip probabilities, or of intervals")
-    _file(add, "--plot", "the logits with error bars, as .png, .pdf or .svg")
+    add_file(add, "--out", "means and covariances (default: %(default)s)", default="moments.npz")
+    add_file(add, "--table", "a CSV table of labels, margins and flip probabilities, or of intervals")
+    add_file(add, "--plot", "the logits with error bars, as .png, .pdf or .svg")
 
 
 def _certify(parser: _Parser) -> None:
-    _problem(parser, "--moments")
+    parser.usage = f"uamp certify {_INPUTS} --noise-std STD [options]"
+    add_problem(parser)
+    add_noise(parser)
+    add_moments(parser, "--moments")
     add = parser.add_argument_group("certificate").add_argument
     add(
         "--method",
         default="linear",
         help="linear (the default) or quadratic, both proofs; node-lipschitz, theorem1 or bit-smoothing",
     )
-    add(
-        "--delta", type=float, default=0.05, help="the chance that noise voids a node's claim (default: 0.05)"
-    )
-    add(
-        "--norm",
-        type=str.lower,
-        choices=["0", "1", "2", "inf"],
-        default="2",
-        help="of the perturbation; 0 counts entries (default: 2)",
-    )
+    add_delta(add)
+    add_attacker(add)
     add("--max-units", type=int, metavar="N", help="quadratic's budget of unstable units (default: 400)")
-    add("--limits", type=_numbers, metavar="LOW,HIGH", help="the range of the features, as in --limits=-1,1")
     add = parser.add_argument_group("output").add_argument
-    _file(add, "--out", "the table of labels and radii (default: %(default)s)", default="radii.csv")
-    _file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
+    add_file(add, "--out", "the table of labels and radii (default: %(default)s)", default="radii.csv")
+    add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
+
+
+def _attack(parser: _Parser) -> None:
+    parser.usage = f"uamp attack {_INPUTS} [options]"
+    ceiling = "With noise, the radius is the ceiling that no proof under it can exceed."
+    parser.description = f"{parser.description}\n\n{ceiling}"
+    add_problem(parser)
+    add_noise(parser)
+    add = parser.add_argument_group("attack").add_argument
+    add_attacker(add)
+    add_delta(add, "with noise: the quantile of the radius over its draws")
+    add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="of the noise (default: 200)")
+    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 0)")
+    add = parser.add_argument_group("output").add_argument
+    add_file(add, "--out", "the table of labels and radii (default: %(default)s)", default="attack.csv")
+    add_file(add, "--perturbation", "for one node and no noise: what to add to the features, as .npy")
+
+
+def _smooth(parser: _Parser) -> None:
+    parser.usage = f"uamp smooth {_INPUTS} --sigma STD [options]"
+    add_problem(parser)
+    group = parser.add_argument_group(
+        "the noise to vote under: one of --sigma, --noise-flip and --noise-edges"
+    )
+    add = group.add_argument
+    add("--sigma", "--noise-std", type=float, metavar="STD", help="Gaussian, for a radius in the L2 norm")
+    add_bit_noise(add, add)
+    parser.set_defaults(noise_std=None, noise_relative=None, noise_kind=None, missing=False)
+    add = parser.add_argument_group("smoothing").add_argument
+    add_delta(add, "the chance that the draws mislead, for one node")
+    add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 9900)")
+    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 0)")
+    add = parser.add_argument_group("output").add_argument
+    add_file(add, "--out", "the table of votes and radii (default: %(default)s)", default="smoothed.csv")
+    add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
 
 
 def _train(parser: _Parser) -> None:
     parser.usage = "uamp train --edges FILE --features FILE --labels FILE [options]"
-    _data(parser, needs_edges=True)
+    add_data(parser, needs_edges=True)
     add = parser.add_argument_group("training").add_argument
     library: dict[str, Any] = {"default": argparse.SUPPRESS, "metavar": "N"}
     add("--hidden", type=int, help="the width between the convolutions (default: 16)", **library)
@@ -147,9 +237,9 @@ def _train(parser: _Parser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
     _regularisation(parser)
     add = parser.add_argument_group("output").add_argument
-    _file(add, "--out", "the model (default: %(default)s)", default="model.safetensors")
-    _file(add, "--test-nodes", "a list of the held-out nodes, for --nodes")
-    _runtime(parser)
+    add_file(add, "--out", "the model (default: %(default)s)", default="model.safetensors")
+    add_file(add, "--test-nodes", "a list of the held-out nodes, for --nodes")
+    add_runtime(parser)
 
 
 def _regularisation(parser: _Parser) -> None:
@@ -165,7 +255,9 @@ def _regularisation(parser: _Parser) -> None:
     add = noise.add_mutually_exclusive_group().add_argument
     add("--noise-std", metavar="STD", help="the standard deviation")
     add("--noise-relative", metavar="SHARE", help="the standard deviation over the entry's magnitude")
-    add("--noise-flip", type=_numbers, metavar="P[,DELETE]", help="the probability that a bit flips")
+    add(
+        "--noise-flip", type=one_or_two_numbers, metavar="P[,DELETE]", help="the probability that a bit flips"
+    )
     kinds = ["gaussian", "uniform", "laplace"]
     noise.add_argument("--noise-kind", type=str.lower, choices=kinds, help="(default: gaussian)")
     parser.set_defaults(noise_edges=None, missing=False)
@@ -178,135 +270,14 @@ def _wl(parser: _Parser) -> None:
         "-k", "--k", type=int, default=1, help="2 is as strong as 1, and each further k stronger (default: 1)"
     )
     add("--rounds", type=int, metavar="N", help="stop 1-WL after so many (default: when it is stable)")
-    _file(add, "--out", "a CSV table with each graph's class")
+    add_file(add, "--out", "a CSV table with each graph's class")
 
 
 def _reproduce(parser: _Parser) -> None:
     parser.usage = "uamp reproduce [TARGET ...] [--cores N] [Snakemake's options]"
     parser.description = (
-        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, an hour),\n"
+        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, half an hour),\n"
         "extensions, theory, or a file under results/. A config.yaml in the folder\n"
         "changes the settings it names."
     )
     parser.add_argument("-c", "--cores", default="all", metavar="N", help="(default: all)")
-
-
-def _problem(parser: _Parser, moments_flag: str) -> None:
-    parser.usage = f"{parser.prog} --edges FILE --features FILE --model FILE --noise-std STD [options]"
-    add, add_layout = _data(parser, needs_edges=False)
-    add_layout("--nodes-column", metavar="COLUMN", help="the one to read in the file of --nodes")
-    add(
-        "--nodes",
-        nargs="+",
-        action="extend",
-        metavar="NODE",
-        help="work on these only: names, numbers or a file of them",
-    )
-    _model(parser)
-    noise = parser.add_argument_group(
-        "noise, as a number, or a file with one for each entry, feature or node"
-    )
-    add = noise.add_mutually_exclusive_group().add_argument
-    add("--noise-std", metavar="STD", help="the standard deviation")
-    add("--noise-relative", metavar="SHARE", help="the standard deviation over the entry's magnitude")
-    add(
-        "--noise-flip",
-        type=_numbers,
-        metavar="P[,DELETE]",
-        help="the probability that a bit flips, or that a 0 and a 1 do",
-    )
-    add = noise.add_argument
-    add(
-        "--noise-kind",
-        type=str.lower,
-        choices=["gaussian", "uniform", "laplace"],
-        help="of that standard deviation (default: gaussian)",
-    )
-    add(
-        "--noise-edges",
-        type=_numbers,
-        metavar="P[,ADD]",
-        help="the probability that an edge is missing, and that one is added",
-    )
-    add("--directed", action="store_true", help="--noise-edges takes the two directions of an edge apart")
-    add("--missing", action="store_true", help="impute missing features, with noise for not knowing them")
-    add = parser.add_argument_group("moments").add_argument
-    add(moments_flag, dest="moments", type=str.lower, metavar="METHOD", help=MOMENTS)
-    add(
-        "--tolerance",
-        type=float,
-        default=argparse.SUPPRESS,
-        metavar="SHARE",
-        help="for auto: the standard deviations' relative error (default: 0.02)",
-    )
-    add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling (default: 10000)")
-    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling and auto (default: 0)")
-    _runtime(parser)
-
-
-def _runtime(parser: _Parser) -> None:
-    add = parser.add_argument_group("computation", argument_default=argparse.SUPPRESS).add_argument
-    add("--memory-gb", type=float, metavar="GB", help="the most working memory; larger work is divided")
-    add("--device", type=str.lower, help="cpu (default), or gpu for training, sampling and dense covariances")
-
-
-def _data(parser: _Parser, *, needs_edges: bool) -> tuple[Any, Any]:
-    add = parser.add_argument_group("data, from tables, arrays or graph files").add_argument
-    _file(
-        add,
-        "--edges",
-        "rows of source, target and perhaps weight" + "; a traced model has its own" * (not needs_edges),
-        required=needs_edges,
-    )
-    _file(add, "--features", "a row for each node, perhaps with its name in a column 'node'", required=True)
-    _file(add, "--labels", "the true classes")
-    add("--undirected", action="store_true", help="take each listed edge in both directions")
-    add("--classes", metavar="A,B", help="the names of the model's outputs, in their order")
-    return add, _layout(parser)
-
-
-def _layout(parser: _Parser) -> Any:
-    title = "layout of tables; a COLUMN is a heading, or a position from 1, and -1 is the last"
-    add = parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
-    several: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
-    add("--id-column", metavar="COLUMN", help="the features' column that names the nodes")
-    add("--label-column", metavar="COLUMN", help="the classes, in --labels or else in --features")
-    add("--drop-columns", metavar="A,B", help="columns that are not features", **several)
-    add("--keep-columns", metavar="A,B", help="columns that are features, whatever their names", **several)
-    add("--header", metavar="ROLES", help="files whose first row is a header: edges,nodes,...", **several)
-    add("--no-header", metavar="ROLES", help="files whose first row is data", **several)
-    add("--first-node", type=int, metavar="N", help="0 (default) or 1: the number of the features' first row")
-    add("--decimal", metavar="MARK", help=". or , where a number such as 1.200 has two readings")
-    return add
-
-
-def _model(parser: _Parser) -> None:
-    add = parser.add_argument_group("model").add_argument
-    _file(add, "--model", "uamp's own file, or a PyTorch Geometric state dict", required=True)
-    add("--regression", action="store_true", help="the outputs are values, and not the logits of classes")
-    _file(add, "--check-logits", "stop unless the model reproduces these outputs of yours")
-    group = parser.add_argument_group("what a state dict cannot say", argument_default=argparse.SUPPRESS)
-    add = group.add_argument
-    add("--activation", type=str.lower, help=f"{ACTIVATIONS}, or identity")
-    add("--layer-order", metavar="A,B", help="all layers, in order; NAME:Linear also settles a kind")
-    add("--no-activation-after", metavar="A,B", help="layers that no activation follows, besides the last")
-    add("--ignore-keys", metavar="A,B", help="keys or modules that the forward pass does not use")
-    add("--hops", type=int, metavar="K", help="SGConv's K")
-    add("--no-normalize", dest="normalize", action="store_false", help="for normalize=False")
-    add("--no-self-loops", dest="self_loops", action="store_false", help="for add_self_loops=False")
-    add("--batch-norm", metavar="PLACE", help="before-activation (default) or after-activation")
-    add("--batch-norm-eps", type=float, metavar="EPS", help="(default: 1e-5)")
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        numbers = [float(word) for word in text.split(",")]
-        if len(numbers) <= 2:
-            return numbers
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected one number, or two with a comma between, not {text!r}")
-
-
-def _file(add: Any, flag: str, help_text: str, **settings: Any) -> None:
-    add(flag, type=Path, metavar="FILE", help=help_text, **settings)

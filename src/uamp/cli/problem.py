@@ -1,4 +1,4 @@
-"""What `propagate` and `certify` share: the model, the data and the noise that the flags describe."""
+"""What the analyses' commands share: the model, the data and the noise that the flags describe."""
 
 from argparse import Namespace
 from dataclasses import dataclass, fields, replace
@@ -15,7 +15,7 @@ from uamp.cli import summary
 from uamp.cli.data import read_given_data, stated_layout
 from uamp.cli.noise import read_given_noise
 from uamp.cli.parser import given
-from uamp.errors import UampError, notice
+from uamp.errors import TooLarge, UampError, notice
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.io.models.import_check import Imported, checked_import, warn_if_unchecked
@@ -25,8 +25,10 @@ from uamp.io.user_files.files import existing
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import read_matrix
 from uamp.io.user_files.nodes import choose_nodes
+from uamp.models.architectures.layers import Network
 from uamp.models.model import Model
 from uamp.moments.automatic import Automatic
+from uamp.moments.expansions.method import Expansion
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
@@ -36,6 +38,7 @@ from uamp.reporting.node_tables import node_table, with_true_labels
 
 SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
 """The flags that set up a moment method, and the methods that take each."""
+WIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +62,9 @@ class Problem:
             model = _check_logits(model, data, existing(options.check_logits, "logits"), layout)
         warn_if_unchecked(model, "`check_logits=`")
         data, noise, in_words = read_given_noise(options, data, layout)
-        summary.show(
-            "noise",
-            "Gaussian and independent, " * isinstance(noise, IndependentNoise)
-            + in_words.replace("noise std", "std"),
-        )
+        if in_words:
+            kind = "Gaussian and independent, " * isinstance(noise, IndependentNoise)
+            summary.show("noise", kind + in_words.replace("noise std", "std"))
         nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), layout)
         return cls(model, data, noise, in_words, nodes)
 
@@ -76,21 +77,37 @@ class Problem:
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
         return self.model, self.data.graph, self.data.features, self.noise
 
-    def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
-        """Propagate the moments. If a spot check by sampling contradicts them, warn and name `flag`."""
+    def checked_moments(self, method: MomentMethod | None, flag: str) -> tuple[Moments, MomentMethod]:
+        """The moments, and the method that gave them. `flag` is the option that chooses another.
+
+        Without one, a plain GCN or SGC under Gaussian noise gets `ptpe` if it fits, and all else `auto`.
+        """
+        if not method and isinstance(self.model, Network) and isinstance(self.noise, IndependentNoise):
+            if max((len(layer.bias) for layer in self.model.layers[:-1]), default=0) > WIDE:
+                notice(f"on a model this wide, `{flag}=auto` is far faster than the default, ptpe")
+            try:
+                return self.checked_moments(Expansion("ptpe"), flag)
+            except TooLarge:
+                notice("ptpe does not fit in memory, so the moments are sampled")
+        method = method or Automatic()
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
+        self._show_moments(moments, method, flag)
+        return moments, method
+
+    def _show_moments(self, moments: Moments, method: MomentMethod, flag: str) -> None:
+        """Warn if a spot check by sampling contradicts an expansion."""
         if moments.approximation:
             notice(moments.approximation)
         if isinstance(method, Sampling):
             summary.show("moments", f"{method.name}, {method.draws:,} draws, seed {method.seed}")
-            return moments
+            return
         if isinstance(method, Automatic) and moments.accuracy:
             error = f"standard deviations off by about {100 * moments.accuracy.std:.2g}%"
             sampled = f"{moments.draws:,} draws, seed {method.seed}, {error}"
             summary.show(
                 "moments", f"{moments.method}, {sampled if moments.draws else 'which is exact here'}"
             )
-            return moments
+            return
         check = spot_check(*self.arguments, moments)
         against = f"{DRAWS:,} samples on {check.nodes} nodes"
         summary.show(
@@ -101,18 +118,31 @@ class Problem:
                 f"the moments by {moments.method} are far off here, as approximations are on deep models and "
                 f"under strong noise, and so is what rests on them: use `{flag}=sampling`"
             )
-        return moments
 
     def table(self, moments: Moments, certificate: Certificate | None = None) -> pd.DataFrame:
         table = node_table(self.model, self.data.graph, self.data.features, moments, certificate)
-        if self.data.labels.max() < 0 or self.data.labels[moments.nodes].max() < 0:
+        return self._with_truth(table, moments.nodes)
+
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A result's own table, with names for its numbers and an empty cell for the label -1."""
+        rows, graph = table["node"].to_numpy(), self.data.graph
+        classes = np.array([*(self.model.class_names or range(self.model.num_labels)), ""])
+        names = {column: classes[table[column]] for column in table if column.endswith("label")}
+        table = table.assign(node=self.model.row_names(graph, rows), **names)
+        table = table.rename(columns={"node": "graph"}) if self.model.is_pooled(graph) else table
+        return self._with_truth(table, rows).assign(unchecked_import=self.model.unchecked_import)
+
+    def _with_truth(self, table: pd.DataFrame, rows: Int[np.ndarray, " rows"]) -> pd.DataFrame:
+        if self.data.labels.max() < 0 or self.data.labels[rows].max() < 0:
             return table
-        return with_true_labels(table, self.data.labels[moments.nodes], self.data.class_names or [])
+        return with_true_labels(table, self.data.labels[rows], self.data.class_names or [])
 
 
-def chosen_moments(options: Namespace) -> MomentMethod:
-    method = moment_method(options.moments or "auto")
+def chosen_moments(options: Namespace) -> MomentMethod | None:
     settings = given(options, SETTINGS)
+    if not options.moments and not settings:
+        return None
+    method = moment_method(options.moments or "auto")
     if wrong := [name for name in settings if not hasattr(method, name)]:
         raise UampError(f"`{wrong[0]}=` is for {SETTINGS[wrong[0]]}, and not for {method.name}")
     return replace(method, **settings)

@@ -14,9 +14,9 @@ from uamp.reporting.node_tables import write_node_table
 
 def run(options: Namespace) -> None:
     check_outputs(options, out=[".npz"], table=TABLES, plot=PICTURES)
-    method = chosen_moments(options)
+    chosen = chosen_moments(options)
     problem = Problem.read(options)
-    moments = problem.checked_moments(method, "method")
+    moments, method = problem.checked_moments(chosen, "method")
     model = problem.model
     # One logit speaks for the second class.
     names, classes = (

@@ -41,10 +41,10 @@ def show_risks(table: pd.DataFrame) -> None:
     )
 
 
-def show_accuracy(table: pd.DataFrame) -> pd.Series:
+def show_accuracy(table: pd.DataFrame, how: str = "without noise") -> pd.Series:
     """Returns whether the label is right, for the rows that have a true one."""
     right = (table["label"] == table["true_label"])[table["true_label"] != ""]
-    show("accuracy", f"{share(right.sum(), len(right))} without noise")
+    show("accuracy", f"{share(right.sum(), len(right))} {how}")
     return right
 
 

@@ -73,11 +73,15 @@ class NoiseField:
         """The standard deviation of an entry, averaged over nodes and channels."""
         return float(self._std(self.weighted_cov()).mean())
 
+    def entry_std(self) -> Entries:
+        """Before the weight."""
+        return self._std(self.cov)
+
     def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
         """Each entry, before the weight, lies between these but for that probability."""
         if self.law:
             return self.law.extremes(log_probability)
-        reach = gaussian_tail(log_probability - np.log(2))[0] * self._std(self.cov)
+        reach = gaussian_tail(log_probability - np.log(2))[0] * self.entry_std()
         return -reach, reach
 
     def _std(self, cov: Float[np.ndarray, "#nodes width *width"]) -> Entries:

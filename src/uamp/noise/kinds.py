@@ -19,6 +19,8 @@ Values = Float[np.ndarray, "nodes features"]
 class Noise(ABC):
     """A new kind of noise is a subclass with this one method."""
 
+    in_words = "noise of your own"
+
     @abstractmethod
     def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
         """The noise on these rows of the graph's feature matrix, which hold `values`."""
@@ -31,6 +33,8 @@ class IndependentNoise(Noise):
         std: the standard deviation, as a scalar or with the shape (features,), (nodes, features) or
             (nodes, 1). It may be zero.
     """
+
+    in_words = "independent Gaussian noise"
 
     def __init__(self, std: ArrayLike) -> None:
         self.std = nonnegative_array(std, "noise std")
@@ -46,6 +50,8 @@ class CorrelatedNoise(Noise):
         cov: (features, features), or (nodes, features, features) for a covariance of each node's own. It may
             be singular.
     """
+
+    in_words = "Gaussian noise that is correlated within each node"
 
     def __init__(self, cov: ArrayLike) -> None:
         self.cov = _covariance(cov)
@@ -65,6 +71,8 @@ class GraphCoupledNoise(Noise):
     Args:
         cov: (features, features). It may be singular.
     """
+
+    in_words = "Gaussian noise that is correlated along the edges"
 
     def __init__(self, cov: ArrayLike, *, coupling: float) -> None:
         self.cov = _covariance(cov)

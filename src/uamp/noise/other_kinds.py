@@ -20,6 +20,8 @@ ESTIMATING_DRAWS = 256
 class UniformNoise(Noise):
     """Each entry is uniformly off by up to `half_width`, which takes the shapes of `IndependentNoise`."""
 
+    in_words = "independent uniform noise"
+
     def __init__(self, half_width: ArrayLike) -> None:
         self.half_width = nonnegative_array(half_width, "half_width")
 
@@ -30,6 +32,8 @@ class UniformNoise(Noise):
 
 class LaplaceNoise(Noise):
     """Independent noise with heavier tails than a Gaussian. `std` is as in `IndependentNoise`."""
+
+    in_words = "independent Laplace noise"
 
     def __init__(self, std: ArrayLike) -> None:
         self.std = nonnegative_array(std, "noise std")
@@ -45,6 +49,8 @@ class FlipNoise(Noise):
     If `delete` is given, a 1 flips with that probability instead. Both take the shapes of `std` in
     `IndependentNoise`.
     """
+
+    in_words = "independent flips of the bits"
 
     def __init__(self, probability: ArrayLike, *, delete: ArrayLike | None = None) -> None:
         self.add = probabilities(probability, "probability")

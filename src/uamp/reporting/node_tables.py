@@ -60,7 +60,7 @@ def node_table(
         {
             **names,
             "label": classes[margins.label],
-            "runner_up": classes[margins.other_classes[nearest]],
+            "runner_up": classes[margins.runner_up],
             "margin": margins.values[nearest],
             "margin_mean": noisy.mean[nearest],
             "margin_std": np.where(noisy.negative_variance, np.nan, np.sqrt(noisy.variance[nearest])),
@@ -99,14 +99,18 @@ def _with_radii(
 ) -> pd.DataFrame:
     if not isinstance(certificate, Certificate) or not np.array_equal(certificate.nodes, moments.nodes):
         raise UampError("the certificate and the moments must cover the same nodes, in the same order")
-    # Smoothing certifies its own majority vote, which says nothing if the model's label differs.
-    table.insert(2, "radius", np.where(certificate.label == margins.label, certificate.radius, 0))
+    table.insert(2, "radius", radius_for(certificate, margins.label))
     return table.assign(
         method=certificate.method if certificate.proved_by is None else certificate.proved_by,
         guarantee=certificate.guarantee,
         delta=certificate.delta,
         norm=norm_name(certificate.norm),
     )
+
+
+def radius_for(certificate: Certificate, label: np.ndarray) -> Float[np.ndarray, " nodes"]:
+    """Smoothing certifies its own majority vote, which says nothing if the model's label differs."""
+    return np.where(certificate.label == label, certificate.radius, 0)
 
 
 def norm_name(norm: float) -> str:
@@ -116,13 +120,13 @@ def norm_name(norm: float) -> str:
 def with_true_labels(table: pd.DataFrame, labels: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """`true_label` is empty for a label of -1."""
     joined = table.copy()
-    joined.insert(table.columns.get_loc("runner_up"), "true_label", np.array([*classes, ""])[labels])
+    joined.insert(2 + ("radius" in table), "true_label", np.array([*classes, ""])[labels])
     return joined
 
 
 def write_node_table(table: pd.DataFrame, path: Path) -> None:
     """Write the table with all digits, because a radius that is rounded up is no longer proved."""
-    named = table.columns.intersection(["node", "output", "label", "true_label", "runner_up"])
+    named = [name for name in table if name in ("node", "output", "runner_up") or name.endswith("label")]
     texts = {name: table[name].astype(str).str.replace(_FORMULA, "'", regex=True) for name in named}
     with replacing(path) as temporary:
         table.assign(**texts).to_csv(temporary, index=False)

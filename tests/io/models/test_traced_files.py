@@ -11,6 +11,7 @@ import pytest
 import safetensors.numpy
 
 import uamp
+from reports import Page
 from uamp.cli.main import main
 from workflows import snakemake
 
@@ -92,6 +93,8 @@ def test_the_workflow_takes_stored_models(tmp_path):
     results, model = tmp_path / "results/own_models", uamp.load_model(FOLDER / "nodes.safetensors")
     expected = uamp.certify(model, model.graph, FEATURES, uamp.IndependentNoise(0.01)).radius
     np.testing.assert_allclose(pd.read_csv(results / "nodes/radii.csv")["radius"], expected, rtol=1e-8)
+    np.testing.assert_allclose(Page(results / "nodes/report.html").column("radius"), expected, rtol=0.01)
+    assert "standard deviation" in Page(results / "values/report.html").text("#summary")
     np.testing.assert_allclose(
         pd.read_csv(results / "values/nodes.csv")["value"], np.load(FOLDER / "values.npy").ravel()
     )

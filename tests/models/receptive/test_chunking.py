@@ -21,7 +21,7 @@ def spy(monkeypatch):
 
     def watch(owner, name):
         calls, method = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *given: calls.append(1) or method(*given))
+        monkeypatch.setattr(owner, name, lambda *given, **named: calls.append(1) or method(*given, **named))
         return calls
 
     return watch

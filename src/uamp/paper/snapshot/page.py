@@ -13,15 +13,15 @@ from uamp.reporting.tables import markdown, read_csv, write_text
 
 PAGE = """# Results of a run
 
-`snakemake snapshot` wrote this folder. [Differences](../reproduction/differences.md) explains where the results part
-from the paper's, and [Tables](../reproduction/tables.md) explains the columns.
+`snakemake snapshot` wrote this folder. [Differences](../reproduction/differences.md) explains where
+the results part from the paper's, and [Tables](../reproduction/tables.md) explains the columns.
 
 {run}
 
 ## The paper's takeaways
 
 The counts are cases in which the claim is true. [takeaways.csv](takeaways.csv) says what a case is, and
-[Methods](../methods/methods.md#verdicts) how the counts give a verdict.
+[Experiments](../reproduction/experiments.md#verdicts) how the counts give a verdict.
 
 {takeaways}
 

@@ -1,0 +1,44 @@
+"""`uamp report`."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+import numpy as np
+
+from uamp.cli import summary
+from uamp.cli.outputs import check_outputs
+from uamp.cli.parser import given
+from uamp.cli.problem import Problem
+from uamp.datasets.example import NOISE_STD, sensor_network
+from uamp.graphs.dataset import UNLABELLED
+from uamp.models.training.train import train
+from uamp.noise.kinds import IndependentNoise
+from uamp.reporting.report.page import report
+
+
+def run(options: Namespace) -> None:
+    check_outputs(options, out=[".html", ".htm"])
+    problem = _example() if options.example else Problem.read(options)
+    data = problem.data
+    report(
+        *problem.arguments,
+        options.out,
+        labels=data.labels if data.labels.max() >= 0 else None,
+        nodes=problem.nodes,
+        norm=options.norm and float(options.norm),
+        feature_names=data.feature_names,
+        class_names=data.class_names,
+        **given(options, ["delta", "limits", "seconds"]),
+    )
+    summary.show("wrote", f"{options.out}, to open in a browser")
+
+
+def _example() -> Problem:
+    data = sensor_network()
+    summary.show("example", "generated readings of weather stations, whose sensors are noisy")
+    summary.show_data(data)
+    training = np.arange(data.graph.num_nodes) % 3 == 0
+    model = train(data.graph, data.features, data.labels, nodes=training, weight_decay=0.005)
+    summary.show("model", f"trained on a third of the stations, and scored on the others\n{model.describe()}")
+    data = replace(data, labels=np.where(training, UNLABELLED, data.labels))
+    return Problem(model, data, IndependentNoise(NOISE_STD), "", None)

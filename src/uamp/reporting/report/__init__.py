@@ -1,0 +1,1 @@
+"""`uamp.report`: run the analyses that fit a model, and write what they find as one page."""

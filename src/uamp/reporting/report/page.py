@@ -1,0 +1,125 @@
+"""`uamp.report`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
+from numpy.typing import ArrayLike
+
+from uamp._util.checks import check_delta
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.io.artifacts import replacing
+from uamp.models.model import Model, ready_model
+from uamp.noise.edges import EdgeNoise
+from uamp.noise.kinds import Noise, check_noise
+from uamp.noise.other_kinds import FlipNoise
+from uamp.reporting.report.details import Details
+from uamp.reporting.report.findings import Findings
+from uamp.reporting.report.overview import LEAST_SAMPLE, charts, headline
+from uamp.reporting.report.subject import Subject, checked_names, checked_truth
+from uamp.specification.constraints import Limits, check_attacker
+
+DETAIL_BYTES = 4_500_000  # With Plotly's 4.8 MB, the page stays under 10 MB.
+
+
+def report(
+    model: Model,
+    graph: Graph,
+    features: ArrayLike,
+    noise: Noise,
+    path: str | PathLike[str],
+    labels: ArrayLike | None = None,
+    nodes: ArrayLike | None = None,
+    *,
+    delta: float = 0.05,
+    norm: float | None = None,
+    limits: Limits | None = None,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    seconds: float = 60,
+) -> Path:
+    """Write one HTML page on which predictions the noise can change, and why. It opens offline.
+
+    The report picks the methods that fit the model and the noise, and says what it left out.
+
+    Args:
+        path: the page's file, which ends in `.html`. It is also what this returns.
+        labels: the true class of every node, or -1 for a node without one.
+        nodes: node numbers, names or a boolean mask, to report on these only.
+        delta: the probability that a claim about one node fails. A node counts as fragile if the noise
+            changes its label with a higher probability.
+        norm: of the radii: 0, 1, 2 or `numpy.inf`. None is 2, but for `FlipNoise` it counts flipped bits.
+        limits: (low, high), the range that an attacker must keep the features in. `norm=0` needs it.
+        feature_names: the features' names, if the model does not have them.
+        class_names: the classes' names, in the order of the outputs, if the model does not have them.
+        seconds: about how long the radii and the explanations may take. They then cover the most fragile
+            nodes and a random sample. With `numpy.inf` every node gets its radii.
+    """
+    if (path := Path(path)).suffix.lower() not in (".html", ".htm"):
+        raise UampError(f"the report's path must end in .html, not be {path}")
+    if not isinstance(seconds, Real) or not seconds > 0:
+        raise UampError(f"`seconds=` must be positive, not {seconds!r}")
+    check_delta(delta)
+    check_noise(noise)
+    model = ready_model(model, graph, features)
+    model = replace(
+        model,
+        feature_names=checked_names(feature_names, model.num_features, "feature_names")
+        or model.feature_names,
+        class_names=checked_names(class_names, model.num_labels, "class_names") or model.class_names,
+    )
+    rows = np.unique(model.output_rows(graph, nodes))
+    truth = checked_truth(labels, model, len(model.output_rows(graph, None)))[rows]
+    inputs = model.check_features(graph, features)
+    subject = Subject(model, graph, inputs, noise, rows, truth, delta, *_attacker(noise, norm, limits))
+    with replacing(path) as temporary:  # A path that cannot be written fails before the work.
+        temporary.write_text(_page(Findings.of(subject, seconds)), encoding="utf-8")
+    return path
+
+
+def _attacker(noise: Noise, norm: float | None, limits: Limits | None) -> tuple[float, Limits | None]:
+    if isinstance(noise, EdgeNoise):
+        if norm or limits is not None:
+            raise UampError(
+                "with noise on the edges a radius counts edges, so it takes no `norm=` or `limits=`"
+            )
+        return 0, None
+    if isinstance(noise, FlipNoise) and not norm:
+        norm, limits = 0, (0, 1) if limits is None else limits
+    norm = 2 if norm is None else norm
+    check_attacker(norm, None, limits)
+    return norm, limits
+
+
+def _page(found: Findings) -> str:
+    from plotly.offline import get_plotlyjs
+
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    templates.filters["count"] = "{:,.0f}".format
+    details, subject = list(_within_limit(Details(found))), found.subject
+    return templates.get_template("page.html").render(
+        found=found,
+        subject=subject,
+        n=headline(found),
+        charts=charts(found),
+        details=",".join(details),
+        detailed=len(details),
+        on_edges=isinstance(subject.noise, EdgeNoise),
+        least_sample=LEAST_SAMPLE,
+        plotly=get_plotlyjs(),
+    )
+
+
+def _within_limit(details: Details) -> Iterator[str]:
+    room = DETAIL_BYTES
+    for node in details:
+        text = htmlsafe_json_dumps(node, separators=(",", ":"), allow_nan=False)
+        if (room := room - len(text) - 1) < 0:
+            return
+        yield text

@@ -1,0 +1,153 @@
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import special
+
+import uamp
+from oracle import random_case
+from reports import Page
+from uamp.reporting.report import budget, page
+
+STORED = Path(__file__).parents[2] / "formats/2"
+
+
+@pytest.fixture
+def write(tmp_path):
+    return lambda *problem, **options: Page(uamp.report(*problem, tmp_path / "report.html", **options))
+
+
+def line_of_nodes(size):
+    """Without edges and with one logit x, so a node's margin is |x| and every figure has a closed form."""
+    features = np.linspace(0.05, 4, size)[:, None] * (-1) ** np.arange(size)[:, None]
+    model = uamp.GCN.from_weights([(np.ones((1, 1)), None)])
+    return model, uamp.Graph.from_edges([], size), features, uamp.IndependentNoise(0.5)
+
+
+def test_a_linear_models_figures_are_their_closed_forms(write):
+    problem = line_of_nodes(40)
+    margin, labels = np.abs(problem[2][:, 0]), np.r_[np.ones(30, int), -np.ones(10, int)]
+    found = write(*problem, labels=labels)
+    risk, radius = special.ndtr(-margin / 0.5), (margin - 0.5 * special.ndtri(0.95)).clip(min=0)
+    assert [node["name"] for node in found.nodes] == [str(k) for k in range(40)]
+    np.testing.assert_allclose(found.column("risk"), risk, rtol=0.01)
+    assert (radius >= found.column("radius")).all()
+    assert (margin <= found.column("attack")).all()
+    np.testing.assert_allclose([found.column("radius"), found.column("attack")], [radius, margin], rtol=0.02)
+    summary = found.text("#summary")
+    assert f"can change {np.sum(risk > 0.05)} of 40 predictions" in summary
+    assert f"{np.sum(radius > 0)} of 40 predictions are proved" in summary
+    assert "50.0% of the 30 labelled nodes are right" in summary
+    chart = found.charts["radii"]
+    expected = (radius[:30:2, None] > chart["sizes"]).sum(axis=0) / 30
+    np.testing.assert_allclose(chart["curves"]["certified"], expected, atol=1e-4)
+    assert (np.array(chart["curves"]["attack"]) >= chart["curves"]["certified"]).all()
+    assert found.charts["degrees"] == [["0", pytest.approx(risk.mean(), rel=0.01), 40]]
+    assert {name: mean for name, mean, _ in found.charts["classes"]} == pytest.approx(
+        {"1": risk[::2].mean(), "0": risk[1::2].mean()}, rel=0.01
+    )
+    assert found.text("#left-out") == "Left out Nothing."
+    assert all(item.select_one(".badge") for item in found.soup.select("#summary li"))
+    assert not found.soup.select("[role=alert]")
+
+
+def test_a_nodes_explanation_and_neighbourhood_are_its_own(write):
+    case = random_case(1, convolutions=1, noise="correlated")
+    found = write(*case.arguments, nodes=[5, 2, 5], feature_names=list("abcde"[: case.features.shape[1]]))
+    assert len(found.nodes) == 2
+    for node in found.nodes:
+        expected, around = uamp.explain(*case.arguments, int(node["name"])), node["around"]
+        assert node["features"][0] == [
+            "abcde"[expected.by_feature.argmax()],
+            pytest.approx(expected.by_feature.max(), rel=0.01),
+        ]
+        shown = [int(name) for name in around["names"]]
+        assert [share or 0 for share in around["shares"]] == pytest.approx(expected.by_node[shown], rel=0.01)
+        listed = {
+            frozenset(edge) for edge in case.edges.tolist() if edge[0] != edge[1] and set(edge) <= set(shown)
+        }
+        assert {frozenset((shown[a], shown[b])) for a, b in around["edges"]} == listed
+
+
+def test_an_unchecked_import_is_flagged_before_all_else(write):
+    model, *rest = line_of_nodes(3)
+    first = write(replace(model, unchecked_import=True), *rest).soup.select_one("h1").find_next_sibling()
+    assert first.get_text().startswith("Unchecked import.")
+
+
+def test_an_opaque_model_gets_a_statistical_claim_and_the_reason_for_no_proof(write):
+    _, graph, features, noise = line_of_nodes(6)
+    found = write(uamp.from_function(lambda x: np.asarray(x) * 1.0, graph), graph, features, noise)
+    assert "Nothing is proved. Randomized smoothing certifies" in found.text("#summary")
+    assert "Proofs: the model can only be run" in found.text("#left-out")
+    assert not found.soup.select(".badge.proof")
+    assert max(found.column("radius")) > 0
+
+
+@pytest.mark.parametrize(
+    ("noise", "claim", "left_out"),
+    [
+        (uamp.FlipNoise(0.001), "(changed entries)", "Accuracy"),
+        (
+            uamp.EdgeNoise(0.1, directed=True),
+            "(changed edges)",
+            "Explanations: an explanation splits noise on",
+        ),
+        (
+            uamp.SampledNoise(lambda rng: rng.normal(0, 0.1, (3, 2))),
+            "smoothing",
+            "a bound on the noise's tails",
+        ),
+        (uamp.IndependentNoise(0), "can change 0 of 3", "Accuracy"),
+    ],
+)
+def test_each_kind_of_noise_gets_the_methods_that_fit_it(write, noise, claim, left_out):
+    model = uamp.GCN.from_weights([(np.array([[2.0, 0], [0, 1]]), None)])
+    found = write(model, uamp.Graph.from_edges([[0, 1], [1, 2]], 3), [[1, 0], [1, 1], [0, 1]], noise)
+    assert claim in found.text("#summary")
+    assert left_out in found.text("#left-out")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("graphs", "Graphs, the most fragile"), ("values", "no labels to certify")]
+)
+def test_pooled_and_regression_models_get_a_report(write, name, words):
+    model = uamp.load_model(STORED / f"{name}.safetensors")
+    found = write(model, model.graph, np.load(STORED / "features.npy"), uamp.IndependentNoise(0.01))
+    assert words in found.text("main")
+    assert len(found.nodes) == len(np.load(STORED / f"{name}.npy"))
+    assert all(node["features"] for node in found.nodes if node["outputs"][0][2] > 0)
+
+
+def test_out_of_time_and_room_it_keeps_the_most_fragile_and_estimates_from_random_nodes(write, monkeypatch):
+    monkeypatch.setattr(budget, "perf_counter", count().__next__)  # Every batch takes a second or two.
+    monkeypatch.setattr(page, "DETAIL_BYTES", 20_000)
+    found = write(*line_of_nodes(5000), seconds=25)
+    assert [node["name"] for node in found.nodes] == [str(k) for k in range(len(found.nodes))]
+    assert f"The table has the {len(found.nodes)} most fragile of the 5,000" in found.text("main")
+    assert "Proofs: the time ran out after" in found.text("#left-out")
+    assert "predictions that were tried are proved" in found.text("#summary")
+    chart = found.charts["radii"]
+    assert 100 < chart["nodes"] < 1000
+    # Four in five are proved. With the fragile nodes mixed in, it would be two in five.
+    assert chart["curves"]["certified"][0] == pytest.approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": [0, 1]}, r"shape \(3,\)"),
+        ({"labels": [0, 1, 2]}, "classes from 0 to 1"),
+        ({"feature_names": ["a", "b"]}, "list of 1 names"),
+        ({"seconds": 0}, "positive"),
+        ({"norm": 0}, "limits"),
+        ({"delta": 2}, "delta"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_old_page(tmp_path, options, message):
+    (path := tmp_path / "report.html").write_text("old")
+    with pytest.raises(ValueError, match=message):
+        uamp.report(*line_of_nodes(3), path, **options)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
