@@ -19,6 +19,7 @@ include: "workflow/rules/config.smk"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/commands.smk"
 include: "workflow/rules/requests.smk"
+include: "workflow/rules/progress.smk"
 include: "workflow/rules/calls.smk"
 include: "workflow/rules/selection.smk"
 include: "workflow/rules/data.smk"
@@ -36,6 +37,7 @@ include: "workflow/rules/shards.smk"
 include: "workflow/rules/generalization.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
+include: "workflow/rules/reports.smk"
 include: "workflow/rules/comparison.smk"
 include: "workflow/rules/theory_experiments.smk"
 include: "workflow/rules/theory_results.smk"
@@ -47,6 +49,7 @@ rule all:
     default_target: True
     input:
         paper_outputs(""),
+        first_reports(""),
 
 
 rule extensions:
@@ -72,3 +75,4 @@ rule demo:
     input:
         paper_outputs("demo/"),
         extension_outputs("demo/"),
+        first_reports("demo/"),

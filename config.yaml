@@ -38,6 +38,9 @@ own_models:
 mirror: null
 download_retries: 3
 
+# `bar` shows a run's progress in a few lines, and `jobs` lists every job. `auto` is `bar` for the demo alone.
+progress: auto
+
 compute:
   device: cpu # Or gpu, for training, sampling, smoothing and the dense covariances.
   dense_datasets: [dndf, chameleon, squirrel] # Most of their node pairs matter. The others' stay on the CPU.

@@ -77,10 +77,14 @@ onstart:
     start_warm_server()
     drop_default_rate_limit()
     record_call()
+    with if_snakemake_allows("shorten its output"):
+        shorten_progress()
 
 
 onsuccess:
     record_call(end=time.time())
+    with if_snakemake_allows("name its results"):
+        name_what_to_open()
 
 
 onerror:

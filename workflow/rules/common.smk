@@ -13,7 +13,7 @@ GCN, SGC = f"{RUN}/gcn-{{layers}}-{{activation}}", f"{RUN}/sgc-{{layers}}-{{acti
 GCN_FILE, SGC_FILE = (f"results/{model}/model.safetensors" for model in (GCN, SGC))
 KINDS = ["accuracy", "moments", "radii", "bounds"]
 REFERENCE = "sampling-cv"
-NO_BEARING = ["mirror", "download_retries", "compute"]  # On the results, sampling error aside.
+NO_BEARING = ["mirror", "download_retries", "compute", "progress"]  # On the results, sampling error aside.
 SAME_CALCULATION = {"1d-t1": "t1"}
 
 
@@ -154,14 +154,18 @@ def own_model_files(wildcards):
 
 
 def own_certificate_flags(wildcards):
-    return own_model_flags(wildcards, certifying=True)
+    return own_model_flags(wildcards, ["method", "max_units", "norm", "limits"])
 
 
-def own_model_flags(wildcards, certifying=False):
+def own_report_flags(wildcards):
+    return own_model_flags(wildcards, ["norm", "limits"])
+
+
+def own_model_flags(wildcards, certificate_keys=()):
     """The entry's keys are the commands' flags."""
     entry = dict(config["own_models"][wildcards.model])
     certificate = entry.pop("certificate", {})
-    entry |= certificate if certifying else {}
+    entry |= {key: value for key, value in certificate.items() if key in certificate_keys}
     words = []
     for key, value in (entry.pop("layout", {}) | entry).items():
         flag, text = f"--{key.replace('_', '-')}", ",".join(map(str, value)) if isinstance(value, list) else value

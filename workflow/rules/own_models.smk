@@ -53,9 +53,31 @@ rule certify_own_model:
         )
 
 
-rule own_models:
-    """Error bars for each of your own models, and proved radii for the classifiers."""
+rule report_own_model:
+    """One page on which predictions the noise can change, and why."""
     input:
+        files=own_model_files,
+    output:
+        page="results/own_models/{model}/report.html",
+    params:
+        flags=own_report_flags,
+        settings=settings_of("certificates", "delta"),
+    log:
+        "results/logs/report_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/report_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("report_own_model", "{params.flags:q} {params.settings:q} --out {output.page:q}", shown=True)
+
+
+rule own_models:
+    """Error bars and a report for each of your own models, and proved radii for the classifiers."""
+    input:
+        expand(rules.report_own_model.output.page, model=config["own_models"]),
         expand(rules.propagate_own_model.output.moments, model=config["own_models"]),
         expand(
             rules.certify_own_model.output.table,

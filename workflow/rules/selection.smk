@@ -92,6 +92,13 @@ def paper_outputs(scope):
     return [f"results/{scope}{file}" for file in files]
 
 
+def first_reports(scope):
+    """The report on the first model of each of the user's datasets, or of the demo's first."""
+    chosen = selection(scope)
+    datasets = chosen["datasets"][:1] if scope else [name for name in chosen["datasets"] if name in OWN]
+    return [f"results/{name}/gcn-{chosen['layers'][0]}-{chosen['activations'][0]}/report.html" for name in datasets]
+
+
 def extension_outputs(scope):
     files = ["tables/certificates.csv", "figures/certified-accuracy.png", "tables/transductive.csv"]
     files += ["tables/ceilings.csv", "figures/ceilings.png"]

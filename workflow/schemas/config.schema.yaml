@@ -93,6 +93,7 @@ properties:
             max_units: {type: integer, minimum: 0}
             limits: {type: array, minItems: 2, maxItems: 2, items: {type: number}}
   mirror: {type: [string, "null"]}
+  progress: {enum: [auto, bar, jobs]}
   download_retries: {type: integer, minimum: 0}
   compute:
     <<: *section
