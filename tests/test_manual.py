@@ -168,7 +168,8 @@ def test_the_site_builds_with_every_public_name_and_flag(tmp_path):
     entries = {term["id"]: term.find_next_sibling("dd").text.strip() for term in library.select("dt.sig[id]")}
     assert {f"uamp.{name}" for name in uamp.__all__} <= entries.keys()
     assert [name for name, text in entries.items() if not text] == []
-    assert all_flags() - {key.text.strip() for key in flags.select("kbd")} - {"-h", "--help"} == set()
+    listed = {flag for key in flags.select("kbd") for flag in re.findall(r"[\w-]+", key.text)}
+    assert all_flags() - listed == {"-h", "--help"}
 
 
 @pytest.mark.parametrize("page", PAGES)
