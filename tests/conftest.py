@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-# The tests' matrices are small, and BLAS threads that wait for a busy core make them many times slower.
+# The tests' matrices are small, and threads that wait for a busy core make them many times slower.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

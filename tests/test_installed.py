@@ -52,7 +52,7 @@ def assert_reports_and_runs_the_demo(uamp, folder):
     assert len(output.splitlines()) < 40
     named = re.findall(r"^  (results/\S+)", output, re.MULTILINE)
     assert [(folder / path).exists() for path in named] == [True] * 3
-    assert len(pd.read_csv(folder / "results/demo/tables/certificates.csv")) == 5
+    assert len(pd.read_csv(folder / "results/demo/tables/certificates.csv")) == 6
 
 
 def test_the_wheel_certifies_reports_and_reproduces_the_demo(programs, tmp_path):

@@ -17,6 +17,7 @@ QUICK = [
     "moments={draws: 2000}",
     "synthetic={unseen_graphs: 1}",
     "attacks={sampled_datasets: dndf, nodes: 20}",
+    "ceilings={nodes: 3, draws: 40}",
     "generalization={pairs: 100, draws: 30}",
     "transductive={draws: 200}",
 ]

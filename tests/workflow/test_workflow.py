@@ -100,7 +100,7 @@ def test_the_demo_writes_its_datasets_tables_figures_and_comparison(demo):
         f"table-{n:02}" for n in (4, 5, 8, 11, 12)
     ]
     pictures = list(folder.glob("**/*.png"))
-    assert len(pictures) == 2 * 3 + 4 + 1
+    assert len(pictures) == 2 * 3 + 4 + 2
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in pictures)
     assert [len(pd.read_csv(folder / f"comparison/{name}.csv")) for name in TABLES] == [2, 7, 4, 1]
 
@@ -198,7 +198,7 @@ def test_a_bad_setting_is_refused_by_name_before_any_job(tmp_path, setting, mess
 @pytest.mark.slow
 def test_a_real_graph_goes_from_download_to_the_snapshot(tmp_path, mirror):
     narrow = ["datasets=cornell", "models={layers: 2, activations: relu}", "accuracy_seeds={count: 2}"]
-    snakemake(tmp_path, "snapshot", config=[f"mirror={mirror}", *narrow, *QUICK[-2:], *FEW_METHODS])
+    snakemake(tmp_path, "snapshot", config=[f"mirror={mirror}", *narrow, *QUICK[-3:], *FEW_METHODS])
     accuracy, moments, radii, bounds = (pd.read_csv(tmp_path / f"docs/results/{name}.csv") for name in TABLES)
     for table in (accuracy, moments, radii, bounds):
         assert_filled(table)
