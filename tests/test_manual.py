@@ -154,6 +154,7 @@ def test_the_reference_lists_exactly_the_public_names():
     assert sorted(re.findall(r"^\.\. auto\w+:: uamp\.(\w+)", page, re.MULTILINE)) == sorted(uamp.__all__)
 
 
+@pytest.mark.slow
 def test_the_site_builds_with_every_public_name_and_flag(tmp_path):
     pytest.importorskip("sphinx", reason="needs docs/requirements.txt")
     from bs4 import BeautifulSoup

@@ -22,6 +22,7 @@ print(json.dumps(loaded))
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_sources_hold_every_module_that_python_loads_for_it():
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", LOADED], cwd=SCRIPTS))
     assert len(loaded) > 30

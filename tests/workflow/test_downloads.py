@@ -41,6 +41,7 @@ def test_a_failed_download_keeps_the_datasets_checked_files(tmp_path, mirror):
     assert [path.name for path in (tmp_path / "results/cornell/download").iterdir()] == [edges.name]
 
 
+@pytest.mark.slow
 def test_a_checked_file_is_not_fetched_again_even_when_its_job_is_forced(tmp_path, mirror, dead_host):
     target = "results/cornell/download/out1_graph_edges.txt"
     snakemake(tmp_path, target, config=[f"mirror={mirror}"])

@@ -46,6 +46,7 @@ def probed(tmp_path, monkeypatch):
     return checkout
 
 
+@pytest.mark.slow
 def test_a_job_keeps_the_users_pythonpath_and_starts_only_the_cpu(probed, tmp_path):
     snakemake(tmp_path, TARGET, checkout=probed)
     assert json.loads((tmp_path / TARGET).read_text()) == {

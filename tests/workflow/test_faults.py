@@ -71,6 +71,7 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_tables(demo, tm
     assert_tables_within(tmp_path, demo)
 
 
+@pytest.mark.slow
 def test_when_a_job_fails_the_independent_ones_finish_and_its_log_says_why(tmp_path):
     targets = ["results/toy/split.npz", "results/toy/repeat-1/noise.npz", "results/inif/split.npz"]
     config = ["real_data={training_share: 1e-9}"]
@@ -119,6 +120,7 @@ pathlib.Path(sys.argv[-1]).write_text(str(counts))
 """
 
 
+@pytest.mark.slow
 def test_a_job_keeps_to_its_thread_and_reserves_no_device_memory(tmp_path):
     checkout = copy_of_checkout(tmp_path / "probed")
     (checkout / "scripts/generate_toy.py").write_text(PROBE)

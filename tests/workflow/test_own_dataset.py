@@ -52,6 +52,7 @@ def test_the_manuals_entry_goes_through_every_stage(reproduce, tmp_path):
     assert load_noise(tmp_path / "results/club/noise.npz").std == 0.1
 
 
+@pytest.mark.slow
 def test_a_noise_file_keeps_the_features_and_is_matched_by_name_and_notices_show(reproduce, tmp_path):
     std = pd.Series(np.arange(60) / 100, [f"member {i}" for i in range(60)], name="std")
     std[::-1].to_csv(tmp_path / "my noise.csv")
@@ -61,6 +62,7 @@ def test_a_noise_file_keeps_the_features_and_is_matched_by_name_and_notices_show
     assert load_noise(tmp_path / "results/club/noise.npz").std[:, 0].tolist() == std.tolist()
 
 
+@pytest.mark.slow
 def test_paths_may_hold_braces_and_start_at_home_and_an_edit_still_reruns(reproduce, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "edges.csv").rename(tmp_path / "edges {1}.csv")
@@ -83,12 +85,14 @@ def test_dotted_settings_reach_into_sections(reproduce, tmp_path):
     assert "name targets first" in reproduce("--config", "seed=1", "all", succeeds=False)
 
 
+@pytest.mark.slow
 def test_a_layout_reaches_the_reader(reproduce, tmp_path):
     layout = {"drop_columns": [-1, "0"], "header": "edges", "decimal": "."}
     reproduce("results/club/raw.npz", entry={"layout": layout})
     assert np.array_equal(load_dataset(tmp_path / "results/club/raw.npz").features, FEATURES[:, 1:-1])
 
 
+@pytest.mark.slow
 def test_a_node_without_a_label_is_named(reproduce, tmp_path):
     (tmp_path / "labels.csv").write_text("member 0,a\nmember 1,b\n")
     assert "lacks 58, such as that of 'member 2'" in reproduce("results/club/raw.npz", succeeds=False)

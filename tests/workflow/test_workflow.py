@@ -136,6 +136,7 @@ def test_a_repeat_is_the_run_at_the_next_seed(demo, tmp_path):
     assert not np.array_equal(first, two_after_0)
 
 
+@pytest.mark.slow
 def test_a_full_run_plans_every_table_and_figure_and_five_seeds_on_the_small_graphs(tmp_path):
     plan = snakemake(tmp_path, "--dry-run")
     tables = set(map(int, re.findall(r"table-(\d+)\.tex", plan)))
@@ -164,6 +165,7 @@ def test_the_resolved_settings_are_saved_with_their_types(demo):
     assert (training["epochs"], training["learning_rate"], training["hidden"]) == (200, 0.01, None)
 
 
+@pytest.mark.slow
 def test_it_runs_with_spaces_in_the_paths_of_the_checkout_and_the_interpreter(tmp_path):
     checkout = copy_of_checkout(tmp_path / "my checkout")
     (checkout / "my python").symlink_to(sys.prefix)
