@@ -28,6 +28,7 @@ STANDING_ALONE = [
     "docs/start/radius.md",
     "docs/tasks/files.md",
     "docs/tasks/library.md",
+    "docs/tasks/report.md",
     "docs/reference/architecture.md",
 ]
 FENCE = re.compile(r"^```(\S*) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -2,6 +2,8 @@ import csv
 import shutil
 from urllib.parse import urlsplit
 
+import pytest
+
 from workflows import ROOT, snakemake
 
 
