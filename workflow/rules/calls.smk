@@ -73,12 +73,14 @@ def start_warm_server():
     os.environ.update(UAMP_WARM=address)
 
 
+with if_snakemake_allows("shorten its output"):
+    shorten_progress()
+
+
 onstart:
     start_warm_server()
     drop_default_rate_limit()
     record_call()
-    with if_snakemake_allows("shorten its output"):
-        shorten_progress()
 
 
 onsuccess:

@@ -7,21 +7,28 @@ PROGRESS_LINES = 5  # Where there is no terminal to redraw a bar on.
 
 
 class BriefProgress(logging.Filter):
-    """For the console: lets warnings and errors through, and counts the finished jobs."""
+    """For the console: from the table of jobs on, lets only warnings and errors through, and counts the jobs."""
 
-    def __init__(self):
-        from tqdm import tqdm
-
-        self.bar = tqdm(desc="jobs", unit=" jobs", smoothing=0, leave=False) if sys.stderr.isatty() else None
+    brief, bar = False, None
 
     def filter(self, record):
-        if hasattr(record, "done") and hasattr(record, "total"):
+        if hasattr(record, "stats"):  # The table comes before `onstart`, and after the targets are known.
+            with if_snakemake_allows("shorten its output"):
+                self.start(record.stats["total"])
+        if self.brief and hasattr(record, "done") and hasattr(record, "total"):
             self.show(record.done, record.total)
-        return record.levelno >= logging.WARNING
+        return not self.brief or record.levelno >= logging.WARNING
+
+    def start(self, total):
+        from tqdm import tqdm
+
+        wanted = config["progress"] == "bar" or (config["progress"] == "auto" and is_demo())
+        self.brief = wanted and not workflow.dryrun
+        if self.brief and sys.stderr.isatty():
+            self.bar = tqdm(desc="jobs", total=total, unit=" jobs", smoothing=0, leave=False)
 
     def show(self, done, total):
         if self.bar is not None:
-            self.bar.total = total
             self.bar.update(done - self.bar.n)
             if done == total:
                 self.bar.close()
@@ -34,10 +41,9 @@ def is_demo():
 
 
 def shorten_progress():
-    if config["progress"] == "bar" or (config["progress"] == "auto" and is_demo()):
-        for handler in logger.handlers:
-            if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
-                handler.addFilter(BriefProgress())
+    for handler in logger.handlers:
+        if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
+            handler.addFilter(BriefProgress())
 
 
 def name_what_to_open():
