@@ -1,6 +1,7 @@
-"""Three models, trained on Cora in PyTorch Geometric: from the module to error bars and radii."""
+"""Three models, trained on Cora in PyTorch Geometric: from the module to error bars, radii and a report."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def fit(net: nn.Module, x: Tensor, edges: Tensor, labels: Tensor, training: Tens
     net.eval()
 
 
-def report(net: nn.Module, x: Tensor, edges: Tensor) -> None:
+def analyse(net: nn.Module, x: Tensor, edges: Tensor, labels: Tensor, page: Path) -> None:
     imported, noise = (
         measured(partial(uamp.from_torch, net, x, edges), trimmed=True),
         uamp.IndependentNoise(STD),
@@ -59,6 +60,7 @@ def report(net: nn.Module, x: Tensor, edges: Tensor) -> None:
         radii = measured(partial(uamp.certify, *problem, noise))
     table = uamp.node_table(*problem, moments.result, radii.result)
     found = measured(partial(uamp.attack, *problem, nodes=np.arange(ATTACKED_NODES)))
+    written = measured(partial(uamp.report, *problem, noise, page, labels=labels))
     with torch.no_grad():
         std = np.std(
             [net(x + STD * torch.randn_like(x), edges).numpy() for _ in range(CHECKED_DRAWS)], axis=0, ddof=1
@@ -70,7 +72,8 @@ def report(net: nn.Module, x: Tensor, edges: Tensor) -> None:
         f"  {moments.result.method} {moments.seconds:.1f} s; std {error:.1%} off PyTorch's draws\n"
         f"  {radii.result.method} {radii.seconds:.1f} s; median radius {table['radius'].median():.3g}\n"
         f"  attack on {ATTACKED_NODES} nodes {found.seconds:.1f} s; "
-        f"radius over the attack's {np.median(shares):.2f}",
+        f"radius over the attack's {np.median(shares):.2f}\n"
+        f"  report {written.seconds:.0f} s, {page.stat().st_size / 1e6:.1f} MB, in {page}",
         flush=True,
     )
 
@@ -90,7 +93,8 @@ def main() -> None:
     for name, net in models(x.shape[1], given.hidden, data.num_classes).items():
         fit(net, x, edges, labels, training)
         print(f"{name}: test accuracy {(net(x, edges).argmax(1) == labels)[~training].float().mean():.3f}")
-        report(net, x, edges)
+        page = Path("results/speed", f"{name.split()[0].lower()}-{given.hidden}.html")
+        analyse(net, x, edges, torch.where(training, -1, labels), page)
 
 
 if __name__ == "__main__":
