@@ -73,7 +73,7 @@ def test_a_nodes_explanation_and_neighbourhood_are_its_own(write):
 
 def test_an_unchecked_import_is_flagged_before_all_else(write):
     model, *rest = line_of_nodes(3)
-    first = write(replace(model, unchecked_import=True), *rest).soup.select_one("h1").find_next_sibling()
+    first = write(replace(model, unchecked_import=True), *rest).soup.select_one("h1 + *")
     assert first.get_text().startswith("Unchecked import.")
 
 
