@@ -31,7 +31,8 @@ def programs(tmp_path_factory):
     (folder / "pins.txt").write_text("\n".join(pins))
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     call(sys.executable, "-m", "venv", folder / "venv")
-    call(folder / "venv/bin/pip", "install", "--constraint", folder / "pins.txt", *folder.glob("*.whl"))
+    install = folder / "venv/bin/pip", "install", "--no-compile", "--constraint", folder / "pins.txt"
+    call(*install, *folder.glob("*.whl"))
     return folder / "venv/bin"
 
 
