@@ -7,6 +7,8 @@ import pytest
 # The tests' matrices are small, and threads that wait for a busy core make them many times slower.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Hundreds of processes import the package, and each would compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")
