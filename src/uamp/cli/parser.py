@@ -276,7 +276,7 @@ def _wl(parser: _Parser) -> None:
 def _reproduce(parser: _Parser) -> None:
     parser.usage = "uamp reproduce [TARGET ...] [--cores N] [Snakemake's options]"
     parser.description = (
-        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, half an hour),\n"
+        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, 20 minutes),\n"
         "extensions, theory, or a file under results/. A config.yaml in the folder\n"
         "changes the settings it names."
     )
