@@ -38,7 +38,7 @@ def programs(tmp_path_factory):
 
 def assert_certifies(uamp, folder):
     shutil.copytree(EXPORTS / "plain", folder, dirs_exist_ok=True)
-    flags = "--edges edges.csv --features features.csv --model model.safetensors --activation relu"
+    flags = "--edges edges.csv --features features.csv --model model.safetensors"
     call(uamp, "certify", *flags.split(), "--noise-std", "0.1", "--plot", "radii.png", cwd=folder)
     table = pd.read_csv(folder / "radii.csv")
     assert table["label"].tolist() == export("plain")[2].argmax(axis=1).tolist()

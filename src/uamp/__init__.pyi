@@ -32,8 +32,8 @@ from .graphs.graph import Graph as Graph
 from .graphs.graph_dataset import GraphDataset as GraphDataset
 from .io.graph_sets.graph6 import read_graph6 as read_graph6
 from .io.graph_sets.tu import read_tu as read_tu
+from .io.models.files import load_model as load_model
 from .io.models.files import save_model as save_model
-from .io.models.loading import load_model as load_model
 from .io.models.pytorch.importing import from_torch as from_torch
 from .io.user_files.noise import read_noise as read_noise
 from .io.user_files.reading import read_data as read_data

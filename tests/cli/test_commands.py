@@ -11,17 +11,16 @@ import pandas as pd
 import pytest
 
 import uamp
-from exports import EXPORTS, LOADABLE, export, options
+from exports import EXPORTS, export
 from reports import Page
 from uamp._util import progress
-from uamp.activations import ACTIVATIONS
 from uamp.certificates.certification import METHODS as CERTIFICATES
 from uamp.cli.main import main
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.propagation import METHODS
 
 DATA = "--edges edges.csv --features features.csv"
-PLAIN = f"{DATA} --model model.safetensors --activation relu --noise-std 0.3"
+PLAIN = f"{DATA} --model model.safetensors --noise-std 0.3"
 
 
 @pytest.fixture
@@ -30,7 +29,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def command(line, case="plain"):
-        if case and not Path("case.json").exists():
+        if case and not Path("logits.csv").exists():
             shutil.copytree(EXPORTS / case, tmp_path, dirs_exist_ok=True)
         main(shlex.split(line))
         return capsys.readouterr()
@@ -40,23 +39,13 @@ def run(tmp_path, monkeypatch, capsys):
 
 def library_arguments():
     graph, features, _ = export("plain")
-    model = uamp.load_model(EXPORTS / "plain/model.safetensors", activation="relu")
+    model = uamp.load_model(EXPORTS / "plain/model.safetensors")
     return model, graph, features, uamp.IndependentNoise(0.3)
 
 
-@pytest.mark.parametrize("name", LOADABLE)
-def test_an_export_passes_the_check_and_its_noiseless_means_are_its_logits(run, name):
-    given = options(name)
-    flags = f"--activation {given['activation']}" + " --no-normalize" * ("normalize" in given)
-    flags += f" --hops {given['hops']}" if "hops" in given else ""
-    flags += f" --layer-order {','.join(given['layer_order'])}" if "layer_order" in given else ""
-    out, err = run(
-        f"propagate {DATA} --model model.safetensors {flags} --noise-std 0 --check-logits logits.csv", name
-    )
-    assert "logits match logits.csv" in out
-    assert "far off" not in err
-    assert "unchecked" not in err
-    assert not np.load("moments.npz")["unchecked_import"]
+@pytest.mark.parametrize("name", sorted(path.name for path in EXPORTS.iterdir()))
+def test_a_stored_models_noiseless_means_are_pytorch_geometrics_logits(run, name):
+    run(f"propagate {DATA} --model model.safetensors --noise-std 0", name)
     np.testing.assert_allclose(np.load("moments.npz")["mean"], export(name)[2], atol=1e-4, rtol=0)
 
 
@@ -69,7 +58,7 @@ def test_propagate_writes_the_librarys_moments_a_table_and_a_plot(run):
     assert (stored["method"], json.loads(str(stored["record"]))["format_version"]) == ("ptpe", 1)
     assert pd.read_csv("t.csv")[["node", "moments"]].to_numpy().tolist() == [[n, "ptpe"] for n in (7, 2, 5)]
     assert "Logits by ptpe, noise std 0.3" in Path("p.svg").read_text()
-    assert "conv1  GCNConv 5 -> 8" in out
+    assert "convolution 5 -> 8, relu" in out
 
 
 @pytest.mark.parametrize(
@@ -137,7 +126,7 @@ def test_names_come_back_as_typed_and_formulas_stay_text_from_training_to_radii(
 
 @pytest.mark.parametrize(("name", "warns"), [("plain", False), ("twelve_layers", True)])
 def test_the_sampling_check_warns_on_a_deep_model_only(run, name, warns):
-    _, err = run(f"propagate {PLAIN.replace('relu', options(name)['activation'])} --method ptpe", name)
+    _, err = run(f"propagate {PLAIN} --method ptpe", name)
     assert ("far off" in err and "use --method sampling" in err) == warns
 
 
@@ -186,10 +175,7 @@ def test_progress_shows_in_a_terminal_only(run, monkeypatch, terminal):
     ("line", "message"),
     [
         (f"certify {PLAIN} --edges lost.csv", "there is no edges file lost.csv"),
-        (f"certify {PLAIN} --model edges.csv", "not a safetensors file"),
         (f"certify {PLAIN} --features logits.csv", "3 columns of features .* but the model takes 5"),
-        (f"certify {PLAIN} --activation tanh --check-logits logits.csv", "does not reproduce logits.csv"),
-        (f"certify {PLAIN.replace('--activation relu', '')}", "give --activation, one of"),
         (f"certify {PLAIN} --noise-std 0,1", "neither a number"),
         (f"certify {PLAIN} --noise-std -1", "zero or positive"),
         (f"certify {PLAIN} --noise-std 1e200", "overflow"),
@@ -226,9 +212,7 @@ def test_the_process_ends_with_one_line_and_a_status(tmp_path, words, status):
 def test_help_lists_every_choice_and_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "uamp", "certify", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert [
-        name for name in [*METHODS, *CERTIFICATES, *ACTIVATIONS, "examples:"] if name not in result.stdout
-    ] == []
+    assert [name for name in [*METHODS, *CERTIFICATES, "examples:"] if name not in result.stdout] == []
     assert "uamp.cli.parser" in result.stderr
     assert not re.search("numpy|jax|pandas|snakemake", result.stderr)
 
@@ -239,7 +223,7 @@ def test_attack_writes_a_perturbation_that_flips_the_label_and_with_noise_the_ce
     row, change, classes = pd.read_csv("attack.csv").iloc[0], np.load("change.npy"), ["a", "b", "'=c"]
     assert classes[model(graph, features + change)[3].argmax()] == row["new_label"] != row["label"]
     assert np.abs(change).max() == pytest.approx(row["radius"])
-    assert "without noise, Linf norm, on an unchecked import" in out
+    assert "without noise, Linf norm" in out
     run(f"attack {flags} --norm inf --nodes 3 --noise-std 0.01 --draws 100")
     noisy = pd.read_csv("attack.csv").iloc[0]
     assert noisy["low"] <= noisy["radius"] <= noisy["high"] < row["radius"]
@@ -267,7 +251,6 @@ def test_report_takes_the_files_or_needs_none(run):
     page = Page(Path("report.html"))
     assert page.column("label") == ["abc"[k] for k in export("plain")[2].argmax(axis=1)]
     assert "at least 90%" in page.text("#summary")
-    assert "Unchecked import" in page.text("[role=alert]")
     assert "first.html" in run("report --example --out first.html").out
     assert Page(Path("first.html")).charts["features"][0][0] in ("wind", "humidity")  # The noisiest by far.
     for line in ("report", f"report --example {PLAIN}"):

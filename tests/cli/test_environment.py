@@ -15,9 +15,7 @@ import uamp
 from exports import EXPORTS
 from uamp.cli.main import main
 
-PLAIN = (
-    "--edges edges.csv --features features.csv --model model.safetensors --activation relu --noise-std 0.3"
-)
+PLAIN = "--edges edges.csv --features features.csv --model model.safetensors --noise-std 0.3"
 NODES, CLASSES = 600, 60
 COVARIANCE_BYTES = 8 * NODES * CLASSES**2
 

@@ -25,9 +25,8 @@ class Rows(ABC):
     def _heading(self) -> str: ...
 
     def __repr__(self) -> str:
-        caveat = ", on an unchecked import" * getattr(self, "unchecked_import", False)
         rows = self.to_frame().to_string(index=False, max_rows=10, max_cols=11, float_format="{:.4g}".format)
-        return f"{self._heading()}{caveat}\n{rows}"
+        return f"{self._heading()}\n{rows}"
 
 
 class OneRow:

@@ -52,8 +52,6 @@ class Attack(Rows):
     """The norm that measures that size."""
     interval: Float[np.ndarray, "nodes 2"] | None = None
     """Under noise, the ends of a 95% confidence interval for the ceiling."""
-    unchecked_import: bool = False
-    """Whether the model was imported from a state dict without a check of its outputs."""
     _moves: list[Move] = field(repr=False)
     _basis: Float[np.ndarray, "features coordinates"] | None = field(repr=False)
     _num_nodes: int = field(repr=False)
@@ -130,7 +128,7 @@ def attack(
     threat = threat_on(receptive, clean, norm, mask, limits)
     if noise is not None:
         _check_ceiling(noise, delta, draws)
-    found = model.marked(_attack_all(receptive, clean, threat, seed))
+    found = _attack_all(receptive, clean, threat, seed)
     if noise is None:
         return found
     radii, new_label = np.empty((len(found.nodes), 3)), found.new_label.copy()

@@ -39,8 +39,6 @@ class Certificate(Rows):
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     proved_by: Shaped[np.ndarray, " nodes"] | None = None
     """Only from `quadratic`: its own name, or `linear` where that gave the radius."""
-    unchecked_import: bool = False
-    """Whether the model was imported from a state dict without a check of its outputs."""
 
     def to_frame(self) -> "DataFrame":
         """A row for each node, with `node`, `label`, `radius` and any other array that the method gives."""

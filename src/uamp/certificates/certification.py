@@ -49,6 +49,7 @@ def certify(
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
     model = as_classifier(model, graph, features)
+    model.check_provable()
     features = model.shaped_features(graph, features)
     field = receptive_field(model, graph, features, noise, nodes)
     margins = Margins(field.logits())
@@ -65,5 +66,4 @@ def certify(
         radius=radius,
         proved_by=proved_by,
         norm=float(method.norm),
-        unchecked_import=model.unchecked_import,
     )

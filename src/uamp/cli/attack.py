@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     write_node_table(table, options.out)
 
     what = f"the ceiling on proofs at delta {options.delta:g}, an estimate" if noise else "without noise"
-    summary.show("attack", f"{what}, {norm_name(found.norm)} norm{problem.caveat}")
+    summary.show("attack", f"{what}, {norm_name(found.norm)} norm")
     flipped = found.radius[np.isfinite(found.radius)]
     summary.show(
         "radii", f"a flip was found for {summary.share(len(flipped), len(table))}{quartiles(flipped)[1]}"

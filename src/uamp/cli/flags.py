@@ -135,20 +135,8 @@ def _layout(parser: ArgumentParser) -> Any:
 
 def _model(parser: ArgumentParser, required: bool) -> None:
     add = parser.add_argument_group("model").add_argument
-    add_file(add, "--model", "uamp's own file, or a PyTorch Geometric state dict", required=required)
+    add_file(add, "--model", "from uamp.save_model or uamp train", required=required)
     add("--regression", action="store_true", help="the outputs are values, and not the logits of classes")
-    add_file(add, "--check-logits", "stop unless the model reproduces these outputs of yours")
-    group = parser.add_argument_group("what a state dict cannot say", argument_default=argparse.SUPPRESS)
-    add = group.add_argument
-    add("--activation", type=str.lower, help=f"{ACTIVATIONS}, or identity")
-    add("--layer-order", metavar="A,B", help="all layers, in order; NAME:Linear also settles a kind")
-    add("--no-activation-after", metavar="A,B", help="layers that no activation follows, besides the last")
-    add("--ignore-keys", metavar="A,B", help="keys or modules that the forward pass does not use")
-    add("--hops", type=int, metavar="K", help="SGConv's K")
-    add("--no-normalize", dest="normalize", action="store_false", help="for normalize=False")
-    add("--no-self-loops", dest="self_loops", action="store_false", help="for add_self_loops=False")
-    add("--batch-norm", metavar="PLACE", help="before-activation (default) or after-activation")
-    add("--batch-norm-eps", type=float, metavar="EPS", help="(default: 1e-5)")
 
 
 def one_or_two_numbers(text: str) -> list[float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from uamp.errors import UampError
 
 PICTURES, TABLES = (".png", ".pdf", ".svg"), (".csv",)
-INPUTS = ("edges", "features", "labels", "model", "check_logits", "noise_std", "noise_relative")
+INPUTS = ("edges", "features", "labels", "model", "noise_std", "noise_relative")
 
 
 def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:

@@ -22,7 +22,7 @@ from uamp.cli.flags import (
 
 NOISE_FLAGS = ("noise_std", "noise_relative", "noise_flip", "noise_edges", "missing")
 _FILES = "--edges edges.csv --features features.csv"
-_MODEL = "--model gcn.safetensors --activation relu"
+_MODEL = "--model sage.safetensors"
 _INPUTS = "--edges FILE --features FILE --model FILE"
 
 EXAMPLES = {
@@ -36,8 +36,7 @@ EXAMPLES = {
     ],
     "certify": [
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out radii.csv",
-        f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv --check-logits logits.csv"
-        " --plot radii.png",
+        f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv --plot radii.png",
     ],
     "attack": [
         f"{_FILES} {_MODEL} --out attack.csv",

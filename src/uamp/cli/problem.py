@@ -1,8 +1,7 @@
 """What the analyses' commands share: the model, the data and the noise that the flags describe."""
 
 from argparse import Namespace
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from textwrap import indent
 from typing import Self
 
@@ -18,12 +17,7 @@ from uamp.cli.parser import given
 from uamp.errors import TooLarge, UampError, notice
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
-from uamp.io.models.import_check import Imported, checked_import, warn_if_unchecked
-from uamp.io.models.loading import open_model
-from uamp.io.models.state_dict.forward import Forward
-from uamp.io.user_files.files import existing
-from uamp.io.user_files.layout import Layout
-from uamp.io.user_files.matrix import read_matrix
+from uamp.io.models.files import load_model
 from uamp.io.user_files.nodes import choose_nodes
 from uamp.models.architectures.layers import Network
 from uamp.models.model import Model
@@ -52,26 +46,16 @@ class Problem:
     @classmethod
     def read(cls, options: Namespace) -> Self:
         """Read the inputs, printing each as it is understood so that an error has its context."""
-        forward = Forward(**given(options, (field.name for field in fields(Forward))))
-        model, understood = open_model(options.model, forward)
-        summary.show("model", f"{options.model}\n{indent(understood or model.describe(), '  ')}")
-        model = replace(model, regression=model.regression or options.regression)
+        model = load_model(options.model, regression=options.regression)
+        summary.show("model", f"{options.model}\n{indent(model.describe(), '  ')}")
         data, layout = read_given_data(options, model), stated_layout(options)
         model = replace(model, class_names=data.class_names)
-        if options.check_logits:
-            model = _check_logits(model, data, existing(options.check_logits, "logits"), layout)
-        warn_if_unchecked(model, "`check_logits=`")
         data, noise, in_words = read_given_noise(options, data, layout)
         if in_words:
             kind = "Gaussian and independent, " * isinstance(noise, IndependentNoise)
             summary.show("noise", kind + in_words.replace("noise std", "std"))
         nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), layout)
         return cls(model, data, noise, in_words, nodes)
-
-    @property
-    def caveat(self) -> str:
-        """The words that mark an unchecked import in a title, or an empty string."""
-        return ", on an unchecked import" * self.model.unchecked_import
 
     @property
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
@@ -130,7 +114,7 @@ class Problem:
         names = {column: classes[table[column]] for column in table if column.endswith("label")}
         table = table.assign(node=self.model.row_names(graph, rows), **names)
         table = table.rename(columns={"node": "graph"}) if self.model.is_pooled(graph) else table
-        return self._with_truth(table, rows).assign(unchecked_import=self.model.unchecked_import)
+        return self._with_truth(table, rows)
 
     def _with_truth(self, table: pd.DataFrame, rows: Int[np.ndarray, " rows"]) -> pd.DataFrame:
         if self.data.labels.max() < 0 or self.data.labels[rows].max() < 0:
@@ -149,14 +133,5 @@ def chosen_moments(options: Namespace) -> MomentMethod | None:
 
 
 def _output_rows(model: Model, graph: Graph) -> Graph:
-    """What `--nodes` and a file of logits refer to: the nodes, or a pooled model's graphs."""
+    """What `--nodes` refers to: the nodes, or a pooled model's graphs."""
     return Graph.from_edges([], len(model.output_rows(graph, None))) if model.is_pooled(graph) else graph
-
-
-def _check_logits(model: Imported, data: Dataset, path: Path, layout: Layout) -> Imported:
-    names = model.class_names if model.num_classes == model.num_labels else None
-    matrix = read_matrix(path, "logits", layout, model.num_classes, names)
-    outputs = (matrix.with_columns(names) or matrix).in_node_order(_output_rows(model, data.graph))
-    model, agreement = checked_import(model, data.graph, data.features, outputs, path)
-    summary.show("import", agreement)
-    return model

@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import logits_figure
 
-        title = f"{outputs.capitalize()} by {moments.method}, {problem.noise_in_words}{problem.caveat}"
+        title = f"{outputs.capitalize()} by {moments.method}, {problem.noise_in_words}"
         save_picture(
             logits_figure(moments, names, classes, risk, title, regression=model.regression), options.plot
         )

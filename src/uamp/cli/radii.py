@@ -24,13 +24,13 @@ def show_certificate(
 ) -> None:
     norm = norm_name(certificate.norm)
     claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
-    summary.show("certificate", claim + problem.caveat)
+    summary.show("certificate", claim)
     of_labelled = _show_radii(table, counted=certificate.norm == 0, by_vote=by_vote)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import radii_figure
 
-        title = f"Radii by {claim}\n{problem.noise_in_words}{problem.caveat}"
+        title = f"Radii by {claim}\n{problem.noise_in_words}"
         save_picture(radii_figure(table["radius"].to_numpy(), of_labelled, title, norm), options.plot)
     summary.show_written(options.out, options.plot)
 

@@ -42,7 +42,7 @@ def parse_record(text: str, path: Path, newest: int = FORMAT_VERSION) -> Record:
     try:
         record = json.loads(text)
         version = record["format_version"]
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, RecursionError, TypeError, ValueError):
         raise damaged(path) from None
     if version not in range(1, newest + 1):
         raise UampError(

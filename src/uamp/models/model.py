@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
@@ -15,7 +14,10 @@ from uamp.graphs.graph import Graph, check_graph
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
 
-Result = TypeVar("Result", bound=Any)
+UNCHECKED = (
+    "its file was made from a state dict without a check, so it may be another model than yours. "
+    "Import the module with uamp.from_torch, and save that"
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,7 +28,7 @@ class Model(ABC):
     class_names: Sequence[str] | None = None
     """Where uamp trained the model on files that had them."""
     unchecked_import: bool = False
-    """It is our reading of a state dict, which was never compared with the model's own outputs."""
+    """Its file says that it is a guess from a state dict."""
     regression: bool = False
     """Its outputs are values to report, and not the logits of classes."""
 
@@ -63,9 +65,9 @@ class Model(ABC):
     def row_names(self, graph: Graph, rows: Int[np.ndarray, " rows"]) -> Shaped[np.ndarray, " rows"]:
         return rows if self.is_pooled(graph) else graph.names_of(rows)
 
-    def marked(self, result: Result) -> Result:
-        """`result`, saying whether it is about an unchecked import."""
-        return replace(result, unchecked_import=self.unchecked_import)
+    def check_provable(self) -> None:
+        if self.unchecked_import:
+            raise UampError(f"this model gets no certificate or bound: {UNCHECKED}")
 
     def check_features(self, graph: Graph, features: ArrayLike) -> Float[np.ndarray, "nodes features"]:
         return finite_array(self.shaped_features(graph, features), "features")

@@ -58,7 +58,6 @@ class Explanation(Rows):
     """Each node's share, summed over its features."""
     approximation: str | None
     """What stood in for the model or the noise, or None if the split is exact."""
-    unchecked_import: bool = False
     """As the model's."""
 
     def to_frame(self) -> "DataFrame":
@@ -115,7 +114,6 @@ def explain(
         by_feature=ratio(parts.sum(axis=0), parts.sum()),
         by_node=ratio(by_node, parts.sum()),
         approximation=approximation(field),
-        unchecked_import=model.unchecked_import,
     )
 
 

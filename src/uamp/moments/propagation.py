@@ -54,4 +54,4 @@ def propagate(
     chosen = moment_method(method)
     check_choice(covariance, ("node", "full"), "covariance")
     field = any_field(model, graph, features, noise, nodes)
-    return model.marked(chosen.moments(field, whole=covariance == "full"))
+    return chosen.moments(field, whole=covariance == "full")

@@ -68,8 +68,6 @@ class Moments(Rows):
     """Only from `auto`: its number of draws. If it took the nodes in groups, the most for any group."""
     approximation: str | None = None
     """What an expansion assumed about noise that is not Gaussian."""
-    unchecked_import: bool = False
-    """Whether the model was imported from a state dict without a check of its outputs."""
 
     def __post_init__(self) -> None:
         check_no_overflow(f"the moments by {self.method}", self.mean, self.node_cov)
@@ -131,4 +129,5 @@ def load_moments(path: Path) -> Moments:
         arrays["standard_error"] = StandardError(*arrays["standard_error"].tolist())
     if "accuracy" in arrays:
         arrays |= {"accuracy": Accuracy(*arrays["accuracy"].tolist()), "draws": int(arrays["draws"])}
-    return Moments(unchecked_import=bool(arrays.pop("unchecked_import", False)), **arrays)
+    arrays.pop("unchecked_import", None)  # Some stored files have it.
+    return Moments(**arrays)

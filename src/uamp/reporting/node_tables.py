@@ -46,9 +46,7 @@ def node_table(
     if model.regression:
         if certificate is not None:
             raise UampError("a regression model has no labels, and so no certificate")
-        return _intervals(names, outputs, moments, model.class_names).assign(
-            unchecked_import=model.unchecked_import
-        )
+        return _intervals(names, outputs, moments, model.class_names)
     if model.num_classes == 1:
         outputs, cov = outputs @ TWO_LOGITS, TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
         moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
@@ -68,8 +66,7 @@ def node_table(
             "moments": moments.method,
         }
     )
-    table = table if certificate is None else _with_radii(table, moments, certificate, margins)
-    return table.assign(unchecked_import=model.unchecked_import)
+    return table if certificate is None else _with_radii(table, moments, certificate, margins)
 
 
 def _intervals(

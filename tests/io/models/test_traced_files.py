@@ -49,7 +49,7 @@ def test_the_commands_take_it_without_pytorch_and_without_edges(tmp_path):
 
 def test_the_commands_give_a_pooled_model_a_row_for_each_graph(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    main(["certify", *flags("graphs"), "--nodes", "2,0", "--check-logits", str(FOLDER / "graphs.npy")])
+    main(["certify", *flags("graphs"), "--nodes", "2,0"])
     labels = np.load(FOLDER / "graphs.npy").argmax(axis=1)
     assert pd.read_csv("radii.csv")[["graph", "label"]].to_numpy().tolist() == [
         [2, labels[2]],

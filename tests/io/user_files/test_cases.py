@@ -29,7 +29,6 @@ TWO_FILES = "--edges edges.csv --features features.csv"
 ONE_TABLE = "--edges edges.csv --features nodes.csv --labels nodes.csv"
 LINQS = "--edges g.cites --features g.content"
 NEO4J = "--edges rels.csv --features nodes.csv --labels nodes.csv"
-CHECK = "--check-logits expected_logits.csv"
 
 
 @pytest.fixture
@@ -185,23 +184,12 @@ def test_names_that_look_like_comments_keep_their_rows(tmp_path, caplog):
     [
         ("matrix-market", "--edges graph.mtx --features features.csv --model model.safetensors"),
         ("gnn-benchmark-npz", "--edges g.npz --features g.npz --labels g.npz --model model.safetensors"),
-        ("checkpoint-numpy-scalar", f"{TWO_FILES} --model model.pt"),
-        ("checkpoint-loss-weights", f"{TWO_FILES} --model model.ckpt --ignore-keys criterion.weight"),
     ],
 )
 def test_a_model_gives_the_expected_logits(run, folder, flags):
-    if folder.startswith("checkpoint"):
-        pytest.importorskip("torch")
-    undirected = "--undirected" * folder.startswith("checkpoint")
-    run(folder, f"propagate {flags} {undirected} --activation relu --noise-std 0 {CHECK}")
+    run(folder, f"propagate {flags} --noise-std 0")
     expected = pd.read_csv("expected_logits.csv").to_numpy()[:, -2:]
     np.testing.assert_allclose(np.load("moments.npz")["mean"], expected, atol=1e-5)
-
-
-def test_a_losss_weights_are_refused_with_the_flag_that_leaves_them_out(run):
-    pytest.importorskip("torch")
-    with pytest.raises(SystemExit, match=r"give --ignore-keys criterion\.weight$"):
-        run("checkpoint-loss-weights", f"certify {TWO_FILES} --model model.ckpt --noise-std 0")
 
 
 def test_a_saved_data_object_is_named_with_a_conversion_that_works(train):
@@ -213,17 +201,3 @@ def test_a_saved_data_object_is_named_with_a_conversion_that_works(train):
     np.savez("data.npz", **saved.to_dict())
     data = uamp.read_data("data.npz", "data.npz", "data.npz")
     assert (edges_of(data), data.labels.tolist()) == (EDGES, LABELS)
-
-
-@pytest.mark.parametrize("command", ["certify --out t.csv", "propagate --table t.csv"])
-def test_an_unchecked_import_is_warned_of_and_recorded_and_the_check_stops_it(run, command):
-    line = f"{command} {TWO_FILES} --model model.safetensors --activation relu --noise-std 0.01 --plot p.svg"
-    _, notices = run("row-normalised-gcn", line)
-    assert "this import is unchecked" in notices
-    assert "--check-logits" in notices
-    assert pd.read_csv("t.csv")["unchecked_import"].all()
-    assert "on an unchecked import" in Path("p.svg").read_text()
-    if command.startswith("propagate"):
-        assert np.load("moments.npz")["unchecked_import"]
-    with pytest.raises(SystemExit, match="does not reproduce"):
-        run("row-normalised-gcn", f"{line} {CHECK}")

@@ -55,6 +55,7 @@ def smooth_bits(
     deletes them.
     """
     model = as_classifier(model, graph, features)
+    model.check_provable()
     add, delete = _probabilities(noise)
     if isinstance(noise, EdgeNoise):
         _check_edges_are_bits(graph, noise)
@@ -71,7 +72,6 @@ def smooth_bits(
         additions=_largest(probability, lambda r: needed(r, 0)),
         deletions=_largest(probability, lambda r: needed(0, r)),
         norm=0,
-        unchecked_import=model.unchecked_import,
     )
 
 

@@ -36,6 +36,7 @@ def smooth(
     if nonnegative_number(sigma, "sigma") == 0:
         raise UampError("sigma must be positive: smoothing without noise certifies nothing")
     model = as_classifier(model, graph, features)
+    model.check_provable()
     field = any_field(model, graph, features, IndependentNoise(sigma), nodes)
     label, probability = majority(field, delta, selection_draws, draws, seed)
     return Certificate(
@@ -45,5 +46,4 @@ def smooth(
         nodes=field.nodes,
         label=label,
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
-        unchecked_import=model.unchecked_import,
     )

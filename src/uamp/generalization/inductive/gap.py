@@ -34,8 +34,6 @@ class GeneralizationGap(OneRow):
     """The difference of their means, which `distance` bounds (Corollary 1)."""
     theorem6: Theorem6
     """The right side. Its K and M are measured on these nodes, so it is an estimate and not a proof."""
-    unchecked_import: bool = False
-    """Whether the model was imported from a state dict without a check of its outputs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +111,7 @@ def generalization_gap(
         eps: the radius of the cover, in the features' unit.
     """
     data = _checked_dataset(model, graph, features, labels)
+    model.check_provable()
     check_noise(noise)
     nonnegative_number(eps, "eps")
     check_delta(delta)
@@ -124,7 +123,7 @@ def generalization_gap(
         raise UampError("training holds every node, which leaves none to test on")
     task = InductiveTask.of(data, mask)
     evidence = Evidence.gather(model, task, noise, smallest_eps=eps, draws=draws, seed=seed)
-    return model.marked(evidence.gap(eps, delta))
+    return evidence.gap(eps, delta)
 
 
 def _cover(parts: list[Part], fields: dict[Dataset, NoiseField], hops: int, smallest_eps: float) -> Cover:

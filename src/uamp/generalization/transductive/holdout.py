@@ -32,8 +32,6 @@ class HoldoutBound(OneRow):
     """The probability that the bound fails."""
     exact: bool
     """Whether no noise reaches the nodes, so that `bound` is the hypergeometric tail's."""
-    unchecked_import: bool = False
-    """Whether the model was imported from a state dict without a check of its outputs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +74,7 @@ def holdout_bound(
     check_count(draws, "draws", minimum=1)
     check_count(seed, "seed", minimum=0)
     model = as_classifier(model, graph, features)
+    model.check_provable()
     if model.is_pooled(graph):
         raise UampError("the hold-out bound is about nodes, and this model has no output for each node")
     held_out_nodes, test_nodes = _disjoint_nodes(held_out, test, graph)
@@ -83,7 +82,7 @@ def holdout_bound(
     (rng,) = np.random.default_rng(seed).spawn(1)
     evidence = holdout_evidence(model, graph, features, noise, labels, held_out_nodes, test_nodes, draws, rng)
     error = float(evidence.rates.mean())
-    return model.marked(HoldoutBound(evidence.bound(delta), error, delta, evidence.noiseless))
+    return HoldoutBound(evidence.bound(delta), error, delta, evidence.noiseless)
 
 
 def holdout_evidence(

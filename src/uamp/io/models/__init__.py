@@ -1,1 +1,1 @@
-"""Model files: uamp's own, and PyTorch's."""
+"""Model files, and the import of PyTorch modules."""

@@ -1,6 +1,8 @@
 """Models as safetensors files, with a JSON record. A GCN or SGC has `layers.N.weight` and `layers.N.bias`."""
 
+import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,21 +11,41 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import check_file, finite_array
 from uamp.activations import activation_of, is_built_in
-from uamp.errors import UampError
+from uamp.errors import UampError, notice
 from uamp.io.artifacts import Record, damaged, make_record, parse_record, replacing
 from uamp.io.models.form_files import FORM_VERSION, parse_form, stored_form
-from uamp.io.tensor_files import read_tensors
 from uamp.models.architectures.bound import BoundModel
 from uamp.models.architectures.gcn import GCN
 from uamp.models.architectures.layers import Layer, Network
 from uamp.models.architectures.opaque import OpaqueModel
 from uamp.models.architectures.sgc import SGC
 from uamp.models.form.operations import Entrywise
-from uamp.models.model import Model
+from uamp.models.model import UNCHECKED, Model
 
 KINDS: dict[str, type[Network]] = {"GCN": GCN, "SGC": SGC}
+HOW_TO_EXPORT = """Weights alone do not say what a module computes. Load them into it, and export that:
+    model = uamp.from_torch(net.eval(), x, edge_index)
+    uamp.save_model(model, "model.safetensors")"""
+
+
+def load_model(path: str | Path, *, regression: bool = False) -> Any:
+    """The model in a file that `save_model`, `uamp train` or the workflow wrote.
+
+    Args:
+        regression: the outputs are values to report, and not the logits of classes.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise UampError(f"load_model takes a file's name, not a {type(path).__name__}. {HOW_TO_EXPORT}")
+    check_file(path := Path(path), "model")
+    tensors, text = _contents(path)
+    if not text:
+        raise UampError(f"{path} is damaged, or is not a model that uamp saved. {HOW_TO_EXPORT}")
+    model, _ = _parsed(tensors, text, path)
+    if model.unchecked_import:
+        notice(f"{path} gets no certificate or bound: {UNCHECKED}")
+    return replace(model, regression=model.regression or regression)
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -49,16 +71,20 @@ def write_model(model: Network | BoundModel, path: Path, record: Record) -> None
         )
     if foreign := [each for each in activations if not is_built_in(each)]:
         raise UampError(f"a model file cannot hold the activation {foreign[0]}, which is not one of uamp's")
-    # Flags that are off are left out, so that earlier releases open the file too.
-    common = {
-        field.name: value for field in fields(Model) if (value := getattr(model, field.name)) is not False
-    }
-    metadata = {
-        "record": json.dumps(record | own | {"kind": type(model).__name__, "network": settings | common})
-    }
+    common = {field.name: getattr(model, field.name) for field in fields(Model)}
+    record = record | own | {"kind": type(model).__name__, "network": settings | common}
+    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    metadata = {"record": json.dumps(record | {"sha256": _checksum(tensors, record)})}
     with replacing(path) as temporary:
-        contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-        temporary.write_bytes(safetensors.numpy.save(contiguous, metadata))
+        temporary.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+
+def _checksum(tensors: Mapping[str, np.ndarray], record: Record) -> str:
+    digest = hashlib.sha256(json.dumps(record).encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.ravel())
+    return digest.hexdigest()
 
 
 def _stored_layers(model: Network) -> tuple[dict[str, np.ndarray], Record]:
@@ -75,24 +101,26 @@ def _stored_layers(model: Network) -> tuple[dict[str, np.ndarray], Record]:
 
 def read_model(path: Path) -> tuple[Network, Record]:
     """Read a model that the workflow wrote. If it is damaged, the error says to make it again."""
-    try:
-        stored = read_tensors(path)
-    except UampError:
-        raise damaged(path) from None
-    model, record = parse_model(*stored, path)
+    model, record = _parsed(*_contents(path), path)
     if not isinstance(model, Network):
         raise damaged(path)
     return model, record
 
 
-def is_own(metadata: Mapping[str, str]) -> bool:
-    return '"format_version"' in metadata.get("record", "")
+def _contents(path: Path) -> tuple[dict[str, np.ndarray], str]:
+    """The tensors and the record. Both are empty if uamp did not write the file."""
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            text = (file.metadata() or {}).get("record", "")
+            return {key: file.get_tensor(key) for key in file.keys() if text}, text  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError):
+        return {}, ""
 
 
-def parse_model(
-    tensors: Mapping[str, Any], metadata: Mapping[str, str], path: Path
-) -> tuple[Network | BoundModel, Record]:
-    record = parse_record(metadata.get("record", ""), path, newest=FORM_VERSION)
+def _parsed(tensors: Mapping[str, np.ndarray], text: str, path: Path) -> tuple[Network | BoundModel, Record]:
+    record = parse_record(text, path, newest=FORM_VERSION)
+    if "sha256" in record and record.pop("sha256") != _checksum(tensors, record):
+        raise damaged(path)
     try:
         if record["kind"] == BoundModel.__name__:
             return replace(parse_form(tensors, record), **record["network"]), record

@@ -93,8 +93,7 @@ def on_random_graphs(
 ) -> RandomGraphField:
     if isinstance(model, GraphModel):
         raise UampError(
-            "this model has its graph built in, so it cannot follow EdgeNoise. Only a uamp.GCN or SGC can, "
-            "which uamp.load_model also reads from a state dict"
+            "this model has its graph built in, so it cannot follow EdgeNoise: only a GCN or SGC can"
         )
     inputs = model.check_features(graph, features)
     shape, function = (graph.num_nodes, model.num_classes), partial(evaluate, model.form_on(graph))

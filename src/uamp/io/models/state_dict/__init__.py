@@ -1,1 +1,0 @@
-"""Models from PyTorch Geometric's state dicts."""
