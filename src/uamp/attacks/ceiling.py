@@ -70,7 +70,7 @@ class NoisyNode:
     def _noisy(self, draws: Int[np.ndarray, " draws"]) -> Float[np.ndarray, "draws sources features"]:
         """Each draw has a stream of its own, so that it need not be kept."""
         streams = (np.random.default_rng([*self.seed, draw]) for draw in draws)
-        return self.features + np.array([next(self.noise.draws(rng, 1)) for rng in streams])
+        return np.array([next(self.noise.noisy(self.features, rng, 1)) for rng in streams])
 
     def _inputs(self, features: np.ndarray) -> np.ndarray:
         weight = self.field.noise.weight

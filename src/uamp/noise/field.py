@@ -53,6 +53,15 @@ class NoiseField:
     """None for a Gaussian."""
     mean: Float[np.ndarray, "nodes width"] | None = None
     """None for zero. Unlike `cov`, it has been multiplied by `weight`."""
+    values: Float[np.ndarray, "nodes features"] | None = None
+    """The features themselves, under a law that may be discrete."""
+
+    @property
+    def can_tie(self) -> bool:
+        """An input takes some value with a positive probability, so rounding can decide a label."""
+        variances = self.cov if self.cov.ndim == 2 else np.diagonal(self.cov, axis1=1, axis2=2)
+        reaching = variances if self.weight is None else variances @ np.abs(self.weight)
+        return self.values is not None or not reaching.all()
 
     def weighted(self, weight: Float[np.ndarray, "features width"]) -> "NoiseField":
         return replace(self, weight=weight, mean=None if self.mean is None else self.mean @ weight)
@@ -60,8 +69,9 @@ class NoiseField:
     def only(self, rows: Int[np.ndarray, " rows"]) -> "NoiseField":
         coupling = None if self.coupling is None else self.coupling[np.ix_(rows, rows)]
         cov = self.cov if len(self.cov) == 1 else self.cov[rows]
-        mean = None if self.mean is None else self.mean[rows]
-        return NoiseField(len(rows), cov, coupling, self.weight, self.law and self.law.only(rows), mean)
+        mean, values = (None if each is None else each[rows] for each in (self.mean, self.values))
+        law = self.law and self.law.only(rows)
+        return NoiseField(len(rows), cov, coupling, self.weight, law, mean, values)
 
     def blocks(self) -> Float[np.ndarray, "nodes width width"]:
         """Each node's covariance, before any coupling."""
@@ -87,6 +97,28 @@ class NoiseField:
     def _std(self, cov: Float[np.ndarray, "#nodes width *width"]) -> Entries:
         scale = 1 if self.coupling is None else np.diag(self.coupling)[:, None]
         return np.sqrt(scale * (cov if cov.ndim == 2 else np.diagonal(cov, axis1=1, axis2=2)))
+
+    def noisy(
+        self, inputs: Float[np.ndarray, "nodes width"], rng: np.random.Generator, count: int
+    ) -> Iterator[Float[np.ndarray, "nodes width"]]:
+        """`inputs` plus each of `draws`.
+
+        Discrete noise goes on the features before the weight, as in the model. Afterwards, deleting a
+        row's last bit would leave a rounding error in place of zero, and that would break a tie.
+        """
+        if self.values is None or self.law is None:
+            return (np.add(noise, inputs, out=noise) for noise in self.draws(rng, count))
+        drawn = (self.values + self.law.change(rng, self.values.shape) for _ in range(count))
+        return drawn if self.weight is None else (features @ self.weight for features in drawn)
+
+    def noisy_batches(
+        self, inputs: Float[np.ndarray, "nodes width"], rng: np.random.Generator, draws: int, batch: int
+    ) -> Iterator[Float[np.ndarray, "nodes batch width"]]:
+        """As `noisy`, `batch` at a time."""
+        if self.values is None:
+            return (inputs[:, None] + noise for noise in self.batches(rng, draws, batch))
+        counts = (min(batch, draws - start) for start in range(0, draws, batch))
+        return (np.stack(list(self.noisy(inputs, rng, count)), axis=1) for count in counts)
 
     def batches(
         self, rng: np.random.Generator, draws: int, batch: int
@@ -142,7 +174,7 @@ class NoiseField:
             cov, weight = self.weighted_cov(), None
         else:
             cov = self.cov
-        node_root = np.sqrt(cov) if cov.ndim == 2 else symmetric_root(cov)
+        node_root = np.sqrt(cov) if cov.ndim == 2 else _root_with_ties(cov)
         coupling_root = None if self.coupling is None else np.linalg.cholesky(self.coupling)
         return NoiseRoot(node_root, coupling_root, weight)
 
@@ -155,3 +187,10 @@ class NoiseField:
             return weight.T @ self.cov @ weight
         # A column at a time, because features x width x width can be far larger than the result.
         return np.stack([self.cov @ (column[:, None] * weight) for column in weight.T], axis=1)
+
+
+def _root_with_ties(cov: Float[np.ndarray, "nodes width width"]) -> Float[np.ndarray, "nodes width width"]:
+    """A channel without noise gets none, and equal channels get the same. Eigenvectors leak 1e-8 of it."""
+    variances = np.diagonal(cov, axis1=1, axis2=2)[..., None]
+    first_equal = ((cov == variances) & (cov == variances.mT)).argmax(axis=2, keepdims=True)
+    return np.take_along_axis(symmetric_root(cov), first_equal, axis=1) * (variances > 0)

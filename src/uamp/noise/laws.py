@@ -26,6 +26,10 @@ class Law(ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries: ...
 
+    def change(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
+        """A draw with its mean, which adding the two would round."""
+        return self.draw(rng, shape)
+
     @abstractmethod
     def only(self, rows: Int[np.ndarray, " rows"]) -> "Law": ...
 
@@ -91,7 +95,10 @@ class Flips(EntryLaw):
     name = "FlipNoise"
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
-        return np.copysign(rng.random(shape) < np.abs(self.parameter), self.parameter) - self.parameter
+        return self.change(rng, shape) - self.parameter
+
+    def change(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
+        return np.copysign(rng.random(shape) < np.abs(self.parameter), self.parameter)
 
     def tail_bound(self) -> tuple[Tail, Entries]:
         """Kearns and Saul's proxy, `(1 - 2 p) / (2 ln((1 - p) / p))`. Near p = 1/2 it is Hoeffding's 1/4."""

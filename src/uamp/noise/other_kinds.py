@@ -65,7 +65,7 @@ class FlipNoise(Noise):
                 f"has {values[row, column]:g} in column {column}"
             )
         mean = np.where(values == 1, -delete, add)
-        return NoiseField(len(nodes), np.abs(mean) - mean**2, law=Flips(mean), mean=mean)
+        return NoiseField(len(nodes), np.abs(mean) - mean**2, law=Flips(mean), mean=mean, values=values)
 
 
 class SampledNoise(Noise):
@@ -85,7 +85,7 @@ class SampledNoise(Noise):
             squares += change**2
         mean = total / ESTIMATING_DRAWS
         variance = (squares - total * mean).clip(min=0) / (ESTIMATING_DRAWS - 1)
-        return NoiseField(len(nodes), variance, law=replace(law, mean=mean), mean=mean)
+        return NoiseField(len(nodes), variance, law=replace(law, mean=mean), mean=mean, values=values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +101,13 @@ class _Sampled(Law):
     mean: Values
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Values:
+        return self.change(rng, shape) - self.mean
+
+    def change(self, rng: np.random.Generator, shape: tuple[int, int]) -> Values:
         change, expected = finite_array(self.function(rng), "the result of draw"), (self.num_nodes, shape[1])
         if change.shape != expected:
             raise UampError(f"draw must give the features' shape {expected}, not {change.shape}")
-        return change[self.nodes] - self.mean
+        return change[self.nodes]
 
     def only(self, rows: Int[np.ndarray, " rows"]) -> Law:
         return replace(self, nodes=self.nodes[rows], mean=self.mean[rows])

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import uamp
 from uamp.datasets.synthetic import planted_partition
 from uamp.errors import UampError
 from uamp.generalization.transductive.holdout import holdout_bound
@@ -174,3 +175,22 @@ def test_bad_input_is_refused(changes, message):
 def test_the_hold_out_bound_does_not_import_jax():
     probe = "import sys, uamp.generalization.transductive.holdout; print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("opaque", "noise", "error"),
+    [
+        (True, uamp.IndependentNoise(0), 0),
+        (True, uamp.IndependentNoise(1), 0.2398),  # Phi(-1 / sqrt(2))
+        (True, uamp.FlipNoise(0.3), 0.51),  # Only the draw without a flip is right, since a tie is wrong.
+        (False, uamp.EdgeNoise(0.3), 0),
+    ],
+)
+def test_a_model_that_can_only_be_run_gets_a_bound(opaque, noise, error):
+    graph, labels = uamp.Graph.from_edges([[0, 1]], 60), np.ones(60, int)
+    model = uamp.from_function(lambda x: x, graph) if opaque else uamp.GCN.from_weights([(np.eye(2), None)])
+    split = {"held_out": np.arange(30), "test": np.arange(30, 60)}
+    found = uamp.holdout_bound(model, graph, np.eye(2)[labels], noise, labels, **split, draws=200)
+    assert found.held_out_error == pytest.approx(error, abs=0.025)
+    assert error < found.bound < error + 0.4
+    assert found.exact == (opaque and not error)

@@ -40,7 +40,7 @@ def count_votes(field: Field, draws: int, rng: np.random.Generator) -> Int[np.nd
 def _votes_of(
     field: ReceptiveField, draws: int, rng: np.random.Generator
 ) -> Int[np.ndarray, "nodes classes"]:
-    if runtime().device != "cpu" and not field.noise.law:
+    if runtime().device != "cpu" and not (field.noise.law or field.noise.can_tie):
         from uamp.moments.sampling.device import votes_on_device
 
         return votes_on_device(field, draws, rng)

@@ -14,7 +14,8 @@ from uamp.generalization.transductive.monte_carlo import ErrorRates, noisy_error
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
-from uamp.models.receptive.field import receptive_field
+from uamp.models.receptive.opaque_field import any_field
+from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import Noise
 
 Nodes = Int[np.ndarray, " selected"]
@@ -97,10 +98,10 @@ def holdout_evidence(
     rng: np.random.Generator,
 ) -> HoldoutEvidence:
     # The exact bound needs every node to be plainly right or wrong, the test nodes too.
-    seen = receptive_field(model, graph, features, noise, np.union1d(held_out, test)).noise
-    noiseless = not seen.law and not seen.cov.any()
+    seen = any_field(model, graph, features, noise, np.union1d(held_out, test)).noise
+    noiseless = not (seen.law or seen.cov.any() or isinstance(noise, EdgeNoise))
     known = _held_out_labels(labels, held_out, graph.num_nodes, model.num_classes)
-    field = receptive_field(model, graph, features, noise, held_out)
+    field = any_field(model, graph, features, noise, held_out)
     rates = noisy_error_rates(field, known, 1 if noiseless else draws, rng)
     return HoldoutEvidence(rates, len(held_out), len(test), noiseless)
 

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 from uamp.models.form.evaluation import evaluate
-from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field, OpaqueField
 
 ErrorRates = Float[np.ndarray, " draws"]
 """The share of misclassified nodes in each draw. Draws are independent; nodes within one are not."""
@@ -24,11 +24,13 @@ def error_rate(
 
 
 def noisy_error_rates(
-    field: ReceptiveField, labels: Int[np.ndarray, " nodes"], draws: int, rng: np.random.Generator
+    field: Field, labels: Int[np.ndarray, " nodes"], draws: int, rng: np.random.Generator
 ) -> ErrorRates:
     """The error rates of the field's nodes, whose labels are `labels`."""
+    if isinstance(field, OpaqueField):
+        return np.concatenate([error_rate(y[:, None], labels) for y in field.noisy_logits(draws, rng)])
     batch = max(1, BATCH_ENTRIES // (field.most_rows * field.most_channels))
-    inputs = (field.inputs[:, None] + noise for noise in field.noise.batches(rng, draws, batch))
+    inputs = field.noise.noisy_batches(field.inputs, rng, draws, batch)
     return np.concatenate([error_rate(evaluate(field.form, x), labels) for x in inputs])
 
 

@@ -37,7 +37,7 @@ class GaussianNetwork:
         operator = self.mean.operator(data.graph)
         operators = [*repeat(operator, self.mean.hops - 1), operator[nodes]]
         field = whole_field(noise, data.graph, data.features)
-        inputs = (data.features[:, None] + sample for sample in field.batches(rng, draws, 1))
+        inputs = field.noisy_batches(data.features, rng, draws, 1)
         logits = (evaluate(layered_form(self._draw(rng), operators), x) for x in inputs)
         return np.concatenate([error_rate(draw, data.labels[nodes]) for draw in logits])
 

@@ -51,9 +51,9 @@ class OpaqueField:
     def noisy_logits(self, draws: int, rng: np.random.Generator) -> Iterator[Outputs]:
         """One draw at a time, because the function takes one matrix of features."""
         with progress("sampling", draws, "draws") as advance:
-            for noise, function in zip(self.noise.draws(rng, draws), self.functions(rng), strict=False):
-                noise += self.inputs
-                logits = function(noise)[self.nodes]
+            noisy = self.noise.noisy(self.inputs, rng, draws)
+            for features, function in zip(noisy, self.functions(rng), strict=False):
+                logits = function(features)[self.nodes]
                 if not np.isfinite(logits).all():
                     raise UampError("the model's outputs are not finite under this noise")
                 yield logits

@@ -14,6 +14,7 @@ from uamp._kernels.jit import compiled
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, load, splat, store
 from uamp._kernels.sparse import Rows, multiply
 from uamp.models.form.dag import Form
+from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import (
     INPUT,
     Aggregate,
@@ -34,7 +35,7 @@ SMALL_WEIGHT = 256  # Entries. Up to here a plain loop beats BLAS, which first c
 
 
 class BatchForward(Rules):
-    """From a multiple of SIMD_WIDTH draws of the noise to the logits.
+    """From a batch of `Draws` to the logits.
 
     A call overwrites the previous result: fresh memory would cost more than most operations.
     """
@@ -43,12 +44,16 @@ class BatchForward(Rules):
 
     def __init__(self, field: ReceptiveField) -> None:
         self._form, self._inputs = field.form, _as_batch(field.inputs)
+        self._holds_inputs, self._can_tie = field.noise.law is not None, field.noise.can_tie
         self._operators = {op: Rows.of(op.operator) for op in field.form.all_of(Aggregate)}
         self._buffer_of = _buffer_numbers(field.form)
         self._buffers = dict.fromkeys(self._buffer_of.values(), np.empty(0))
 
-    def __call__(self, noise: Batch) -> Batch:
-        return forward(self._form, self, np.add(noise, self._inputs, out=self._buffer(INPUT, *noise.shape)))
+    def __call__(self, drawn: Batch) -> Batch:
+        x = np.add(drawn, 0 if self._holds_inputs else self._inputs, out=self._buffer(INPUT, *drawn.shape))
+        if self._can_tie:  # The kernels here fuse products into sums, and so round unlike the model.
+            return evaluate(self._form, x.transpose(1, 2, 0).copy()).transpose(2, 0, 1).copy()
+        return forward(self._form, self, x)
 
     def aggregate(self, op: Aggregate, x: Batch) -> Batch:
         return _aggregate(self._operators[op], x, self._buffer(op, len(x), op.operator.shape[0], x.shape[2]))
@@ -87,8 +92,8 @@ class BatchTangent(BatchForward):
         super().__init__(field)
         self._slopes = {op: _as_batch(slope) for op, slope in slopes.items()}
 
-    def __call__(self, noise: Batch) -> Batch:
-        return forward(self._form, self, noise)
+    def __call__(self, drawn: Batch) -> Batch:
+        return forward(self._form, self, drawn - self._inputs if self._holds_inputs else drawn)
 
     bias = Rules.unchanged
 

@@ -16,7 +16,10 @@ from uamp.moments.sampling.batch_forward import Batch
 
 Result = TypeVar("Result")
 Batches = Iterator[tuple[Batch, int]]
-"""The noise, padded to a multiple of SIMD_WIDTH draws, and the number that count."""
+"""Draws for `BatchForward`, padded to a multiple of SIMD_WIDTH, and the number that count.
+
+A Gaussian's are the noise alone. Those of another law are the noisy inputs, which keeps their exact values.
+"""
 
 BATCH_ENTRIES = 2**16  # Of the widest layer: small enough to stay in the cache.
 BATCHES_IN_A_RUN = 16
@@ -31,7 +34,7 @@ class Draws:
     def batches(self, draws: int, rng: np.random.Generator) -> Batches:
         """Each batch takes the memory of the one before."""
         if self._root is None:
-            for drawn in self._field.noise.batches(rng, draws, self._batch):
+            for drawn in self._field.noise.noisy_batches(self._field.inputs, rng, draws, self._batch):
                 count = drawn.shape[1]
                 yield (
                     np.pad(drawn, ((0, 0), (0, padded(count) - count), (0, 0))).transpose(2, 0, 1).copy(),
