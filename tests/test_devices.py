@@ -1,13 +1,15 @@
 """The GPU's code, on a GPU where JAX sees one and otherwise on its CPU back end."""
 
+import math
 import os
+import re
 import subprocess
 import sys
 
 import jax
 import numpy as np
 import pytest
-from scipy import special
+from scipy import sparse, special
 
 import uamp
 from oracle import NOISES, assert_close, node_blocks, random_case
@@ -76,6 +78,43 @@ def test_smoothing_a_linear_model_stays_just_below_the_distance_to_its_boundary(
     assert certificate.label.tolist() == [0, 1, 0]
     assert certificate.radius[:2] == pytest.approx([0.46, 0.955], abs=0.04)
     assert certificate.radius[2] == pytest.approx(special.ndtri(0.001 ** (1 / 9900)))
+
+
+def test_the_sparse_product_is_scipys_for_empty_rows_and_hubs():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(30, 40)) * (rng.random((30, 40)) < rng.permutation(30)[:, None] / 29)
+    x = rng.normal(size=(40, 3))
+    with on_device(double=True):
+        for dense in (matrix, 0 * matrix):
+            product = device_draws.PaddedRows.of(sparse.csr_array(dense)) @ jax.numpy.asarray(x)
+            assert np.allclose(product, dense @ x, rtol=0, atol=1e-12)
+
+
+def crowded_problem(weight):
+    rng = np.random.default_rng(0)
+    graph = uamp.Graph.from_edges(rng.integers(60, size=(2000, 2)), 60)
+    return uamp.GCN.from_weights([(weight, None)]), graph, rng.normal(size=(60, len(weight)))
+
+
+def test_two_classes_with_the_same_weights_tie_in_every_draw():
+    vote = uamp.smooth(*crowded_problem(np.repeat([[0.3], [-1.7], [0.9]], 2, axis=1)), sigma=1, draws=100)
+    assert vote.radius == pytest.approx(special.ndtri(0.05 ** (1 / 100)))
+    assert not vote.label.any()
+
+
+def test_a_batchs_values_on_the_edges_fit_its_planned_size(monkeypatch):
+    outputs, sizes = device_draws._outputs, []
+
+    def measured(*arguments):
+        program = outputs.trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+        shapes = re.findall(r"tensor<([0-9x]+)xf64>", program)
+        sizes.extend(8 * math.prod(map(int, shape.split("x"))) for shape in shapes)
+        return outputs(*arguments)
+
+    monkeypatch.setattr(device_draws, "BATCH_BYTES", 2**20)
+    monkeypatch.setattr(device_draws, "_outputs", measured)
+    uamp.propagate(*crowded_problem(np.eye(4)), uamp.IndependentNoise(1), method=uamp.Sampling(draws=40))
+    assert 2**18 < max(sizes) <= 2**20
 
 
 def test_training_learns_there():

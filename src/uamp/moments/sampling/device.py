@@ -1,13 +1,15 @@
 """Noise in batches on a JAX device. Only sums of the outputs come back to the host."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.sparse import BCSR
 from jaxtyping import Array, Float, Int
+from scipy import sparse
 
 from uamp._util.devices import on_device
 from uamp._util.progress import progress
@@ -32,7 +34,7 @@ from uamp.noise.field import NoiseRoot
 
 Outputs = Float[Array, "nodes batch classes"]
 
-BATCH_BYTES = 2**28  # Of the widest layer. A GPU needs large batches to be kept busy.
+BATCH_BYTES = 2**28  # Of the widest layer, on its nodes or edges. A GPU needs large batches to be kept busy.
 
 # So that the graph and the weights are arguments of the compiled code, and not constants in it.
 for _kind in (Aggregate, LinearMap, Bias, Sum):
@@ -40,6 +42,40 @@ for _kind in (Aggregate, LinearMap, Bias, Sum):
 jax.tree_util.register_dataclass(Concatenate, data_fields=[], meta_fields=["widths"])
 jax.tree_util.register_dataclass(Entrywise, data_fields=[], meta_fields=["activation"])
 jax.tree_util.register_dataclass(NoiseRoot)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PaddedRows:
+    """A sparse matrix whose rows are padded to a power of two, and grouped by that length.
+
+    JAX's own product adds into each row in no fixed order on a GPU. That would break the tie of two equal
+    channels, and give other votes in each run.
+    """
+
+    columns: list[Int[np.ndarray, "rows length"]]
+    values: list[Float[np.ndarray, "rows length"]]
+    places: Int[np.ndarray, " rows"]
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> Self:
+        counts, columns, values = np.diff(matrix.indptr), [], []
+        lengths = 2 ** np.ceil(np.log2(counts.clip(min=1))).astype(int)
+        indices, data = np.append(matrix.indices, np.int32(0)), np.append(matrix.data, 0)
+        for length in np.unique(lengths):
+            rows, steps = np.flatnonzero(lengths == length)[:, None], np.arange(length)
+            entries = np.where(steps < counts[rows], matrix.indptr[rows] + steps, -1)
+            columns.append(indices[entries])
+            values.append(data[entries])
+        return cls(columns, values, np.argsort(np.argsort(lengths, kind="stable")))
+
+    @property
+    def entries(self) -> int:
+        return sum(each.size for each in self.columns)
+
+    def __matmul__(self, x: Float[Array, "columns width"]) -> Float[Array, "rows width"]:
+        groups = zip(self.columns, self.values, strict=True)
+        return jnp.concat([(values[..., None] * x[own]).sum(axis=1) for own, values in groups])[self.places]
 
 
 @on_device(double=True)
@@ -85,10 +121,11 @@ def _batches(
     field: ReceptiveField, slopes: Slopes | None, draws: int, rng: np.random.Generator
 ) -> Iterator[tuple[Outputs, Outputs]]:
     size = min(BATCH_BYTES, runtime().usual_bytes / 8)
-    rows, channels = field.most_rows, max(field.most_channels, field.noise.cov.shape[1])
-    batch = int(np.clip(size // (8 * rows * channels), 1, draws))
-    hops = {op: Aggregate(BCSR.from_scipy_sparse(op.operator)) for op in field.form.all_of(Aggregate)}
-    form = field.form.replaced(hops)
+    hops = {op: PaddedRows.of(op.operator) for op in field.form.all_of(Aggregate)}
+    on_nodes = field.most_rows * max(field.most_channels, field.noise.cov.shape[1])
+    on_edges = max((hop.entries for hop in hops.values()), default=0) * max(field.widths)
+    batch = int(np.clip(size // (8 * max(on_nodes, on_edges)), 1, draws))
+    form = field.form.replaced({op: Aggregate(hop) for op, hop in hops.items()})
     number = {op: position for position, op in enumerate([INPUT, *form])}
     wiring = tuple(tuple(number[value] for value in inputs) for inputs in form.inputs_of.values())
     in_order = None if slopes is None else [slopes[op] for op in form.all_of(Entrywise)]
