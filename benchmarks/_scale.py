@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
@@ -12,7 +13,7 @@ from _common import measured, timings
 
 CASES = [("uniform", 100_000), ("uniform", 1_000_000), ("heavy-tailed", 100_000)]
 DEGREE, WIDTH, CLASSES = 8, 16, 7
-ANALYSES: dict[str, Any] = {"ptpe": uamp.propagate, "linear": uamp.certify}
+ANALYSES: dict[str, Any] = {"ptpe": partial(uamp.propagate, method="ptpe"), "linear": uamp.certify}
 
 
 def scale_rows() -> Iterator[dict[str, Any]]:

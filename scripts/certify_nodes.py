@@ -4,6 +4,8 @@ from pathlib import Path
 
 from _job import run, timed_warm
 from uamp.certificates.certification import certify
+from uamp.certificates.linear.method import Linear
+from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
 from uamp.io.artifacts import load_arrays, make_record, save_arrays
 from uamp.io.models.files import read_model
 from uamp.io.shards import in_shard
@@ -20,11 +22,11 @@ def main(
     )
     arrays, seconds = {"nodes": chosen, "true_label": data.labels[chosen]}, {}
     arguments = gcn, data.graph, data.features, load_noise(noise)
-    for method in ("linear", "node-lipschitz", "theorem1"):
-        certificate, seconds[method] = timed_warm(
+    for method in (Linear(), NodeLipschitz(moments="ptpe"), Theorem1(moments="ptpe")):
+        certificate, seconds[method.name] = timed_warm(
             certify, *arguments, method=method, delta=delta, nodes=chosen
         )
-        arrays |= {"label": certificate.label, method: certificate.radius}
+        arrays |= {"label": certificate.label, method.name: certificate.radius}
     record = make_record({"delta": delta, "seed": about["seed"]}, model=about["model"], seconds=seconds)
     save_arrays(out, record, arrays)
 

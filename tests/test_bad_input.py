@@ -133,7 +133,7 @@ def test_a_bad_attacker_is_refused(options, features, message):
 @pytest.mark.parametrize(
     ("options", "noise", "message"),
     [
-        ({}, NOISE, "GB: ask for fewer nodes"),
+        ({"method": "ptpe"}, NOISE, "GB: ask for fewer nodes"),
         ({"covariance": "full", "method": "sampling"}, NOISE, "GB: ask for fewer nodes"),
         ({}, uamp.GraphCoupledNoise(np.eye(2), coupling=1), "limited to 10,000 nodes"),
     ],

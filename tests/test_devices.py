@@ -131,7 +131,7 @@ def test_training_learns_there():
 def test_asking_for_a_gpu_that_is_not_there_fails_and_says_so():
     arguments = random_case(0).arguments
     calls = [
-        lambda: uamp.propagate(*arguments),
+        lambda: uamp.propagate(*arguments, method="ptpe"),
         lambda: uamp.propagate(*arguments, method="sampling"),
         lambda: uamp.smooth(*arguments[:3], sigma=1),
         lambda: uamp.train(*arguments[1:3], np.arange(14) % 2),
@@ -154,7 +154,7 @@ def test_jaxs_reason_for_a_failing_gpu_is_passed_on(monkeypatch):
 
     monkeypatch.setattr(jax, "devices", devices)
     with uamp.using(device="gpu"), pytest.raises(ValueError, match=r"gpu-cuda12.*version is insufficient"):
-        uamp.propagate(*random_case(0).arguments)
+        uamp.propagate(*random_case(0).arguments, method="ptpe")
 
 
 def test_running_out_of_the_devices_memory_names_the_budget():

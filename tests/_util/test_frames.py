@@ -12,7 +12,11 @@ def test_each_result_is_a_table_of_its_arrays_and_prints_in_a_few_lines():
     np.testing.assert_allclose(moments.to_frame()["std_1"] ** 2, moments.node_cov[:, 1, 1], atol=1e-15)
     assert list(certificate.to_frame()) == ["node", "label", "radius"]
     assert found.to_frame()["radius"].tolist() == found.radius.tolist()
-    for result, words in [(moments, "40 nodes by ptpe"), (certificate, "linear (proof)"), (found, "L2 norm")]:
+    for result, words in [
+        (moments, "off by"),
+        (certificate, "linear (proof)"),
+        (found, "L2 norm"),
+    ]:
         assert result.to_frame()["node"].tolist() == nodes.tolist()
         assert words in repr(result)
         assert len(repr(result).splitlines()) == 13

@@ -51,13 +51,16 @@ def test_a_stored_models_noiseless_means_are_pytorch_geometrics_logits(run, name
 
 def test_propagate_writes_the_librarys_moments_a_table_and_a_plot(run):
     out, _ = run(f"propagate {PLAIN} --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg")
-    stored, expected = np.load("new/m.npz"), uamp.propagate(*library_arguments())
-    np.testing.assert_allclose(stored["mean"], expected.mean[[7, 2, 5]])
-    np.testing.assert_allclose(stored["node_cov"], expected.node_cov[[7, 2, 5]])
+    stored, expected = np.load("new/m.npz"), uamp.propagate(*library_arguments(), nodes=[7, 2, 5])
+    for name in ("mean", "node_cov", "mean_error", "std_error"):
+        np.testing.assert_allclose(stored[name], getattr(expected, name))
     assert stored["names"].tolist() == ["7", "2", "5"]
-    assert (stored["method"], json.loads(str(stored["record"]))["format_version"]) == ("ptpe", 1)
-    assert pd.read_csv("t.csv")[["node", "moments"]].to_numpy().tolist() == [[n, "ptpe"] for n in (7, 2, 5)]
-    assert "Logits by ptpe, noise std 0.3" in Path("p.svg").read_text()
+    assert (stored["method"], json.loads(str(stored["record"]))["format_version"]) == (expected.method, 1)
+    table = pd.read_csv("t.csv")
+    assert table[["node", "moments"]].to_numpy().tolist() == [[n, "antithetic-cv"] for n in (7, 2, 5)]
+    np.testing.assert_allclose(table["moments_error"], expected.relative_error)
+    assert "Logits by antithetic-cv, noise std 0.3" in Path("p.svg").read_text()
+    assert expected.error_in_words() in out
     assert "convolution 5 -> 8, relu" in out
 
 
@@ -127,13 +130,11 @@ def test_names_come_back_as_typed_and_formulas_stay_text_from_training_to_radii(
 @pytest.mark.parametrize(("name", "warns"), [("plain", False), ("twelve_layers", True)])
 def test_the_sampling_check_warns_on_a_deep_model_only(run, name, warns):
     _, err = run(f"propagate {PLAIN} --method ptpe", name)
-    assert ("far off" in err and "use --method sampling" in err) == warns
+    assert ("far off" in err and "use --method auto" in err) == warns
 
 
-def test_certify_samples_the_moments_that_do_not_fit_in_memory(run, monkeypatch):
+def test_certify_names_its_own_flag_if_an_expansion_does_not_fit_in_memory(run, monkeypatch):
     monkeypatch.setattr(Plan, "_peak_bytes", lambda *_: 1e15)
-    run(f"certify {PLAIN}")
-    assert set(pd.read_csv("radii.csv")["moments"]) == {"antithetic-cv"}
     with pytest.raises(SystemExit, match="with --nodes, or use --moments sampling"):
         run(f"certify {PLAIN} --moments ptpe")
 

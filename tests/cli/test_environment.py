@@ -23,7 +23,7 @@ COVARIANCE_BYTES = 8 * NODES * CLASSES**2
 @pytest.fixture
 def many_classes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("uamp.moments.flip_probability.DRAWS", 64)
+    monkeypatch.setattr("uamp.reporting.flips.DRAWS", 64)
     rng = np.random.default_rng(0)
     edges = np.array([(i, (i + step) % NODES) for i in range(NODES) for step in (-1, 1)])
     features = rng.normal(size=(NODES, 3))
@@ -46,18 +46,21 @@ def peak_bytes(work):
 
 def test_certify_never_holds_all_covariances_under_a_budget_and_writes_the_same_table(many_classes, capsys):
     line = "certify --edges edges.npy --features features.npy --labels labels.npy --model model.safetensors"
-    words = [*line.split(), "--noise-std", "0.01", "--method", "node-lipschitz"]
+    words = [*line.split(), "--noise-std", "0.01", "--method", "node-lipschitz", "--moments", "ptpe"]
     main([*words, "--out", "whole.csv"])
     summary = capsys.readouterr().out
     assert peak_bytes(lambda: main([*words, "--memory-gb", "0.006"])) < COVARIANCE_BYTES
-    pd.testing.assert_frame_equal(pd.read_csv("radii.csv"), pd.read_csv("whole.csv"), rtol=1e-9)
+    divided, whole = pd.read_csv("radii.csv"), pd.read_csv("whole.csv")
+    undrawn = [name for name in whole if not name.startswith("flip")]
+    pd.testing.assert_frame_equal(divided[undrawn], whole[undrawn], rtol=1e-9)
+    assert ((divided["flip_low"] <= whole["flip_high"]) & (whole["flip_low"] <= divided["flip_high"])).all()
     assert capsys.readouterr().out.count("moments:") == summary.count("moments:") == 1
 
 
 def test_an_expansion_under_a_budget_holds_its_result_only_once(many_classes):
     with uamp.using(memory_gb=0.003):
-        uamp.propagate(*many_classes)
-        assert peak_bytes(lambda: uamp.propagate(*many_classes)) < 1.6 * COVARIANCE_BYTES
+        uamp.propagate(*many_classes, method="ptpe")
+        assert peak_bytes(lambda: uamp.propagate(*many_classes, method="ptpe")) < 1.6 * COVARIANCE_BYTES
 
 
 @pytest.mark.parametrize("flags", ["--out loop.csv", "--out loop.csv/inside.csv", "--labels loop.csv"])

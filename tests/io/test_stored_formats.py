@@ -34,7 +34,7 @@ def test_every_archive_opens_with_all_its_arrays():
 def test_the_model_data_and_noise_give_the_stored_moments():
     data, stored = load_dataset(RESULTS / "club/dataset.npz"), load_moments(GCN / "moments/ptpe.npz")
     model, noise = uamp.load_model(GCN / "model.safetensors"), load_noise(RESULTS / "club/noise.npz")
-    moments = uamp.propagate(model, data.graph, data.features, noise)
+    moments = uamp.propagate(model, data.graph, data.features, noise, method="ptpe")
     np.testing.assert_allclose(moments.mean, stored.mean, rtol=1e-7)
     np.testing.assert_allclose(moments.node_cov, stored.node_cov, rtol=1e-7)
     raw = load_dataset(RESULTS / "club/raw.npz")

@@ -1,7 +1,10 @@
 """`auto` reaches its tolerance, and says truly how far off it is."""
 
+import pickle
+
 import numpy as np
 import pytest
+from scipy import special
 
 import uamp
 from branching import Branching
@@ -136,6 +139,48 @@ def test_it_says_so_if_rare_draws_keep_it_from_the_tolerance(caplog):
     assert "still off by" in caplog.text
 
 
+def test_an_output_with_little_variance_has_its_own_error_and_gets_more_draws():
+    """The last 20 of 2,000 nodes sit at the kink, with a hundredth of the others' noise."""
+    small = np.arange(2000)[:, None] >= 1980
+    noise = uamp.IndependentNoise(np.where(small, 0.01, 1))
+    moments = uamp.propagate(RECTIFIER, uamp.Graph.from_edges([], 2000), np.where(small, 0, 100), noise)
+    frame = moments.to_frame()[1980:]
+    truth = {"mean": 0.01 / np.sqrt(2 * np.pi), "std": 0.01 * np.sqrt(0.5 - 0.5 / np.pi)}
+    for name, true in truth.items():
+        assert 0.5 < np.sqrt(np.mean(((frame[f"{name}_0"] - true) / frame[f"{name}_error_0"]) ** 2)) < 1.6
+    assert moments.relative_error.max() <= 0.05
+    assert "the least certain one by" in repr(moments)
+
+
+@pytest.mark.parametrize("reached", [1, 600])
+def test_one_noisy_entry_gets_the_draws_of_one_node_however_many_there_are(reached):
+    graph = uamp.Graph.from_edges([[0, k] for k in range(1, reached)], 600)
+    model = uamp.GCN.from_weights([(np.eye(1), None)] * 2, "tanh")
+    problem = model, graph, np.zeros((600, 1)), uamp.IndependentNoise(0.5 * np.eye(600, 1))
+    assert uamp.propagate(*problem).draws >= uamp.propagate(*problem, nodes=[0]).draws > 600
+
+
+@pytest.mark.parametrize("model", [RECTIFIER, uamp.from_function(np.abs, ALONE)])
+def test_draws_that_all_missed_a_rare_flip_do_not_end_it(model):
+    for seed in range(3):
+        method = uamp.Automatic(tolerance=0.05, seed=seed)
+        moments = uamp.propagate(model, ALONE, [[0]], uamp.FlipNoise(0.002), method=method)
+        assert abs(np.sqrt(moments.variance) - np.sqrt(0.002 * 0.998)) < 3 * moments.std_error
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.99])
+def test_an_interval_holds_its_share_of_a_skewed_output(level):
+    noise = uamp.IndependentNoise(1)
+    opaque = uamp.propagate(uamp.from_function(np.exp, ALONE), ALONE, [[0]], noise, method="t1")
+    low, high = special.ndtr(np.log(opaque.interval(level))).ravel()
+    assert level <= high - low < level + 0.06
+    moments = uamp.propagate(RECTIFIER, ALONE, [[0]], noise)
+    low, high = np.ravel(moments.interval(level))
+    assert low == 0
+    assert special.ndtr(high) == pytest.approx((1 + level) / 2, abs=(1 - level) / 6)
+    assert pickle.loads(pickle.dumps(opaque)).interval(level)[1] == pytest.approx(1 + (1 - level) ** -0.5)
+
+
 def test_nodes_and_the_budget_change_only_the_sampling_error_and_threads_nothing(way, monkeypatch, tmp_path):
     arguments, method = random_case(1, "tanh", 2, nodes=60).arguments, uamp.Automatic(tolerance=0.04)
     whole = uamp.propagate(*arguments, method=method)
@@ -147,6 +192,7 @@ def test_nodes_and_the_budget_change_only_the_sampling_error_and_threads_nothing
     save_moments(uamp.propagate(*arguments, method=method), tmp_path / "moments.npz", make_record({}))
     threaded = load_moments(tmp_path / "moments.npz")
     assert threaded.node_cov.tobytes() == whole.node_cov.tobytes()
+    assert threaded.std_error.tobytes() == whole.std_error.tobytes()
     assert (threaded.accuracy.std, threaded.draws) == (whole.accuracy.std, whole.draws)
 
 

@@ -32,11 +32,11 @@ def test_a_linear_model_has_the_moments_that_the_noises_own_give(noise, shift, v
         OPERATOR @ (BITS + shift) @ WEIGHT,
         OPERATOR**2 @ (variance * np.ones((3, 3))) @ WEIGHT**2,
     )
-    estimated = isinstance(noise, uamp.SampledNoise)
-    expanded = uamp.propagate(LINEAR, PATH, BITS, noise, nodes=[2, 0])
-    assert_close(expanded.mean, mean[[2, 0]], 0.05 if estimated else 1e-12)
-    assert_close(expanded.variance, expected[[2, 0]], 0.25 if estimated else 1e-12)
-    assert ("estimated" if estimated else "as if it were Gaussian") in expanded.approximation
+    if not isinstance(noise, uamp.SampledNoise):
+        expanded = uamp.propagate(LINEAR, PATH, BITS, noise, method="ptpe", nodes=[2, 0])
+        assert_close(expanded.mean, mean[[2, 0]], 1e-12)
+        assert_close(expanded.variance, expected[[2, 0]], 1e-12)
+        assert "as if it were Gaussian" in expanded.approximation
     for model in (LINEAR, uamp.from_function(lambda x: OPERATOR @ x @ WEIGHT, PATH)):
         sampled = uamp.propagate(model, PATH, BITS, noise, method=uamp.Sampling(draws=4000))
         assert np.linalg.norm(sampled.mean - mean) < 3 * sampled.standard_error.mean_l2
@@ -44,12 +44,21 @@ def test_a_linear_model_has_the_moments_that_the_noises_own_give(noise, shift, v
         assert sampled.approximation is None
 
 
+def test_correlated_sampled_noise_is_right_by_default_and_refused_by_an_expansion():
+    problem = LINEAR, PATH, BITS, uamp.SampledNoise(lambda rng: np.full((3, 3), rng.normal()))
+    std, moments = np.abs(OPERATOR @ np.ones((3, 3)) @ WEIGHT), uamp.propagate(*problem)
+    np.testing.assert_allclose(np.sqrt(moments.variance), std, rtol=0.06, atol=1e-6)
+    assert uamp.explain(*problem, 1).variance == pytest.approx(std[1, 0] ** 2, rel=0.1)
+    with pytest.raises(ValueError, match="ptpe would miss any correlation in SampledNoise"):
+        uamp.propagate(*problem, method="ptpe")
+
+
 def test_ptpe_is_close_to_plain_sampling_with_a_tenth_of_the_bits_flipped():
     case, rng = random_case(0, convolutions=2, nodes=30, degree=3), np.random.default_rng(0)
     case.features = 1.0 * (rng.random((30, 40)) < 0.2)
     case.layers[0] = rng.normal(size=(40, len(case.layers[0][1]))) / 3, case.layers[0][1]
     drawn = case.logits(np.abs(case.features - (rng.random((4000, 30, 40)) < 0.1)))
-    moments = uamp.propagate(*case.arguments[:3], uamp.FlipNoise(0.1))
+    moments = uamp.propagate(*case.arguments[:3], uamp.FlipNoise(0.1), method="ptpe")
     assert_close(moments.mean, drawn.mean(axis=0), 0.03)
     assert_close(moments.variance**0.5, drawn.std(axis=0), 0.1)
 

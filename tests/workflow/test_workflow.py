@@ -49,7 +49,11 @@ def test_the_workflows_corrected_radii_are_the_librarys(demo):
         uamp.load_model(folder / "gcn-2-relu/model.safetensors"),
     )
     certificate = uamp.certify(
-        model, data.graph, data.features, load_noise(folder / "noise.npz"), method="theorem1"
+        model,
+        data.graph,
+        data.features,
+        load_noise(folder / "noise.npz"),
+        method=uamp.Theorem1(moments="ptpe"),
     )
     radii = certificate.radius[certificate.label == data.labels]
     table = pd.read_csv(demo / "results/demo/tables/radii.csv").set_index(["dataset", "method", "variant"])

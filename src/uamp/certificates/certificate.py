@@ -11,6 +11,8 @@ from uamp._util.frames import Rows, frame
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from uamp.models.receptive.fingerprint import Fingerprint
+
 ABSTAIN = -1
 
 Guarantee = Literal["proof", "estimate", "statistical"]
@@ -39,6 +41,7 @@ class Certificate(Rows):
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     proved_by: Shaped[np.ndarray, " nodes"] | None = None
     """Only from `quadratic`: its own name, or `linear` where that gave the radius."""
+    fingerprint: "Fingerprint | None" = None
 
     def to_frame(self) -> "DataFrame":
         """A row for each node, with `node`, `label`, `radius` and any other array that the method gives."""

@@ -11,6 +11,7 @@ from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.models.receptive.field import receptive_field
+from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.noise.kinds import Noise
 from uamp.specification.margins import Margins
 
@@ -62,6 +63,7 @@ def certify(
         guarantee=method.guarantee,
         delta=delta,
         nodes=field.nodes,
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=margins.label,
         radius=radius,
         proved_by=proved_by,

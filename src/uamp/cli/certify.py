@@ -23,8 +23,6 @@ from uamp.errors import TooLarge, UampError
 from uamp.models.architectures.binary import as_classifier
 from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
-from uamp.moments.spot_check import NODES as SPOT_NODES
-from uamp.moments.spot_check import spot_rows
 from uamp.reporting.node_tables import write_node_table
 
 SMOOTHING = "bit-smoothing"
@@ -59,7 +57,7 @@ def _chosen_method(options: Namespace) -> Method | None:
 
 
 def _certify_in_groups(
-    problem: Problem, method: Method | None, moments_by: MomentMethod | None, options: Namespace
+    problem: Problem, method: Method | None, moments_by: MomentMethod, options: Namespace
 ) -> tuple[pd.DataFrame, Certificate]:
     """The whole table, and the last group's certificate."""
     nodes = problem.model.output_rows(problem.data.graph, problem.nodes)
@@ -67,32 +65,28 @@ def _certify_in_groups(
     groups = _groups(len(nodes), problem.model.num_classes)
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
-        moments, moments_by = _moments(part, moments_by, check=not tables)
+        moments = _moments(part, moments_by, check=not tables)
         if method is None:
             certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
         else:
             method = method if isinstance(method, Linear | Quadratic) else replace(method, moments=moments_by)
             certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
-        tables.append(part.table(moments, certificate).set_axis(rows))
+        tables.append(part.table(moments, moments_by, certificate))
         del moments
     columns = max((table.columns for table in tables), key=len)  # A group may have no true label.
-    return pd.concat(tables)[columns].fillna({"true_label": ""}).sort_index(), certificate
+    return pd.concat(tables, ignore_index=True)[columns].fillna({"true_label": ""}), certificate
 
 
 def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:
-    """Groups of rows whose covariances, with copies, fit in memory. The spot check's rows come first."""
-    size = max(SPOT_NODES, int(runtime().usual_bytes / (4 * 8 * classes**2)))
-    if count <= size:
-        return [np.arange(count)]
-    first = spot_rows(count)
-    others = np.delete(np.arange(count), first)
-    return [first, *np.array_split(others, -(-len(others) // size))]
+    """Groups of rows whose covariances, with copies, fit in memory."""
+    size = max(1, int(runtime().usual_bytes / (4 * 8 * classes**2)))
+    return np.array_split(np.arange(count), -(-count // size))
 
 
-def _moments(problem: Problem, method: MomentMethod | None, *, check: bool) -> tuple[Moments, MomentMethod]:
+def _moments(problem: Problem, method: MomentMethod, *, check: bool) -> Moments:
     try:
-        if check or not method:
+        if check:
             return problem.checked_moments(method, "moments")
-        return propagate(*problem.arguments, method=method, nodes=problem.nodes), method
+        return propagate(*problem.arguments, method=method, nodes=problem.nodes)
     except TooLarge as error:
         raise UampError(str(error).replace("`method=", "`moments=")) from None

@@ -14,15 +14,13 @@ from uamp.cli import summary
 from uamp.cli.data import read_given_data, stated_layout
 from uamp.cli.noise import read_given_noise
 from uamp.cli.parser import given
-from uamp.errors import TooLarge, UampError, notice
+from uamp.errors import UampError, notice
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.io.models.files import load_model
 from uamp.io.user_files.nodes import choose_nodes
-from uamp.models.architectures.layers import Network
 from uamp.models.model import Model
 from uamp.moments.automatic import Automatic
-from uamp.moments.expansions.method import Expansion
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
@@ -32,7 +30,6 @@ from uamp.reporting.node_tables import node_table, with_true_labels
 
 SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
 """The flags that set up a moment method, and the methods that take each."""
-WIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,50 +58,32 @@ class Problem:
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
         return self.model, self.data.graph, self.data.features, self.noise
 
-    def checked_moments(self, method: MomentMethod | None, flag: str) -> tuple[Moments, MomentMethod]:
-        """The moments, and the method that gave them. `flag` is the option that chooses another.
-
-        Without one, a plain GCN or SGC under Gaussian noise gets `ptpe` if it fits, and all else `auto`.
-        """
-        if not method and isinstance(self.model, Network) and isinstance(self.noise, IndependentNoise):
-            if max((len(layer.bias) for layer in self.model.layers[:-1]), default=0) > WIDE:
-                notice(f"on a model this wide, `{flag}=auto` is far faster than the default, ptpe")
-            try:
-                return self.checked_moments(Expansion("ptpe"), flag)
-            except TooLarge:
-                notice("ptpe does not fit in memory, so the moments are sampled")
-        method = method or Automatic()
+    def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
+        """Print how accurate they are. `flag` is the option that chooses the method."""
         moments = propagate(*self.arguments, method=method, nodes=self.nodes)
-        self._show_moments(moments, method, flag)
-        return moments, method
-
-    def _show_moments(self, moments: Moments, method: MomentMethod, flag: str) -> None:
-        """Warn if a spot check by sampling contradicts an expansion."""
-        if moments.approximation:
-            notice(moments.approximation)
         if isinstance(method, Sampling):
-            summary.show("moments", f"{method.name}, {method.draws:,} draws, seed {method.seed}")
-            return
-        if isinstance(method, Automatic) and moments.accuracy:
-            error = f"standard deviations off by about {100 * moments.accuracy.std:.2g}%"
-            sampled = f"{moments.draws:,} draws, seed {method.seed}, {error}"
-            summary.show(
-                "moments", f"{moments.method}, {sampled if moments.draws else 'which is exact here'}"
-            )
-            return
-        check = spot_check(*self.arguments, moments)
-        against = f"{DRAWS:,} samples on {check.nodes} nodes"
-        summary.show(
-            "moments", f"{moments.method}, off by {check.error:.2g} standard deviations from {against}"
-        )
-        if check.far_off:
-            notice(
-                f"the moments by {moments.method} are far off here, as approximations are on deep models and "
-                f"under strong noise, and so is what rests on them: use `{flag}=sampling`"
-            )
+            accuracy = f"{method.draws:,} draws, seed {method.seed}"
+        elif isinstance(method, Automatic):
+            accuracy = f"{moments.draws:,} draws, seed {method.seed}, " * bool(moments.draws)
+            accuracy += moments.error_in_words() or ""
+        else:
+            check = spot_check(*self.arguments, moments)
+            against = f"{DRAWS:,} samples on {check.nodes} nodes"
+            accuracy = f"off by {check.error:.2g} standard deviations from {against}"
+            if moments.approximation:
+                notice(moments.approximation)
+            if check.far_off:
+                notice(
+                    f"the moments by {moments.method} are far off here, as approximations are on deep models "
+                    f"and under strong noise, and so is what rests on them: use `{flag}=auto`"
+                )
+        summary.show("moments", f"{moments.method}, {accuracy}")
+        return moments
 
-    def table(self, moments: Moments, certificate: Certificate | None = None) -> pd.DataFrame:
-        table = node_table(self.model, self.data.graph, self.data.features, moments, certificate)
+    def table(
+        self, moments: Moments, method: MomentMethod, certificate: Certificate | None = None
+    ) -> pd.DataFrame:
+        table = node_table(*self.arguments[:3], moments, certificate, seed=getattr(method, "seed", 0))
         return self._with_truth(table, moments.nodes)
 
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -122,10 +101,8 @@ class Problem:
         return with_true_labels(table, self.data.labels[rows], self.data.class_names or [])
 
 
-def chosen_moments(options: Namespace) -> MomentMethod | None:
+def chosen_moments(options: Namespace) -> MomentMethod:
     settings = given(options, SETTINGS)
-    if not options.moments and not settings:
-        return None
     method = moment_method(options.moments or "auto")
     if wrong := [name for name in settings if not hasattr(method, name)]:
         raise UampError(f"`{wrong[0]}=` is for {SETTINGS[wrong[0]]}, and not for {method.name}")

@@ -14,9 +14,9 @@ from uamp.reporting.node_tables import write_node_table
 
 def run(options: Namespace) -> None:
     check_outputs(options, out=[".npz"], table=TABLES, plot=PICTURES)
-    chosen = chosen_moments(options)
+    method = chosen_moments(options)
     problem = Problem.read(options)
-    moments, method = problem.checked_moments(chosen, "method")
+    moments = problem.checked_moments(method, "method")
     model = problem.model
     # One logit speaks for the second class.
     names, classes = (
@@ -25,21 +25,23 @@ def run(options: Namespace) -> None:
     )
     settings = vars(method) | {"name": method.name, "noise": problem.noise_in_words}
     named = {"names": names.astype(str), "classes": classes}
-    save_arrays(options.out, make_record(settings), vars(moments) | named)
+    save_arrays(options.out, make_record(settings), moments.arrays() | named)
 
     std = clipped_root(moments.variance)
     outputs = "outputs" if model.regression else "logits"
     summary.show(
         outputs, f"standard deviations of {np.median(std):.3g} in the median, {std.max():.3g} at most"
     )
-    table, risk = problem.table(moments), std.max(axis=1)
-    if not model.regression:
-        summary.show_risks(table)
-        risk = table["flip_probability"].to_numpy()
-    if "true_label" in table:
-        summary.show_accuracy(table)
-    if options.table:
-        write_node_table(table, options.table)
+    risk = std.max(axis=1)
+    if options.table or not model.regression:
+        table = problem.table(moments, method)
+        if not model.regression:
+            summary.show_risks(table)
+            risk = table["flip_probability"].to_numpy()
+        if "true_label" in table:
+            summary.show_accuracy(table)
+        if options.table:
+            write_node_table(table, options.table)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import logits_figure

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from uamp.graphs.dataset import Dataset
+from uamp.reporting.flips import AT_RISK, CONFIDENCE
 
 SHOWN_ROWS = 5
-AT_RISK = 0.05
 
 
 def show(topic: str, text: str) -> None:
@@ -32,11 +32,15 @@ def show_risks(table: pd.DataFrame) -> None:
     columns = table.columns.intersection(
         ["node", "graph", "label", "radius", "runner_up", "margin", "margin_std"]
     )
-    worst = table.loc[risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability"]]
+    worst = table.loc[
+        risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability", "flip_low", "flip_high"]
+    ]
+    unsure = ((table["flip_low"] <= AT_RISK) & (table["flip_high"] > AT_RISK)).sum()
+    doubt = f" ({unsure:,} too close to it to be sure)" * bool(unsure)
     show(
         "flips",
         f"noise changes the label of {(risk > AT_RISK).sum():,} of {len(table):,} {table.columns[0]}s "
-        f"with an estimated probability above {AT_RISK:g}. The likeliest:\n"
+        f"with a probability above {AT_RISK:g}{doubt}. The likeliest, with {CONFIDENCE:.0%} intervals:\n"
         + worst.to_string(index=False, float_format="{:.3g}".format, max_colwidth=24),
     )
 

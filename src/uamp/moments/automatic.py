@@ -12,24 +12,25 @@ from jaxtyping import Float
 from uamp._kernels.simd import padded
 from uamp._kernels.threads import one_blas_thread
 from uamp._util.checks import check_count
+from uamp._util.gaussian import clipped_root
 from uamp._util.runtime import check_memory, runtime
 from uamp.errors import TooLarge, UampError, notice
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.chunking import field_chunks
 from uamp.models.receptive.field import ReceptiveField, centred
-from uamp.models.receptive.opaque_field import Field, OpaqueField, RandomGraphField
+from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.adaptive.changes import ChangeSampler, Streams, bytes_per_row
 from uamp.moments.adaptive.costs import draw_cost
 from uamp.moments.adaptive.estimate import Estimate
 from uamp.moments.adaptive.linear_part import LinearPart
 from uamp.moments.adaptive.stopping import Stopping
 from uamp.moments.expansions.method import Expansion
-from uamp.moments.result import Accuracy, Moments, joined
+from uamp.moments.result import Accuracy, Moments, joined, rows_of
 from uamp.moments.sampling.running_moments import RunningMoments
 
 PAIR_COST = 2.5  # In plain draws: two passes and the linear one, which share their start.
 USUAL_PAIRS = 0.08  # Pairs around the linear part, as a share of the plain draws for the same error.
-EXACT = Accuracy(std=0.0, mean=0.0)
+RETRY_BELOW = 4_000  # Draws. A node that had so many keeps its result, with its own standard error.
 
 More = Callable[[int], Iterable[Streams]]
 
@@ -39,8 +40,9 @@ class Automatic:
     """The method `auto`. It samples until the standard deviations' estimated error is within `tolerance`.
 
     Where that is cheaper, it computes the covariance of the model's linear part exactly, and samples only
-    the rest, in antithetic pairs. A model without an activation then needs no draws. The result's `method`
-    names the way that it took, and `Moments.accuracy` has the estimated errors.
+    the rest, in antithetic pairs. A model without an activation then needs no draws. Nodes with an output
+    that is still off by 2.5 times the tolerance get more draws. The result's `method` names the way that it
+    took, and `std_error` and `mean_error` have each output's standard errors.
 
     Args:
         tolerance: the error, relative to the standard deviations.
@@ -64,14 +66,38 @@ class Automatic:
             moments = _with_all_pairs(field, stopping, rng)
         else:
             groups = field_chunks(field, bytes_per_row(field), "sampling", runtime().usual_bytes)
-            moments = joined([_cheapest(field.only(group), stopping, rng) for group in groups])
+            moments = joined([_with_retries(field.only(group), stopping, rng) for group in groups])
         assert moments.accuracy
         if stopping.excess(moments.accuracy) > 1:
             notice(
                 f"after {moments.draws:,} draws the standard deviations are still off by about "
                 f"{moments.accuracy.std:.1%}, because rare draws make up much of the variance"
             )
+        return _with_unseen_errors(moments, self.tolerance)
+
+
+def _with_unseen_errors(moments: Moments, tolerance: float) -> Moments:
+    """An output's own draws may all have missed a kink, so none counts as better than the typical one."""
+    if not moments.draws:
         return moments
+    assert moments.accuracy
+    std, shares = clipped_root(moments.variance), np.clip(moments.accuracy, 0.5 / moments.draws, tolerance)
+    floors = zip(("std_error", "mean_error"), shares, strict=True)
+    return replace(moments, **{name: np.maximum(vars(moments)[name], share * std) for name, share in floors})
+
+
+def _with_retries(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
+    """An output with little variance hardly counts in the error of all, so its node is sampled anew."""
+    moments, rows = _cheapest(field, stopping, rng), np.arange(len(field.nodes))
+    latest = moments
+    while latest.draws and latest.draws < min(RETRY_BELOW, stopping.most / 2):
+        if not len(rows := rows[stopping.open_rows(latest)]) or not (part := field.only(rows)).is_noisy:
+            break
+        latest = _cheapest(part, stopping._replace(least=2 * latest.draws), rng)
+        order = np.arange(len(field.nodes))
+        order[rows] = len(order) + np.arange(len(rows))
+        moments = rows_of(joined([moments, latest]), order)
+    return moments
 
 
 def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
@@ -98,9 +124,15 @@ def _linear_part(field: ReceptiveField, sampler: ChangeSampler, *, saved_draws: 
 
 
 def _exact(field: ReceptiveField, sampler: ChangeSampler, part: LinearPart) -> Moments:
-    node_cov = part.node_cov({})
-    return Moments(
-        method="t1", nodes=field.nodes, mean=sampler.noiseless, node_cov=node_cov, accuracy=EXACT, draws=0
+    return _without_error(
+        Moments(method="t1", nodes=field.nodes, mean=sampler.noiseless, node_cov=part.node_cov({}))
+    )
+
+
+def _without_error(moments: Moments) -> Moments:
+    none = np.zeros(moments.mean.shape)
+    return replace(
+        moments, approximation=None, accuracy=Accuracy(0.0, 0.0), mean_error=none, std_error=none, draws=0
     )
 
 
@@ -114,23 +146,30 @@ def _paired(
     slopes = sampler.fitted_slopes(rng)
     estimate = Estimate(sampler.noiseless.shape, part.node_cov(slopes))
     more = partial(sampler.batches, sampler.paired(slopes), rng)
-    accuracy = stopping.refine(estimate, more, stopping.least_pairs(len(field.nodes)))
+    stopping.refine(estimate, more, stopping.least_pairs(len(field.nodes)))
+    return _result("antithetic-cv", field, sampler.noiseless, estimate, 2 * estimate.count)
+
+
+def _result(
+    method: str, field: Field, centre: Float[np.ndarray, "nodes classes"], estimate: Estimate, draws: int
+) -> Moments:
+    accuracy, std_error, mean_error = estimate.errors()
     return Moments(
-        method="antithetic-cv",
+        method=method,
         nodes=field.nodes,
-        mean=sampler.noiseless + estimate.mean,
+        mean=centre + estimate.mean,
         node_cov=estimate.node_cov(),
         accuracy=accuracy,
-        draws=2 * estimate.count,
+        mean_error=mean_error,
+        std_error=std_error,
+        draws=draws,
     )
 
 
 def _with_all_pairs(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
     if _is_linear(field):
         with suppress(TooLarge):
-            return replace(
-                Expansion("t1").moments(field, whole=True), approximation=None, accuracy=EXACT, draws=0
-            )
+            return _without_error(Expansion("t1").moments(field, whole=True))
     check_memory(field.most_rows * bytes_per_row(field), "sampling", "ask for fewer nodes")
     sampler = ChangeSampler.within(stopping.tolerance, field)
     return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=True)
@@ -170,19 +209,16 @@ def _plain(
                 running.add(draws, batch)
             yield [changes]
 
-    # Without any noise, two draws show all there is.
-    still = not (field.noise.cov.any() or field.noise.law or isinstance(field, RandomGraphField))
-    accuracy = stopping.refine(estimate, noted, 2 if still else stopping.least_plain)
+    if field.is_noisy:
+        stopping.refine(estimate, noted, stopping.least_plain)
+        if not estimate.node_cov().any() and estimate.count < stopping.most:  # The noise may act only rarely.
+            stopping.refine(estimate, noted, stopping.most)
+    else:
+        for streams in noted(2):  # They show all there is.
+            estimate.add(streams)
     _, _, cov, error = running.finish() if running else [None] * 4
-    return Moments(
-        method="sampling",
-        nodes=field.nodes,
-        mean=centre + estimate.mean,
-        node_cov=estimate.node_cov(),
-        cov=cov,
-        standard_error=error,
-        accuracy=accuracy,
-        draws=estimate.count,
+    return replace(
+        _result("sampling", field, centre, estimate, estimate.count), cov=cov, standard_error=error
     )
 
 

@@ -23,13 +23,14 @@ from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.models.receptive.subgraphs import Subgraphs
 from uamp.noise.edges import EdgeNoise
+from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise
 from uamp.specification.margins import Margins
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SLOPE_DRAWS = 128
+SLOPE_DRAWS, COVARIANCE_DRAWS = 128, 2048
 
 Specification = Float[np.ndarray, "targets classes"]
 """For each target, the combination of its outputs to explain."""
@@ -128,7 +129,7 @@ def explainable_field(
 
 
 def approximation(field: Field) -> str | None:
-    reasons = [field.noise.law.approximation if field.noise.law else None]
+    reasons = [f"the noise's covariance is estimated from {COVARIANCE_DRAWS:,} draws" * _is_only_drawn(field)]
     if isinstance(field, OpaqueField):
         reasons.append("the model is replaced by its tangent at the mean of the noisy features")
     elif field.form.all_of(Entrywise):
@@ -141,10 +142,33 @@ def variance_parts(field: Field, specification: Specification) -> Iterator[OnRow
     field = centred(field)
     gradients = _opaque_gradients if isinstance(field, OpaqueField) else _mean_gradients
     unweighted = replace(field.noise, weight=None)
-    for rows, gradient in gradients(field, specification):  # type: ignore[arg-type]
-        parts = gradient * unweighted.only(rows).times_cov(gradient[None])[0]
+    found = gradients(field, specification)  # type: ignore[arg-type]
+    for rows, gradient, product in (_drawn_products if _is_only_drawn(field) else _products)(
+        unweighted, found
+    ):
+        parts = gradient * product
         check_no_overflow("the explanation", parts)
         yield field.sources[rows], parts
+
+
+def _is_only_drawn(field: Field) -> bool:
+    return bool(field.noise.law and field.noise.law.approximation)
+
+
+def _products(noise: NoiseField, gradients: Iterator[OnRows]) -> Iterator[tuple[np.ndarray, ...]]:
+    """Each gradient, with its product with the noise's covariance."""
+    return ((rows, each, noise.only(rows).times_cov(each[None])[0]) for rows, each in gradients)
+
+
+def _drawn_products(noise: NoiseField, gradients: Iterator[OnRows]) -> Iterator[tuple[np.ndarray, ...]]:
+    """The variances alone would miss any correlation."""
+    found = [(rows, each, np.zeros(each.shape)) for rows, each in gradients]
+    batch = int(np.clip(chunk_bytes() / (32 * noise.cov.size), 1, 128))
+    for drawn in noise.batches(np.random.default_rng(0), COVARIANCE_DRAWS, batch):
+        for rows, gradient, product in found:
+            own = drawn[rows]
+            product += np.einsum("ibf,if->b", own, gradient) @ own / COVARIANCE_DRAWS
+    return iter(found)
 
 
 def _opaque_gradients(field: OpaqueField, specification: Specification) -> Iterator[OnRows]:

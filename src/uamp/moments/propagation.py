@@ -1,5 +1,6 @@
 """`uamp.propagate`."""
 
+from dataclasses import replace
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -7,10 +8,11 @@ from numpy.typing import ArrayLike
 from uamp._util.checks import check_choice
 from uamp.graphs.graph import Graph
 from uamp.models.model import Model
+from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
 from uamp.moments.automatic import Automatic
 from uamp.moments.expansions.method import UPDATES, Expansion
-from uamp.moments.result import Moments
+from uamp.moments.result import Moments, Origin
 from uamp.moments.sampling.method import Sampling
 from uamp.noise.kinds import Noise
 
@@ -37,7 +39,7 @@ def propagate(
     features: ArrayLike,
     noise: Noise,
     *,
-    method: str | MomentMethod = "ptpe",
+    method: str | MomentMethod = "auto",
     nodes: ArrayLike | None = None,
     covariance: Literal["node", "full"] = "node",
 ) -> Moments:
@@ -54,4 +56,5 @@ def propagate(
     chosen = moment_method(method)
     check_choice(covariance, ("node", "full"), "covariance")
     field = any_field(model, graph, features, noise, nodes)
-    return chosen.moments(field, whole=covariance == "full")
+    moments = chosen.moments(field, whole=covariance == "full")
+    return replace(moments, origin=Origin(Fingerprint.of(model, graph, features, field.nodes), noise, field))

@@ -1,7 +1,7 @@
 """What every moment method returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +19,13 @@ from uamp.io.artifacts import Record, load_arrays, save_arrays
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from uamp.models.receptive.fingerprint import Fingerprint
+    from uamp.models.receptive.opaque_field import Field
+    from uamp.noise.kinds import Noise
+
+HIGHEST_DRAWN_LEVEL = 0.999  # It takes 200,000 draws.
+PER_NODE = ("nodes", "mean", "node_cov", "mean_error", "std_error")
 
 
 class StandardError(NamedTuple):
@@ -38,6 +45,19 @@ class Accuracy(NamedTuple):
 
     std: float
     mean: float
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What moments are about, for checking that and for drawing the outputs again."""
+
+    fingerprint: "Fingerprint"
+    noise: "Noise"
+    field: "Field | None"
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A field cannot be pickled."""
+        return Origin, (self.fingerprint, self.noise, None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -64,10 +84,15 @@ class Moments(Rows):
 
     They are estimates, from its own draws.
     """
+    mean_error: Float[np.ndarray, "nodes classes"] | None = None
+    """Only from `auto`: (nodes, classes), the standard error of each mean."""
+    std_error: Float[np.ndarray, "nodes classes"] | None = None
+    """Only from `auto`: (nodes, classes), the standard error of each standard deviation."""
     draws: int | None = None
-    """Only from `auto`: its number of draws. If it took the nodes in groups, the most for any group."""
+    """Only from `auto`: the most draws that it took for any node. With 0, the result is exact."""
     approximation: str | None = None
     """What an expansion assumed about noise that is not Gaussian."""
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         check_no_overflow(f"the moments by {self.method}", self.mean, self.node_cov)
@@ -77,42 +102,98 @@ class Moments(Rows):
         """(nodes, classes), the diagonals of `node_cov`."""
         return np.diagonal(self.node_cov, axis1=1, axis2=2)
 
+    @property
+    def relative_error(self) -> Float[np.ndarray, " nodes"] | None:
+        """Only from `auto`: each node's largest `std_error`, as a share of that standard deviation."""
+        if self.std_error is None:
+            return None
+        return ratio(self.std_error, np.maximum(clipped_root(self.variance), self.std_error)).max(axis=1)
+
+    @property
+    def is_gaussian(self) -> bool:
+        """The moments are exact, and the outputs known to be Gaussian."""
+        field = self.origin.field if self.origin else None
+        return self.draws == 0 and field is not None and field.noise.law is None
+
     def interval(self, level: float = 0.95) -> tuple[Float[np.ndarray, "nodes classes"], ...]:
-        """The ends of the central interval that holds this share of each output, if it is Gaussian."""
+        """The ends of a central interval that holds at least this share of each output.
+
+        It is exact for a linear model under Gaussian noise. Otherwise its ends are draws of the output,
+        `200 / (1 - level)` of which are made, and it holds with 99% confidence. Above the level 0.999, and
+        for unpickled moments, it is Chebyshev's, which is far wider.
+        """
+        from uamp.moments.sampling.intervals import drawn_interval
+
         if not isinstance(level, Real) or not 0 < level < 1:
             raise UampError(f"level must lie between 0 and 1, not be {level!r}")
-        half_width = special.ndtri((1 + level) / 2) * clipped_root(self.variance)
+        field = self.origin.field if self.origin else None
+        if field and not self.is_gaussian and level <= HIGHEST_DRAWN_LEVEL:
+            return tuple(drawn_interval(field, level))
+        deviations = special.ndtri((1 + level) / 2) if self.is_gaussian else 1 / np.sqrt(1 - level)
+        half_width = deviations * clipped_root(self.variance)
         return self.mean - half_width, self.mean + half_width
 
     def to_frame(self) -> "DataFrame":
-        """A row for each node: `node`, then `mean_k` and `std_k` for each output k."""
+        """A row for each node: `node`, then `mean_k` and `std_k` for each output k.
+
+        From `auto`, their standard errors `mean_error_k` and `std_error_k` follow.
+        """
         parts = {"mean": self.mean, "std": clipped_root(self.variance)}
+        if self.mean_error is not None and self.std_error is not None:
+            parts |= {"mean_error": self.mean_error, "std_error": self.std_error}
         columns = {f"{name}_{k}": column for name, part in parts.items() for k, column in enumerate(part.T)}
         return frame({"node": self.nodes} | columns)
 
+    def error_in_words(self) -> str | None:
+        if self.accuracy is None or (each := self.relative_error) is None:
+            return None
+        if not self.draws:
+            return "exact"
+        return (
+            f"standard deviations off by about {100 * self.accuracy.std:.2g}%, "
+            f"and the least certain one by {100 * each.max():.2g}%"
+        )
+
+    def arrays(self) -> dict[str, Any]:
+        """What a file holds."""
+        return vars(self) | {"origin": None}
+
     def _heading(self) -> str:
-        error = f", standard deviations off by about {self.accuracy.std:.1%}" if self.accuracy else ""
-        return f"Moments of {len(self.nodes):,} nodes by {self.method}{error}"
+        heading = f"Moments of {len(self.nodes):,} nodes by {self.method}"
+        return ", ".join(filter(None, [heading, self.error_in_words()]))
+
+
+def pooled_accuracy(
+    variance: Float[np.ndarray, "nodes classes"], *errors: Float[np.ndarray, "nodes classes"]
+) -> Accuracy:
+    """From the standard errors of the standard deviations and of the means."""
+    squares = np.square(errors).sum(axis=(1, 2))
+    return Accuracy(*np.sqrt(ratio(squares, np.maximum(variance.sum(), squares.max()))).tolist())
+
+
+def rows_of(moments: Moments, rows: Int[np.ndarray, " rows"]) -> Moments:
+    """Some rows of a result of `auto`."""
+    return _with_accuracy(replace(moments, **{name: vars(moments)[name][rows] for name in PER_NODE}))
+
+
+def _with_accuracy(moments: Moments) -> Moments:
+    if moments.std_error is None or moments.mean_error is None:
+        return moments
+    return replace(moments, accuracy=pooled_accuracy(moments.variance, moments.std_error, moments.mean_error))
 
 
 def joined(parts: Sequence[Moments]) -> Moments:
     """Join one method's moments for several groups of nodes, whose sampling errors are independent."""
     if len(parts) == 1:
         return parts[0]
-    rows: dict[str, Any] = {
-        name: np.concatenate([vars(part)[name] for part in parts]) for name in ("nodes", "mean", "node_cov")
-    }
-    if accuracies := [part.accuracy for part in parts if part.accuracy]:
-        weights = np.array([part.variance.clip(min=0).sum() for part in parts])
-        squares = ratio(weights @ np.square(accuracies), weights.sum())
-        rows |= {
-            "accuracy": Accuracy(*np.sqrt(squares).tolist()),
-            "draws": max(part.draws or 0 for part in parts),
-        }
-    method = " and ".join(sorted({part.method for part in parts}))
+    names = [name for name in PER_NODE if vars(parts[0])[name] is not None]
+    rows: dict[str, Any] = {name: np.concatenate([vars(part)[name] for part in parts]) for name in names}
+    if parts[0].draws is not None:
+        rows["draws"] = max(part.draws or 0 for part in parts)
+    method = " and ".join(sorted({name for part in parts for name in part.method.split(" and ")}))
     errors = [part.standard_error for part in parts if part.standard_error]
     if not errors:
-        return Moments(method=method, **rows)
+        return _with_accuracy(Moments(method=method, **rows))
     mean_l2, node_cov_frobenius, _ = np.linalg.norm(errors, axis=0).tolist()
     # By Cauchy-Schwarz, the error between two groups is at most about the geometric mean of their own.
     error = StandardError(mean_l2, node_cov_frobenius, sum(each.cov_frobenius for each in errors))
@@ -120,7 +201,7 @@ def joined(parts: Sequence[Moments]) -> Moments:
 
 
 def save_moments(moments: Moments, path: Path, record: Record) -> None:
-    save_arrays(path, record, vars(moments))
+    save_arrays(path, record, moments.arrays())
 
 
 def load_moments(path: Path) -> Moments:

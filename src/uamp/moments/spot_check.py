@@ -1,9 +1,8 @@
-"""A quick test of approximate moments against sampling, on a few nodes."""
+"""A quick test of an expansion against sampling, on a few nodes. An expansion does not know its error."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 from numpy.typing import ArrayLike
 
 from uamp._util.arithmetic import ratio
@@ -30,12 +29,8 @@ class SpotCheck(NamedTuple):
         return self.error > FAR_OFF
 
 
-def spot_rows(count: int) -> Int[np.ndarray, " rows"]:
-    return np.random.default_rng(0).permutation(count)[:NODES]
-
-
 def spot_check(model: Model, graph: Graph, features: ArrayLike, noise: Noise, moments: Moments) -> SpotCheck:
-    rows = spot_rows(len(moments.nodes))
+    rows = np.random.default_rng(0).permutation(len(moments.nodes))[:NODES]
     sampler = Sampling(draws=DRAWS)
     sampled = propagate(model, graph, features, noise, method=sampler, nodes=moments.nodes[rows])
     std = clipped_root(sampled.variance)

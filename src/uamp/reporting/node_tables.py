@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,20 @@ import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from uamp._util.checks import check_count
+from uamp._util.frames import frame
 from uamp._util.gaussian import clipped_root
 from uamp.certificates.certificate import Certificate
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.artifacts import replacing
-from uamp.models.architectures.binary import TWO_LOGITS
+from uamp.models.architectures.binary import TWO_LOGITS, as_classifier
 from uamp.models.model import Model, ready_model
-from uamp.moments.flip_probability import flip_probability
+from uamp.models.receptive.fingerprint import Fingerprint
+from uamp.models.receptive.opaque_field import any_field
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import Moments
+from uamp.reporting.flips import AT_RISK, counted_flips, gaussian_flips
 from uamp.specification.margins import Margins
 
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet would run as a formula.
@@ -30,31 +35,55 @@ def node_table(
     features: ArrayLike,
     moments: Moments,
     certificate: Certificate | None = None,
+    *,
+    draws: int | None = None,
+    threshold: float = AT_RISK,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """A row for each of the moments' nodes, with its label's lead over the runner-up and its risk.
 
-    `flip_probability` takes the logits for Gaussian, so it is an estimate. A certificate adds its radii.
-    The certificate and the moments must both come from this model, graph and features. A regression model
-    gets a row for each output instead, with its 95% interval.
+    `flip_probability` is counted in draws of the moments' noise, and lies between `flip_low` and `flip_high`
+    with 95% confidence. A certificate adds its radii. Moments or a certificate of another model, graph or
+    features are refused. A regression model gets a row for each output instead, with its 95% interval.
+
+    Args:
+        draws: the most for one node. None is 8,000, or 2,000 for an opaque model and for `EdgeNoise`, and
+            as few as 500 where draws are costly.
+        threshold: a node gets all the draws if fewer cannot tell on which side of this its probability is.
     """
     model = ready_model(model, graph, features)
-    if not isinstance(moments, Moments) or moments.mean.shape[1] != model.num_classes:
+    check_count(1 if draws is None else draws, "draws", minimum=1)
+    check_count(seed, "seed", minimum=0)
+    if not isinstance(threshold, Real) or not 0 < threshold < 1:
+        raise UampError(f"`threshold=` must lie between 0 and 1, not be {threshold!r}")
+    if not isinstance(moments, Moments) or (origin := moments.origin) is None:
         raise UampError("moments must be this model's, from uamp.propagate")
     rows = model.output_rows(graph, moments.nodes)
+    if not Fingerprint.of(model, graph, features, rows).matches(origin.fingerprint):
+        raise UampError("the moments belong to another model, graph or features: run uamp.propagate on these")
     outputs = model(graph, features)[rows]
     names = {"graph" if model.is_pooled(graph) else "node": model.row_names(graph, rows)}
     if model.regression:
         if certificate is not None:
             raise UampError("a regression model has no labels, and so no certificate")
         return _intervals(names, outputs, moments, model.class_names)
+    classifier = as_classifier(model, graph, features)
+    if certificate is not None:
+        _check_certificate(certificate, rows, Fingerprint.of(classifier, graph, features, rows))
+    errors = moments.relative_error
     if model.num_classes == 1:
         outputs, cov = outputs @ TWO_LOGITS, TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
         moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
     margins = Margins(outputs)
     noisy = MarginMoments.of(moments, margins)
+    if moments.is_gaussian and model.num_labels == 2:
+        flips = gaussian_flips(noisy)
+    else:
+        field = any_field(classifier, graph, features, origin.noise, rows)
+        flips = counted_flips(field, margins.label, draws, threshold, seed)
     nearest = np.arange(len(moments.nodes)), margins.values.argmin(axis=1)
     classes = np.array(model.class_names or range(model.num_labels))
-    table = pd.DataFrame(
+    table = frame(
         {
             **names,
             "label": classes[margins.label],
@@ -62,11 +91,15 @@ def node_table(
             "margin": margins.values[nearest],
             "margin_mean": noisy.mean[nearest],
             "margin_std": np.where(noisy.negative_variance, np.nan, np.sqrt(noisy.variance[nearest])),
-            "flip_probability": flip_probability(moments, margins),
+            "flip_probability": flips.probability,
+            "flip_low": flips.low,
+            "flip_high": flips.high,
+            "flip_draws": flips.draws,
             "moments": moments.method,
+            "moments_error": errors,
         }
     )
-    return table if certificate is None else _with_radii(table, moments, certificate, margins)
+    return table if certificate is None else _with_radii(table, certificate, margins)
 
 
 def _intervals(
@@ -83,19 +116,24 @@ def _intervals(
         "std": clipped_root(moments.variance),
         "low": low,
         "high": high,
+        "mean_error": moments.mean_error,
+        "std_error": moments.std_error,
     }
     return pd.DataFrame(
         {key: np.repeat(each, width) for key, each in names.items()}
         | {"output": np.tile(columns or range(width), rows)}
-        | {key: each.ravel() for key, each in numbers.items()}
+        | {key: each.ravel() for key, each in numbers.items() if each is not None}
     ).assign(moments=moments.method)
 
 
-def _with_radii(
-    table: pd.DataFrame, moments: Moments, certificate: Certificate, margins: Margins
-) -> pd.DataFrame:
-    if not isinstance(certificate, Certificate) or not np.array_equal(certificate.nodes, moments.nodes):
+def _check_certificate(certificate: Certificate, rows: np.ndarray, fingerprint: Fingerprint) -> None:
+    if not isinstance(certificate, Certificate) or not np.array_equal(certificate.nodes, rows):
         raise UampError("the certificate and the moments must cover the same nodes, in the same order")
+    if not fingerprint.matches(certificate.fingerprint):
+        raise UampError("the certificate belongs to another model, graph or features: certify these")
+
+
+def _with_radii(table: pd.DataFrame, certificate: Certificate, margins: Margins) -> pd.DataFrame:
     table.insert(2, "radius", radius_for(certificate, margins.label))
     return table.assign(
         method=certificate.method if certificate.proved_by is None else certificate.proved_by,

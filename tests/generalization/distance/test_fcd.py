@@ -176,7 +176,7 @@ def test_theorem_9_an_invertible_model_parts_exactly_the_nodes_that_fcd_parts(ac
     graph = uamp.Graph.from_edges([[0, 1], [1, 0]], 4)
     features, noise = [[1, 2], [0, 1], [-1, -1], [-2, -1]], uamp.IndependentNoise(0.01)
     model = uamp.SGC.from_weights([[2, 1], [0, 1]], hops=2, activation=activation)
-    mean = uamp.propagate(model, graph, features, noise).mean
+    mean = uamp.propagate(model, graph, features, noise, method="ptpe").mean
     assert np.array_equal(cdist(mean, mean) > 1e-9, uamp.fcd(graph, features, noise) > 1e-9) == separates
 
 

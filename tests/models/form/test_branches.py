@@ -46,11 +46,11 @@ def test_the_dense_layout_on_a_device_matches_the_oracle():
 
 def test_a_memory_budget_changes_no_moment():
     case = Branching(2, nodes=400, blocks=2)
-    whole = uamp.propagate(*case.arguments)
+    whole = uamp.propagate(*case.arguments, method="ptpe")
     with uamp.using(memory_gb=0.002):
-        assert_close(uamp.propagate(*case.arguments).node_cov, whole.node_cov, 1e-12)
+        assert_close(uamp.propagate(*case.arguments, method="ptpe").node_cov, whole.node_cov, 1e-12)
         with pytest.raises(ValueError, match="needs about"):
-            uamp.propagate(*case.arguments, covariance="full")
+            uamp.propagate(*case.arguments, covariance="full", method="ptpe")
 
 
 @pytest.mark.parametrize(("seed", "device"), [(0, "cpu"), (1, "cpu"), (2, "cpu"), (3, "jax-cpu")])

@@ -71,9 +71,9 @@ def test_a_hub_in_pieces_passes_through_the_layers_after_its_last_hop(spy):
     head = Layer(np.ones((model.num_classes, 2)), np.zeros(2), activation_of("gelu"), hops=0)
     model, hubs = uamp.GCN((*model.layers, head)), spy(InPieces, "_summed")
     with uamp.using(memory_gb=1e-4):
-        divided = uamp.propagate(model, *rest, nodes=[5, 0, 5])
+        divided = uamp.propagate(model, *rest, nodes=[5, 0, 5], method="ptpe")
     assert hubs
-    assert_close(divided.node_cov, uamp.propagate(model, *rest).node_cov[[5, 0, 5]], 1e-10)
+    assert_close(divided.node_cov, uamp.propagate(model, *rest, method="ptpe").node_cov[[5, 0, 5]], 1e-10)
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -82,7 +82,7 @@ def test_a_deep_models_groups_are_halved_until_they_fit(noise, monkeypatch, spy)
     monkeypatch.setattr(chunked_walk, "pair_bytes", lambda field: 1e-9)
     halvings = spy(ChunkedExpansion, "_halved")
     with uamp.using(memory_gb=2.5e-4 if noise == "coupled" else 8e-5):
-        moments = uamp.propagate(*case.arguments)
+        moments = uamp.propagate(*case.arguments, method="ptpe")
     mean, cov = case.moments("ptpe")
     assert len(halvings) > 2
     assert_close(moments.node_cov, node_blocks(cov, mean.shape[1]))
@@ -122,9 +122,10 @@ def test_radii_in_parts_on_threads_are_those_of_the_whole(noise, monkeypatch, sp
     "work",
     [
         uamp.propagate,
+        lambda *given: uamp.propagate(*given, method="ptpe"),
         uamp.certify,
         lambda *given: uamp.propagate(*given, method="sampling"),
-        lambda *given: uamp.propagate(*given, covariance="full"),
+        lambda *given: uamp.propagate(*given, covariance="full", method="ptpe"),
     ],
 )
 def test_work_that_cannot_fit_is_refused_with_its_estimate(work):
@@ -139,10 +140,10 @@ def test_work_that_cannot_fit_is_refused_with_its_estimate(work):
 def test_a_few_nodes_read_only_their_own_fields():
     graph = uamp.Graph.from_edges([[0, 1], [2, 3]], 4)
     model, features = uamp.GCN.from_weights([(np.eye(1), None)]), np.array([[2.0], [4.0], [np.nan], [0.0]])
-    moments = uamp.propagate(model, graph, features, uamp.IndependentNoise(1), nodes=[1])
+    moments = uamp.propagate(model, graph, features, uamp.IndependentNoise(1), nodes=[1], method="ptpe")
     assert moments.mean.item() == pytest.approx(2 / 2**0.5 + 4 / 2)
     with pytest.raises(ValueError, match=r"entry \[2, 0\] is nan"):
-        uamp.propagate(model, graph, features, uamp.IndependentNoise(1), nodes=[3])
+        uamp.propagate(model, graph, features, uamp.IndependentNoise(1), nodes=[3], method="ptpe")
     with pytest.raises(ValueError, match="read-only"):
         graph.weights[0] = 2
 
@@ -175,9 +176,9 @@ def test_a_hub_is_taken_in_pieces_after_a_first_layer_that_narrows_and_sampled_w
     graph = with_hub(random_case(0, nodes=120)).arguments[1]
     model = uamp.GCN.from_weights([(rng.normal(size=shape), None) for shape in [(20, 12), (12, 2)]])
     arguments = model, graph, rng.normal(size=(120, 20)), uamp.IndependentNoise(0.05)
-    expected = uamp.propagate(*arguments, nodes=[0]).node_cov
+    expected = uamp.propagate(*arguments, nodes=[0], method="ptpe").node_cov
     with uamp.using(memory_gb=3e-3):
-        assert_close(uamp.propagate(*arguments, nodes=[0]).node_cov, expected, 1e-10)
+        assert_close(uamp.propagate(*arguments, nodes=[0], method="ptpe").node_cov, expected, 1e-10)
         assert_close(uamp.propagate(*arguments, nodes=[0], method="sampling-cv").node_cov, expected, 0.1)
     assert hubs
 
@@ -189,5 +190,7 @@ def test_edges_of_weight_zero_change_nothing_without_normalisation():
         for n in (2, 120)
     ]
     model = uamp.GCN(uamp.GCN.from_weights([(np.eye(3), None)] * 3).layers, normalize=False, self_loops=False)
-    plain, padded = (uamp.propagate(model, g, np.ones((150, 3)), uamp.IndependentNoise(1)) for g in graphs)
+    plain, padded = (
+        uamp.propagate(model, g, np.ones((150, 3)), uamp.IndependentNoise(1), method="ptpe") for g in graphs
+    )
     assert_close(padded.node_cov, plain.node_cov, 1e-12)

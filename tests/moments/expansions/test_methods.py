@@ -117,7 +117,7 @@ def test_t1_and_t2_tr_match_the_jacobian_and_hessian_of_jax(activation):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_ptpe_without_noise_is_the_forward_pass(activation):
     case = random_case(4, activation)
-    moments = uamp.propagate(*case.arguments[:3], uamp.IndependentNoise(0))
+    moments = uamp.propagate(*case.arguments[:3], uamp.IndependentNoise(0), method="ptpe")
     assert_close(moments.mean, case.logits(case.features))
     assert not moments.node_cov.any()
 
@@ -127,7 +127,7 @@ def test_ptpe_without_noise_is_the_forward_pass(activation):
 def test_ptpe_is_finite_on_the_kink_at_any_variance(activation, std):
     model = uamp.GCN.from_weights([(np.eye(2), None)] * 3, activation)
     graph = uamp.Graph.from_edges([[0, 1]], 3)
-    moments = uamp.propagate(model, graph, np.zeros((3, 2)), uamp.IndependentNoise(std))
+    moments = uamp.propagate(model, graph, np.zeros((3, 2)), uamp.IndependentNoise(std), method="ptpe")
     assert np.isfinite(moments.mean).all()
     assert np.isfinite(moments.node_cov).all()
 
@@ -156,7 +156,7 @@ def test_a_node_of_degree_zero_outputs_the_bias(layout):
 def test_ptpe_is_close_to_sampling_where_the_papers_fails(activation):
     case = random_case(5, activation)
     logits = case.logits(case.sample_inputs(100_000, seed=0)).reshape(100_000, -1)
-    moments = uamp.propagate(*case.arguments, covariance="full")
+    moments = uamp.propagate(*case.arguments, covariance="full", method="ptpe")
     assert_close(moments.mean.ravel(), logits.mean(axis=0), 0.01)
     assert_close(moments.cov, np.cov(logits.T), 0.1)
 

@@ -53,6 +53,15 @@ def test_a_linear_models_figures_are_their_closed_forms(write):
     assert not found.soup.select("[role=alert]")
 
 
+def test_the_first_sentence_counts_flips_of_the_real_noise(write):
+    """A Gaussian with these moments would flip all 30."""
+    model, chance = uamp.GCN.from_weights([(np.eye(1), [-0.1])]), np.repeat([[0.2], [0.01]], [10, 20], axis=0)
+    found = write(model, uamp.Graph.from_edges([], 30), np.zeros((30, 1)), uamp.FlipNoise(chance))
+    assert "can change 10 of 30 predictions" in found.text("#summary")
+    assert "The flips are counted in 500 to 8,000 draws" in found.text("#assumptions")
+    assert all(node["low"] <= node["risk"] <= node["high"] for node in found.nodes)
+
+
 def test_a_nodes_explanation_and_neighbourhood_are_its_own(write):
     case = random_case(1, convolutions=1, noise="correlated")
     found = write(*case.arguments, nodes=[5, 2, 5], feature_names=list("abcde"[: case.features.shape[1]]))

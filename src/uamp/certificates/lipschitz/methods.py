@@ -28,7 +28,7 @@ class MomentCertificate(ABC):
     name: ClassVar[str]
     guarantee: ClassVar[Guarantee] = "estimate"
     norm: ClassVar[float] = 2
-    moments: str | MomentMethod = "ptpe"
+    moments: str | MomentMethod = "auto"
 
     def __post_init__(self) -> None:
         moment_method(self.moments)
@@ -89,7 +89,7 @@ def failure_probability(
     noise: Noise,
     *,
     perturbation: float = 0.0,
-    moments: str | MomentMethod = "ptpe",
+    moments: str | MomentMethod = "auto",
     nodes: ArrayLike | None = None,
 ) -> Float[np.ndarray, " nodes"]:
     """For each node, a bound on the probability that its label changes, by the paper's Theorem 1.

@@ -16,6 +16,7 @@ from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
+from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
 from uamp.noise.edges import EdgeNoise, is_symmetric
 from uamp.noise.kinds import Noise
@@ -67,6 +68,7 @@ def smooth_bits(
         guarantee="statistical",
         delta=delta,
         nodes=field.nodes,
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=label,
         radius=_largest(probability, lambda r: max(needed(k, r - k) for k in range(r + 1))),
         additions=_largest(probability, lambda r: needed(r, 0)),

@@ -10,6 +10,7 @@ from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
+from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
 from uamp.noise.kinds import IndependentNoise
 
@@ -44,6 +45,7 @@ def smooth(
         guarantee="statistical",
         delta=delta,
         nodes=field.nodes,
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=label,
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
     )

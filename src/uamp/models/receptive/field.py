@@ -53,6 +53,10 @@ class ReceptiveField:
         return max(self.widths) * self.form.breadth
 
     @property
+    def is_noisy(self) -> bool:
+        return bool(self.noise.cov.any() or self.noise.law)
+
+    @property
     def most_rows(self) -> int:
         return max([len(self.inputs), *(operator.shape[0] for operator in self.operators)])
 

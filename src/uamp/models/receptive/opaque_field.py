@@ -38,6 +38,10 @@ class OpaqueField:
     def most_channels(self) -> int:
         return self.inputs.shape[1]
 
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.noise.cov.any() or self.noise.law or isinstance(self, RandomGraphField))
+
     def only(self, targets: Targets) -> Self:
         return replace(self, nodes=self.nodes[targets])
 

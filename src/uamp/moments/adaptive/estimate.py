@@ -14,9 +14,10 @@ from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_no_overflow
 from uamp.moments.adaptive.changes import Streams
 from uamp.moments.adaptive.noise_factors import Changes
-from uamp.moments.result import Accuracy
+from uamp.moments.result import Accuracy, pooled_accuracy
 
 NodeCov = Float[np.ndarray, "nodes classes classes"]
+PerOutput = Float[np.ndarray, "nodes classes"]
 
 
 class Estimate:
@@ -27,6 +28,8 @@ class Estimate:
         self._odd = np.zeros((0 if linear_cov is None else nodes, classes, classes))
         self._sums = np.zeros((nodes, classes, 3))
         """Of e, t t and t e, where `t = e e + o o - z z` is a draw's term in the variance."""
+        self._sizes: list[Float[np.ndarray, " batch"]] = []
+        """Each draw's squared distance from the noiseless outputs."""
 
     def add(self, streams: Streams) -> None:
         # Fourth powers are summed, which would leave the range of float64 long before the variances do.
@@ -34,6 +37,19 @@ class Estimate:
         plus, minus, linear = streams if len(streams) == 3 else streams * 3
         _accumulate(plus, minus, linear, 1 / (self._unit or 1), self._even, self._odd, self._sums)
         self.count += plus.shape[1]
+        if len(streams) == 3:
+            self._sizes.append(np.einsum("ibc,ibc->b", plus, plus).astype(float) / (self._unit or 1) ** 2)
+
+    @property
+    def dimension(self) -> float:
+        """So many independent Gaussians of one size would make the pairs' lengths vary as they do.
+
+        It is small if few nodes carry the variance, and also if many nodes carry the same noise.
+        """
+        if not self._sizes:
+            return np.inf
+        sizes = np.concatenate(self._sizes)
+        return float(ratio(2 * sizes.mean() ** 2, sizes.var(), np.inf))
 
     @property
     def mean(self) -> Float[np.ndarray, "nodes classes"]:
@@ -53,7 +69,8 @@ class Estimate:
         cov += self._odd * (self._unit / count) * self._unit + self._linear_cov
         return _without_negative_variances(cov)
 
-    def accuracy(self) -> Accuracy:
+    def errors(self) -> tuple[Accuracy, PerOutput, PerOutput]:
+        """All outputs' together, and the standard errors of each standard deviation and of each mean."""
         count, unit = self.count, self._unit or 1
         e, tt, te = np.moveaxis(self._sums, 2, 0) / count
         ee, odd, linear = _diagonal(self._even) / count, np.zeros(1), np.zeros(1)
@@ -66,8 +83,8 @@ class Estimate:
         check_no_overflow("the moments by auto", variance, squared_error)
         # The root halves a small relative error. Of a variance near zero, it is the root of the error.
         of_std = ratio(squared_error, 4 * variance + np.sqrt(squared_error))
-        errors = np.array([of_std.sum(), even.sum() / (count - 1)])
-        return Accuracy(*np.sqrt(ratio(errors, np.maximum(variance.sum(), errors.max()))).tolist())
+        errors = np.sqrt(of_std), np.sqrt(even / (count - 1))
+        return pooled_accuracy(variance, *errors), errors[0] * unit, errors[1] * unit
 
 
 def _diagonal(cov: NodeCov) -> Float[np.ndarray, "nodes classes"]:

@@ -54,11 +54,13 @@ class Expansion:
     def moments(self, field: Field, *, whole: bool) -> Moments:
         if isinstance(field, RandomGraphField):
             raise UampError(ONLY_SAMPLED)
-        moments, law = self._expanded(centred(field), whole=whole), field.noise.law
+        if (law := field.noise.law) and law.approximation:
+            raise UampError(f"{self.name} would miss any correlation in {law.name}: use auto or sampling")
+        moments = self._expanded(centred(field), whole=whole)
         if law is None:
             return moments
         shape = f"{self.name} sees only the mean and covariance of {law.name}, as if it were Gaussian"
-        return replace(moments, approximation=law.approximation or shape)
+        return replace(moments, approximation=shape)
 
     def _expanded(self, field: Field, *, whole: bool) -> Moments:
         update = UPDATES[self.name]

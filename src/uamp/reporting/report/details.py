@@ -46,6 +46,8 @@ class Details:
                 "label": short_name(margin["label"]),
                 "truth": short_name(subject.class_names[truth]) if truth >= 0 else None,
                 "runner_up": short_name(margin["runner_up"]),
+                "low": number(margin["flip_low"], ROUND_FLOOR),
+                "high": number(margin["flip_high"], ROUND_CEILING),
                 "margin": number(margin["margin"]),
                 "margin_std": number(margin["margin_std"]),
             }
@@ -63,7 +65,12 @@ class Details:
         mean, std = moments.mean[position], clipped_root(moments.variance[position])
         names = self.subject.class_names[-len(mean) :]  # One logit speaks for the second class.
         shown = np.argsort(-(std if self.found.margins is None else mean), kind="stable")[:MOST_OUTPUTS]
-        return [[short_name(names[k]), number(mean[k], digits=5), number(std[k])] for k in shown]
+        assert moments.std_error is not None
+        error = moments.std_error[position]
+        return [
+            [short_name(names[k]), number(mean[k], digits=5), number(std[k]), number(error[k], digits=2)]
+            for k in shown
+        ]
 
     def _neighbourhood(self, position: int) -> Json:
         """The node, those that give most of its variance, and then its neighbours."""

@@ -74,7 +74,9 @@ class Findings:
         only_runs = isinstance(subject.model, OpaqueModel) or isinstance(subject.noise, EdgeNoise)
         method = Automatic(tolerance=RUNNING_TOLERANCE) if only_runs else Automatic()
         moments = propagate(*subject.inputs, subject.noise, method=method, nodes=subject.rows)
-        margins = None if subject.model.regression else node_table(*subject.inputs, moments)
+        margins = None
+        if not subject.model.regression:
+            margins = node_table(*subject.inputs, moments, threshold=subject.delta)
         count = len(subject.rows)
         orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
         found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
@@ -185,8 +187,8 @@ def _risk(moments: Moments, margins: pd.DataFrame | None) -> PerRow:
 
 
 def _most_fragile_first(moments: Moments, margins: pd.DataFrame | None) -> Positions:
-    """A risk that could not be estimated counts as the highest. Many round to 0, and need more keys."""
-    keys = [np.nan_to_num(-_risk(moments, margins), nan=-np.inf)]
+    """Many nodes never flip in the draws, and need more keys."""
+    keys = [-_risk(moments, margins)]
     if margins is not None:
         mean, std, noiseless = margins[["margin_mean", "margin_std", "margin"]].to_numpy().T
         keys = [noiseless, radius_of(mean, std), *keys]

@@ -46,8 +46,8 @@ def headline(found: Findings) -> Json:
     return {
         "rows": len(risk),
         "at_risk": np.sum(risk > subject.delta),
-        "expected": np.nansum(risk),
-        "unknown": np.isnan(risk).sum(),
+        "expected": risk.sum(),
+        **({} if found.margins is None else _doubts(found.margins, subject.delta)),
         "median_risk": np.median(risk),
         "largest_risk": risk.max(),
         "labelled": labelled.sum(),
@@ -61,6 +61,14 @@ def headline(found: Findings) -> Json:
         "attack_sample": len(attacks),
         "median_attack": _median(attacks, len(risk), "higher"),
         "explained": len(found.explained),
+    }
+
+
+def _doubts(table: pd.DataFrame, delta: float) -> Json:
+    return {
+        "unsure": np.sum((table["flip_low"] <= delta) & (table["flip_high"] > delta)),
+        "least_draws": table["flip_draws"].min(),
+        "most_draws": table["flip_draws"].max(),
     }
 
 

@@ -2,14 +2,16 @@ function say(id, text) {
   if (element(id)) element(id).textContent = text;
 }
 
-const chance = (probability) => probability === null ? "unknown" : probability < 1e-4 ? "below 0.01%" : percent(probability);
+const chance = ({ risk }) => words.drawn && !risk ? "none drawn" : risk < 1e-4 ? "below 0.01%" : percent(risk);
+const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
 
 function showDetail(node) {
   say("detail-title", `${words.pooled ? "Graph" : "Node"} ${node.name}`);
   say("detail-text", words.classifier
     ? `Its label is “${node.label}”, which leads “${node.runner_up}” by ${node.margin}. Under noise that lead has a ` +
-      `standard deviation of ${node.margin_std ?? "unknown size"}, and the probability of a flip is ${chance(node.risk)}.`
-    : `Its least certain output, “${node.outputs[0][0]}”, has a standard deviation of ${node.risk}.`);
+      `standard deviation of ${node.margin_std}, and the probability of a flip is ` +
+      (!words.drawn ? `${chance(node)}.` : node.risk ? `${chance(node)} (${interval(node)}).` : `below ${percent(node.high)}.`)
+    : `Its least certain output, “${node.outputs[0][0]}”, has a standard deviation of ${node.risk} ± ${node.outputs[0][3]}.`);
   showOutputs(node.outputs);
   showRadius(node);
   showExplanation(node);
@@ -23,7 +25,7 @@ function showOutputs(outputs) {
     error_x: { array: outputs.map(([, , std]) => 2 * std), color: BLUE },
     mode: "markers",
     marker: { color: BLUE },
-    hovertext: outputs.map(([name, mean, std]) => `${literal(name)}: mean ${mean}, standard deviation ${std}`),
+    hovertext: outputs.map(([name, mean, std, error]) => `${literal(name)}: mean ${mean}, standard deviation ${std} ± ${error}`),
     hoverinfo: "text",
   }], { xaxis: { title: { text: words.classifier ? "logit" : "output" } }, yaxis: namedRows(outputs.map(([name]) => name)) });
 }

@@ -21,7 +21,8 @@ function matching() {
 }
 
 function cellText(node, key) {
-  if (key === "risk" && words.classifier) return chance(node.risk);
+  if (key === "risk" && words.classifier) return chance(node);
+  if (key === "high") return interval(node);
   if (node[key] === "Infinity" && !isText(key)) return key === "attack" ? "no flip found" : "unlimited";
   return node[key] ?? "–";
 }
