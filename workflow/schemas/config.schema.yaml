@@ -56,6 +56,9 @@ properties:
             label_column: *column
             drop_columns: &columns {type: array, items: *column}
             keep_columns: *columns
+            edge_columns: {<<: *columns, minItems: 2, maxItems: 3}
+            by_position: {type: array, items: {enum: [features, noise]}}
+            sheet: {type: [string, integer, array], items: *column}
             header: &roles {type: array, items: {enum: [edges, features, labels, noise]}}
             no_header: *roles
             first_node: {type: integer, enum: [0, 1]}

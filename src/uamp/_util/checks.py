@@ -15,8 +15,22 @@ from uamp.errors import TooLarge, UampError
 MAX_FILE_BYTES = 2_000_000_000
 
 
+def from_torch_sparse(values: Any) -> Any:
+    """A sparse PyTorch tensor as a SciPy array, which checks its indices. Anything else is left as it is."""
+    if "sparse" not in str(getattr(values, "layout", "")) or not hasattr(values, "detach"):
+        return values
+    from scipy import sparse
+
+    listed = values.detach().cpu().to_sparse_coo()
+    indices, entries = listed._indices().numpy(), as_array(listed._values())
+    # Each entry may be a dense block over the last axes.
+    entry, *within = np.indices(entries.shape).reshape(entries.ndim, -1)
+    return sparse.coo_array((entries.ravel(), (*indices[:, entry], *within)), shape=tuple(listed.shape))
+
+
 def as_array(values: Any) -> np.ndarray:
     """Convert to NumPy, also a sparse matrix or a PyTorch tensor (any device, gradients or not)."""
+    values = from_torch_sparse(values)
     if hasattr(values, "detach") and hasattr(values, "to_dense"):
         tensor = values.detach().cpu().to_dense()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy()

@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any
 
 ACTIVATIONS = "relu, gelu, tanh, sigmoid, leaky_relu, elu, gelu_tanh, silu or softplus"
-MOMENTS = (
-    "auto, ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv "
-    "(default: ptpe for a plain GCN under Gaussian noise, if it fits, and otherwise auto)"
-)
+MOMENTS = "auto, ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv (default: auto)"
 
 
 def add_problem(parser: ArgumentParser, *, required: bool = True) -> None:
@@ -124,11 +121,19 @@ def _layout(parser: ArgumentParser) -> Any:
     several: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
     add("--id-column", metavar="COLUMN", help="the features' column that names the nodes")
     add("--label-column", metavar="COLUMN", help="the classes, in --labels or else in --features")
+    add("--edge-columns", metavar="A,B[,C]", help="the source, the target and any weight", **several)
     add("--drop-columns", metavar="A,B", help="columns that are not features", **several)
     add("--keep-columns", metavar="A,B", help="columns that are features, whatever their names", **several)
     add("--header", metavar="ROLES", help="files whose first row is a header: edges,nodes,...", **several)
     add("--no-header", metavar="ROLES", help="files whose first row is data", **several)
-    add("--first-node", type=int, metavar="N", help="0 (default) or 1: the number of the features' first row")
+    add(
+        "--by-position",
+        metavar="ROLES",
+        help="features,noise: take columns with other names in order",
+        **several,
+    )
+    add("--sheet", metavar="[ROLE:]NAME", help="of a workbook, as in edges:Links,features:Sites", **several)
+    add("--first-node", type=int, metavar="N", help="0 or 1: the number of the features' first row")
     add("--decimal", metavar="MARK", help=". or , where a number such as 1.200 has two readings")
     return add
 

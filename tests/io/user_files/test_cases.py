@@ -27,7 +27,7 @@ BITS = [[1, 1, 1], [0, 1, 1], [0, 1, 1], [1, 1, 1], [0, 0, 0], [1, 1, 0]]
 LABELS = [0, 1, 1, 0, 0, 1]
 TWO_FILES = "--edges edges.csv --features features.csv"
 ONE_TABLE = "--edges edges.csv --features nodes.csv --labels nodes.csv"
-LINQS = "--edges g.cites --features g.content"
+LINQS = "--edges g.cites --features g.content --no-header edges"
 NEO4J = "--edges rels.csv --features nodes.csv --labels nodes.csv"
 
 
@@ -55,7 +55,7 @@ def train(run):
 def propagate(run):
     """With a model of two features."""
     uamp.save_model(uamp.GCN.from_weights([(np.eye(2), None)]), "two.safetensors")
-    given = f"propagate {TWO_FILES} --model two.safetensors --noise-std 0"
+    given = f"propagate {TWO_FILES} --model two.safetensors --noise-std 0 --out moments.npz"
     return lambda folder, flags="": run(folder, f"{given} {flags}")
 
 
@@ -72,7 +72,7 @@ def edges_of(data):
         ("graphml", "--edges graph.graphml --features features.csv --labels labels.csv", FEATURES, "01"),
         (
             "gzipped-csv",
-            "--edges edge.csv.gz --features node-feat.csv.gz --labels node-label.csv.gz",
+            "--edges edge.csv.gz --features node-feat.csv.gz --labels node-label.csv.gz --no-header edges",
             FEATURES,
             "01",
         ),
@@ -121,45 +121,47 @@ def test_tuples_name_a_grids_nodes(train):
 
 
 def test_classes_that_differ_in_case_are_merged_aloud_or_kept_apart(train, caplog):
-    data, _ = train("classes-by-case", f"{TWO_FILES} --labels labels.csv --classes AA,Aa,aa")
+    data, _ = train("classes-by-case", f"{TWO_FILES} --labels labels.csv --classes AA,Aa,aa --first-node 0")
     assert data.labels.tolist() == [0, 1, 2, 1, 0]
     assert "one class" not in caplog.text
-    assert uamp.read_data("edges.csv", "features.csv", "labels.csv").class_names == ["AA"]
+    assert uamp.read_data("edges.csv", "features.csv", "labels.csv", first_node=0).class_names == ["AA"]
     assert "'AA', 'Aa', 'aa' for one class. If not, list all classes in `classes=`" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("flags", "nodes", "notice"),
     [
-        ("list.csv", [0, 3, 4], "took line 1 for data; if it is not, give --header nodes"),
+        ("list.csv", [0, 3, 4], "chose node 0; if that line is a header, give --header nodes"),
         ("list.csv --header nodes", [3, 4], ""),
         ("mask.csv", [4, 2], "column 'test' marks"),
-        ("subset.csv", [0, 1, 2], "--nodes-column names another"),
+        ("subset.csv --nodes-column 1", [0, 1, 2], ""),
         ("subset.csv --nodes-column degree", [1, 2, 3], ""),
     ],
 )
 def test_what_pandas_writes_chooses_its_nodes(propagate, flags, nodes, notice):
-    _, notices = propagate("pandas-nodes", f"--nodes {flags}")
+    _, notices = propagate("pandas-nodes", f"--first-node 0 --nodes {flags}")
     assert np.load("moments.npz")["nodes"].tolist() == nodes
     assert notice in notices
 
 
 @pytest.mark.parametrize(
-    ("folder", "flag", "taken", "other"),
+    ("folder", "flag", "edges"),
     [
-        ("pandas-edges", "--header edges", [(0, 1), (1, 2), (2, 3), (3, 4)], [(1, 2), (2, 3), (3, 4)]),
-        ("one-based", "--first-node 1", [(1, 2), (2, 3), (3, 4)], [(0, 1), (1, 2), (2, 3)]),
+        ("pandas-edges", "--no-header edges", [(0, 1), (1, 2), (2, 3), (3, 4)]),
+        ("pandas-edges", "--header edges --first-node 0", [(1, 2), (2, 3), (3, 4)]),
+        ("one-based", "--first-node 0", [(1, 2), (2, 3), (3, 4)]),
+        ("one-based", "--first-node 1", [(0, 1), (1, 2), (2, 3)]),
     ],
 )
-def test_a_notice_names_the_flag_for_the_other_edges(propagate, folder, flag, taken, other):
-    data, notices = propagate(folder)
-    assert (edges_of(data), flag in notices) == (taken, True)
-    data, notices = propagate(folder, flag)
-    assert (edges_of(data), flag in notices) == (other, False)
+def test_edges_with_two_readings_need_a_flag(propagate, folder, flag, edges):
+    with pytest.raises(SystemExit, match=" ".join(flag.split()[:2])):
+        propagate(folder)
+    assert edges_of(propagate(folder, flag)[0]) == edges
 
 
-def test_a_point_before_three_digits_gets_a_notice_and_a_flag(propagate):
-    assert "column 'income' has '1.200'" in propagate("thousands-point")[1]
+def test_a_point_before_three_digits_needs_a_flag(propagate):
+    with pytest.raises(SystemExit, match=r"column 'income' has '1\.200'.*--decimal"):
+        propagate("thousands-point")
     for mark, incomes in {",": [1200, 34500, 950, 800], ".": [1.2, 34.5, 950, 800]}.items():
         data, notices = propagate("thousands-point", f"--decimal {mark}")
         assert (data.features[:, 0].tolist(), "income" in notices) == (incomes, False)

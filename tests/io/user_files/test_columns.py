@@ -55,22 +55,30 @@ def test_a_model_that_has_room_for_a_mask_gets_it(read):
         ("number", np.arange(1, 31), "id_column"),
         ("fold", BITS, "drop_columns"),
         ("train", BITS.astype(bool), "drop_columns"),
-        ("target", BITS, "drop_columns"),
+        ("target", LABELS, "drop_columns"),
         ("community", 7 - 2 * LABELS, "drop_columns"),
     ],
 )
-def test_a_doubtful_column_is_named_with_its_flag(read, caplog, name, values, flag):
-    assert read({name: values}).feature_names == ["a", "b", name]
-    assert f"`{flag}={name!r}`" in caplog.text
+def test_a_doubtful_column_stops_with_its_flags(read, caplog, name, values, flag):
+    with pytest.raises(ValueError, match=f"`{flag}={name!r}`.*`keep_columns=`"):
+        read({name: values})
     assert read({name: values}, keep_columns=[name]).feature_names == ["a", "b", name]
     assert not caplog.messages
     assert read({name: values}, drop_columns=-1).feature_names == ["a", "b"]
     assert not caplog.messages
 
 
-def test_a_copy_of_the_labels_under_a_labels_name_stops(read):
-    with pytest.raises(ValueError, match="column 'target' holds the labels"):
-        read({"target": LABELS})
+def test_a_labels_heading_is_in_doubt_only_while_the_labels_are_unknown(read):
+    assert read({"target": BITS}).feature_names == ["a", "b", "target"]
+    assert read({"x": IDS % 7, "y": BITS}, labels=None).feature_names == ["a", "b", "x", "y"]
+    with pytest.raises(ValueError, match="`label_column='target'`"):
+        read({"target": BITS}, labels=None)
+
+
+def test_a_model_that_names_its_columns_takes_a_copy_of_the_labels_but_leaves_no_ids_over(read):
+    assert read({"c": LABELS}, model=model_of(3, ["a", "b", "c"])).features[:, 2].tolist() == LABELS.tolist()
+    with pytest.raises(ValueError, match="`id_column='user_id'`"):
+        read({"user_id": np.arange(30)[::-1]}, model=model_of(2, ["a", "b"]))
 
 
 @pytest.mark.parametrize("column", ["kind", "KIND", 3, "3", -1])
@@ -79,14 +87,15 @@ def test_the_label_column_needs_no_labels_file(read, column):
     assert (data.feature_names, data.labels.tolist()) == (["a", "b"], LABELS.tolist())
 
 
-def test_an_arrays_columns_go_by_position(tmp_path, caplog):
+def test_an_arrays_columns_go_by_position(tmp_path):
     np.savez(path := tmp_path / "graph.npz", edges=IDS[[[0, 1], [1, 0]]], x=np.c_[IDS, MEASURED, LABELS])
     data = uamp.read_data(path, path, id_column=1, label_column=-1)
     assert (data.graph.names.tolist(), data.labels.tolist()) == (IDS.astype(str).tolist(), LABELS.tolist())
     assert np.array_equal(data.features, MEASURED)
     np.savez(path, edge_index=[[0], [0]], x=np.c_[MEASURED, LABELS], y=LABELS)
-    uamp.read_data(path, path, path)
-    assert "column 3 holds the labels" in caplog.text
+    with pytest.raises(ValueError, match="column 3 equals the labels"):
+        uamp.read_data(path, path, path)
+    assert np.array_equal(uamp.read_data(path, path, path, drop_columns=3).features, MEASURED)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import lzma
 import sys
+import tracemalloc
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -14,6 +16,7 @@ import scipy.io
 from scipy import sparse
 
 import uamp
+from uamp.errors import TooLarge
 from uamp.io.user_files import files
 
 NODES = pd.DataFrame({"node": list("pqrs"), "a": [0.5, 1, 2, 3], "b": [4, 5, 6, 0.25], "label": list("mnnm")})
@@ -28,11 +31,12 @@ def among_plain_files(tmp_path, monkeypatch):
     np.save("edges.npy", ADJACENCY)
 
 
-def assert_read(edges, features, labels, adjacency=ADJACENCY):
-    data = uamp.read_data(edges, features, labels)
+def assert_read(edges, features, labels, adjacency=ADJACENCY, **layout):
+    data = uamp.read_data(edges, features, labels, **layout)
     assert np.array_equal(data.graph.listed_adjacency().toarray().T, adjacency)
     assert np.array_equal(data.features, FEATURES)
     assert np.array_equal(data.labels, LABELS)
+    return data
 
 
 def network(kind):
@@ -103,12 +107,170 @@ def test_a_missing_reader_is_named(monkeypatch, tmp_path):
         uamp.read_data("edges.npy", "n.parquet")
 
 
-def test_a_workbook_with_two_tables_is_refused():
+def test_a_workbooks_sheet_is_named_for_all_inputs_or_for_each():
+    source, target = ADJACENCY.nonzero()
+    ends = NODES["node"].to_numpy()
     with pd.ExcelWriter("n.xlsx") as workbook:
-        for sheet in ("2019", "2020"):
-            NODES.to_excel(workbook, sheet_name=sheet)
-    with pytest.raises(ValueError, match="has the sheets 2019, 2020"):
-        uamp.read_data("edges.npy", "n.xlsx")
+        pd.DataFrame(["About these tables"]).to_excel(workbook, sheet_name="Read me")
+        NODES.to_excel(workbook, sheet_name="Sites", index=False)
+        links = pd.DataFrame({"from": ends[source], "to": ends[target], "weight": ADJACENCY[source, target]})
+        links.to_excel(workbook, sheet_name="Links", index=False, startrow=2, startcol=1)
+    for unsettled in ({}, {"sheet": "Towns"}):
+        with pytest.raises(ValueError, match=r"has the sheets 'Read me', 'Sites', 'Links'.*`sheet=`"):
+            uamp.read_data("edges.npy", "n.xlsx", **unsettled)
+    for sheet in ("sites", 2):
+        assert_read("edges.npy", "n.xlsx", "n.xlsx", sheet=sheet)
+    assert_read("n.xlsx", "n.xlsx", "n.xlsx", sheet="Sites,edges:Links")
+
+
+@pytest.mark.parametrize("name", ["n.xlsx", "n.parquet", "n.graphml"])
+def test_typed_numbers_keep_their_values_whatever_the_decimal_mark(name):
+    table = pd.DataFrame({"f": [1.234, 12.345, 2, 3], "g": ["0,5", "1.200", "7", "8"]}, list("pqrs"))
+    if name == "n.graphml":
+        graph = nx.Graph()
+        graph.add_nodes_from(table.to_dict("index").items())
+        nx.write_graphml(graph, name)
+    elif name == "n.xlsx":
+        table.to_excel(name)
+    else:
+        pytest.importorskip("pyarrow")
+        table.to_parquet(name)
+    found = uamp.read_data("edges.npy", name, decimal=",").features
+    assert found.tolist() == [[1.234, 0.5], [12.345, 1200], [2, 7], [3, 8]]
+
+
+def test_a_workbooks_title_and_comments_are_skipped():
+    rows = [["Export of March"], [], ["site", "a", "b", "label"], *NODES.to_numpy().tolist(), ["# end"]]
+    pd.DataFrame(rows).to_excel("n.xlsx", header=False, index=False)
+    assert_read("edges.npy", "n.xlsx", "n.xlsx")
+
+
+def test_parquets_column_names_are_never_a_row():
+    pytest.importorskip("pyarrow")
+    pd.DataFrame(FEATURES, columns=["0.5", "1"]).to_parquet("x.parquet")
+    pd.DataFrame(np.c_[np.argwhere(ADJACENCY), ADJACENCY[ADJACENCY > 0]]).to_parquet("e.parquet")
+    pd.DataFrame(LABELS).to_parquet("y.parquet")
+    assert_read("e.parquet", "x.parquet", "y.parquet")
+
+
+VERTICES = '% Towns\n*Network towns\n*Vertices 4\n1 "p"\n2 "q"\n3 "r"\n4 "s"\n'
+GRAPHML = (
+    '<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><key id="k" {} attr.type="double">{}</key>'
+    '<graph edgedefault="directed"><edge source="p" target="q"><data key="k">2</data></edge>'
+    '<edge source="q" target="s"/></graph></graphml>'
+)
+GEXF = (
+    '<gexf xmlns="http://gexf.net/1.3" version="1.3"><graph defaultedgetype="directed"><nodes><node id="p"/>'
+    '<node id="q"/></nodes><edges><edge id="0" source="p" target="q" weight="2"/></edges></graph></gexf>'
+)
+GML = 'graph [ directed 1 node [ id 7 label "p" ] node [ id 8 label "q" ] edge [ source 7 target 8 {} 2 ] ]'
+
+
+def weights_in(name, text, **layout):
+    Path(name).write_text(text)
+    graph = uamp.read_data(name, "nodes.csv", **layout).graph
+    return dict(zip(map("".join, graph.names_of(graph.edges)), graph.weights, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "weights"),
+    [
+        ("g.net", VERTICES + "*Edgeslist\n1 2 4\n", {"pq": 1, "qp": 1, "ps": 1, "sp": 1}),
+        (
+            "g.net",
+            VERTICES + "*Arcs\n3 1 0.5\n*Edges\n2 4\n*Arcslist\n1 2",
+            {"rp": 0.5, "qs": 1, "sq": 1, "pq": 1},
+        ),
+        ("g.net", VERTICES + "*Matrix\n0 0.5 0 0\n" + "0 0 0 0\n" * 3, {"pq": 0.5}),
+        ("g.graphml", GRAPHML.format('for="edge" attr.name="Weight"', ""), {"pq": 2, "qs": 1}),
+        (
+            "g.graphml",
+            GRAPHML.format('for="edge" attr.name="weight"', "<default>5</default>"),
+            {"pq": 2, "qs": 5},
+        ),
+        (
+            "g.graphml",
+            GRAPHML.format('for="all" attr.name="weight"', "<default>5</default>"),
+            {"pq": 2, "qs": 5},
+        ),
+        ("g.gexf", GEXF, {"pq": 2}),
+        ("g.gml", GML.format("value"), {"pq": 2}),
+    ],
+)
+def test_a_graph_file_gives_the_edges_that_its_format_defines(name, text, weights):
+    assert weights_in(name, text) == weights
+
+
+def test_another_number_on_a_graph_files_edges_needs_a_flag():
+    with pytest.raises(ValueError, match="`edge_columns='source','target','length'`"):
+        weights_in("g.gml", GML.format("length"))
+    assert weights_in("g.gml", GML.format("length"), edge_columns="source,target,length") == {"pq": 2}
+
+
+def test_nodes_without_labels_go_by_their_numbers():
+    NODES.assign(node=[1, 2, 3, 4]).to_csv("nodes.csv", index=False)
+    assert weights_in("g.net", "*Vertices 4\n*Arcs\n4 2\n") == {"42": 1}
+    assert weights_in("g.gml", "graph [ node [ id 4 ] node [ id 2 ] edge [ source 4 target 2 ] ]") == {
+        "42": 1,
+        "24": 1,
+    }
+
+
+@pytest.mark.parametrize("names", [["p", "q", "rr", "sss"], np.array(["p", "q", "rr", "sss"], object)])
+def test_matlabs_vectors_and_names_are_lists(names):
+    arrays = {
+        "x": FEATURES,
+        "y": LABELS,
+        "edges": np.argwhere(ADJACENCY),
+        "weights": ADJACENCY[ADJACENCY > 0],
+    }
+    scipy.io.savemat("g.mat", arrays | {"names": names})
+    assert assert_read("g.mat", "g.mat", "g.mat").graph.names.tolist() == list(names)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_sparse_tensor_is_checked_and_stays_sparse():
+    torch = pytest.importorskip("torch")
+    for layout in (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc):
+        arrays = {"adj": ADJACENCY, "x": FEATURES, "y": LABELS}
+        torch.save(
+            {key: torch.tensor(x).reshape(4, -1).to_sparse(layout=layout) for key, x in arrays.items()},
+            "g.pt",
+        )
+        assert_read("g.pt", "g.pt", "g.pt")
+    outside = torch.sparse_coo_tensor([[0], [4]], [1.0], (4, 4), check_invariants=False)
+    rows = torch.sparse_csr_tensor([0, 9, 1, 1, 1], [1], [1.0], (4, 4), check_invariants=False)
+    for wrong in (outside, rows):
+        torch.save(wrong, "a.pt")
+        with pytest.raises(ValueError, match="a sparse tensor with wrong indices"):
+            uamp.read_data("a.pt", "nodes.csv")
+    with pytest.raises(ValueError, match="must be a rectangular array"):
+        uamp.IndependentNoise(outside)
+    huge = torch.sparse_coo_tensor([[0], [999_999]], [1.0], (10**6, 10**6), check_invariants=True)
+    torch.save({"adj": huge, "x": torch.ones(10**6, 1)}, "g.pt")
+    assert uamp.read_data("g.pt", "g.pt").graph.edges.tolist() == [[0, 999_999]]
+    torch.save(huge, "x.pt")
+    with pytest.raises(ValueError, match="the limit is 200,000,000"):
+        uamp.read_data("g.pt", "x.pt")
+    with pytest.raises(TooLarge):
+        uamp.IndependentNoise(huge)
+
+
+def test_a_pytorch_that_unpickles_unsafely_is_refused(monkeypatch):
+    torch = pytest.importorskip("torch")
+    torch.save(torch.tensor(FEATURES), "x.pt")
+    monkeypatch.setattr(torch, "__version__", "2.9.1+cpu")
+    with pytest.raises(ValueError, match=r"PyTorch 2\.9\.1.* upgrade it to 2\.10"):
+        uamp.read_data("edges.npy", "x.pt")
+
+
+def test_reading_takes_memory_for_the_file_and_not_for_the_limit():
+    tracemalloc.start()
+    try:
+        files.read_bytes(Path("nodes.csv"))
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "mtx", "mat", "graphml", "gml", "xlsx", "npz"])

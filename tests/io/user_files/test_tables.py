@@ -118,7 +118,7 @@ def test_other_layouts_give_the_clean_result(write, changed):
 
 @pytest.mark.parametrize("index", [True, False])
 def test_what_pandas_writes_by_default_is_read_back(write, index):
-    features, edges = np.random.default_rng(0).normal(size=(4, 2)), [[3, 1], [1, 3]]
+    features, edges = np.random.default_rng(0).normal(size=(4, 2)), [[3, 0], [0, 3]]
     tables = {
         "features": pd.DataFrame(features),
         "edges": pd.DataFrame(edges, columns=None if index else ["u", "v"]),
@@ -146,7 +146,7 @@ def test_what_numpy_writes_by_default_is_read_back(tmp_path, edges):
 @pytest.mark.parametrize(
     "names",
     [
-        ["source", "target", "sink"],
+        ["source", "sink", "target"],
         ["#a", "#b", "%c"],
         ["#", "%", "x"],
         ["NA", "null", "nan"],
@@ -236,7 +236,7 @@ def test_a_column_of_noise_is_refused_where_it_could_be_the_nodes_or_the_feature
 def test_one_way_edges_get_a_notice_and_undirected_takes_each_pair_once(write, caplog):
     read(write(NUMBERED))
     assert not caplog.messages
-    paths = write(NUMBERED | {"edges": "0,1\n1,2\n2,1\n0,1\n2,2\n"})
+    paths = write(NUMBERED | {"edges": "1,2\n0,1\n2,1\n0,1\n2,2\n"})
     read(paths)
     assert "2 of its 5 edges in one direction only" in caplog.text
     graph = read(paths, undirected=True)[0].graph
@@ -248,7 +248,7 @@ def test_one_way_edges_get_a_notice_and_undirected_takes_each_pair_once(write, c
 def test_a_models_width_and_names_settle_the_columns(write, caplog):
     model = uamp.GCN.from_weights([(np.eye(2), None)])
     with_ids = {"features": "30,0.5,-1.25\n10,1.5,2\n20,2.25,0\n", "edges": "10,30\n30,10\n"}
-    data, _, _ = read(write(with_ids), model=model)
+    data, _, _ = read(write(with_ids), model=model, id_column=1)
     assert (data.features.tolist(), data.graph.edges.tolist()) == (FEATURES, [[1, 0], [0, 1]])
     named = uamp.GCN(model.layers, feature_names=["score", "Age"], class_names=["dog", "cat"])
     data, _, _ = read(write(CLEAN), model=named)

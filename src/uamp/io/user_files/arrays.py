@@ -13,12 +13,14 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from uamp._util.checks import as_array
+from uamp._util.checks import as_array, from_torch_sparse
 from uamp.errors import UampError
 from uamp.io.tensor_files import read_tensors
 from uamp.io.user_files.files import check_entries, check_unpacked, format_of, parsing, read_bytes
 
 NAME_KEYS = ("names", "node_names")
+WEIGHT_KEYS = ("edge_weight", "edge_weights", "weights", "weight")
+LABEL_KEYS = ("labels", "y", "label", "node_label")
 
 Loaders = dict[str, Callable[[], Any]]
 
@@ -41,7 +43,7 @@ class Arrays:
 
     def load(self, key: str) -> np.ndarray | sparse.coo_array:
         with parsing(self.path):
-            array = self.loaders[key]()
+            array = from_torch_sparse(self.loaders[key]())
             if hasattr(array, "check_format"):
                 array.check_format(full_check=True)
             return sparse.coo_array(array) if sparse.issparse(array) else as_array(array)
@@ -106,13 +108,19 @@ def _matrix_market(path: Path) -> Loaders:
 def _matlab(path: Path) -> Loaders:
     def load(name: str, shape: Sequence[int], kind: str) -> Any:
         check_entries(path, math.prod(shape) * (kind not in ("sparse", "logical")))
-        return scipy.io.loadmat(path, variable_names=[name])[name]
+        array = scipy.io.loadmat(path, variable_names=[name], spmatrix=False)[name]
+        if kind == "cell":  # Each cell is an array of its own.
+            array = np.array([cell.item() if cell.size else "" for cell in array.flat]).reshape(array.shape)
+        # MATLAB pads the rows of a matrix of characters, and has no arrays with one axis.
+        array = np.strings.rstrip(array) if array.dtype.kind == "U" else array
+        listing = name.lower() in (*NAME_KEYS, *WEIGHT_KEYS, *LABEL_KEYS) and 1 in array.shape
+        return as_array(array).ravel() if listing else array
 
     return {variable[0]: partial(load, *variable) for variable in scipy.io.whosmat(path)}
 
 
 def _tensors(path: Path) -> Loaders:
-    saved, _ = read_tensors(path)
+    saved = read_tensors(path)
     named = saved if isinstance(saved, dict) else {"": saved}
     return {str(key): partial(named.get, key) for key in named}
 

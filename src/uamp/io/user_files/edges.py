@@ -7,22 +7,27 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import finite_array, listed_names
 from uamp.errors import UampError, notice
 from uamp.graphs.graph import Graph
-from uamp.io.user_files.arrays import Arrays, holds_arrays
-from uamp.io.user_files.files import format_of
+from uamp.io.user_files.arrays import WEIGHT_KEYS, Arrays, holds_arrays
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.node_references import NodeReferences, first_number
-from uamp.io.user_files.other_formats import ADJACENCY_LIST, NETWORKS, read_network
 from uamp.io.user_files.tables.header import headed
-from uamp.io.user_files.tables.table import Table, quoted, word
-from uamp.io.user_files.tables.text import read_table
+from uamp.io.user_files.tables.numbers import is_number, is_text
+from uamp.io.user_files.tables.table import (
+    NODE_WORDS,
+    TOP_ROWS,
+    WEIGHT_WORDS,
+    Table,
+    is_numbering,
+    quoted,
+    word,
+)
+from uamp.io.user_files.tables.text import ADJACENCY_LIST, read_table
 
 SOURCE_WORDS = "source src from sourceid sourcenode fromnodeid fromnode node1 u startid".split()  # noqa: SIM905
 TARGET_WORDS = "target dst to targetid targetnode tonodeid tonode node2 v endid dest destination".split()  # noqa: SIM905
-WEIGHT_WORDS = ("weight", "weights", "edgeweight", "w")
-WEIGHT_KEYS = ("edge_weight", "edge_weights", "weights", "weight")
 ADJACENCY_KEYS = ("adjacency", "adj", "adj_matrix", "network")
 
 Edges = Int[np.ndarray, "edges 2"]
@@ -31,14 +36,10 @@ Weights = Float[np.ndarray, " edges"] | None
 
 def read_edges(path: Path, nodes: Graph, layout: Layout, *, undirected: bool) -> Graph:
     """The graph `nodes`, with the edges from the file."""
-    if format_of(path) in NETWORKS:
-        listed = Graph.from_networkx(read_network(path))
-        weights: Weights = listed.weights
-        edges = _listed(NodeReferences(path, listed.names_of(listed.edges)), nodes, layout)
-    elif holds_arrays(path):
+    if holds_arrays(path):
         edges, weights = _from_arrays(Arrays(path), nodes, layout)
     else:
-        edges, weights = _from_table(read_table(path, layout), nodes)
+        edges, weights = _from_table(read_table(path, "edges", layout), nodes)
     graph = replace(nodes, edges=edges, weights=np.ones(len(edges)) if weights is None else weights)
     if undirected:
         return _both_ways(graph, path)
@@ -70,18 +71,28 @@ def _both_ways(graph: Graph, path: Path) -> Graph:
 
 def _listed(ends: NodeReferences, nodes: Graph, layout: Layout) -> Edges:
     edges = ends.nodes(nodes)
-    from_0 = nodes.names is None or first_number(nodes.names) == 0
-    if layout.first_node is None and from_0 and edges.size and edges.min() > 0:
-        notice(
-            f"{ends.path}: no edge names node 0; took the nodes to count from 0. If not, give `first_node=1`"
+    if layout.first_node is None and nodes.names is None and edges.size and edges.min() > 0:
+        raise UampError(
+            f"{ends.path} names neither node 0 nor node {nodes.num_nodes}, so its nodes could count from "
+            "either 0 or 1: give `first_node=0` or `first_node=1`"
         )
     return edges
 
 
 def _from_table(table: Table, nodes: Graph) -> tuple[Edges, Weights]:
     table = headed(table, "edges", [*SOURCE_WORDS, *TARGET_WORDS, *WEIGHT_WORDS], nodes)
-    if not table.header and len(table.cells) == 2 and table.width > 3:
+    columns = table.stated("edge_columns")
+    if not (columns or table.header) and len(table.cells) == 2 and table.width > 3:
         return _listed(NodeReferences(table.path, table.cells.T), nodes, table.layout), None  # An edge_index.
+    columns = columns or _columns(table)
+    if not len(table.cells):
+        notice(f"{table.path} has no edges")
+    weights = table.numbers(columns[2:])[:, 0] if columns[2:] else None
+    return _listed(NodeReferences.of(table, columns[:2]), nodes, table.layout), weights
+
+
+def _columns(table: Table) -> list[int]:
+    """The source, the target and perhaps the weight."""
     weight = table.column(WEIGHT_WORDS)
     pandas_index = table.width > 2 and table.header and word(table.header[0]) in ("", "unnamed0")
     others = [column for column in range(bool(pandas_index), table.width) if column != weight]
@@ -92,20 +103,26 @@ def _from_table(table: Table, nodes: Graph) -> tuple[Edges, Weights]:
     if len(others) < named.count(None) or (named == [None, None] and len(others) > 3) or ragged:
         raise UampError(
             f"{table.path} needs two columns, source and target, and perhaps weight, in every row; name them "
-            "in a header if there are more. Save an adjacency matrix or an edge_index as .npy. "
+            "with `edge_columns=` if there are more. Save an adjacency matrix or an edge_index as .npy. "
             + ADJACENCY_LIST
         )
     ends = [others.pop(0) if column is None else column for column in named]
-    if table.header and None in named:
-        notice(f"{table.path}: took the edges from column {' to '.join(map(table.name, ends))}")
-    if not table.header and others:
+    if others and weight is None and is_numbering(table.header[bool(pandas_index) :]):
         weight = others.pop()
         notice(f"{table.path}: took the third column for the edges' weights")
-    if not len(table.cells):
-        notice(f"{table.path} has a header, but no edges")
+    if table.header and None in named:
+        notice(f"{table.path}: took the edges from column {' to '.join(map(table.name, ends))}")
+    for column in others:
+        cells, is_id = table.cells[:, column], word(table.heading(column)) in (*NODE_WORDS, "edgeid", "key")
+        numeric = not is_id and not any(map(is_text, cells[:TOP_ROWS])) and any(map(is_number, cells))
+        if numeric and (weight is None or None in named):
+            flag, name = f"edge_columns={','.join(map(table.name, ends))}", table.name(column)
+            raise UampError(
+                f"{table.path}: column {name} could hold weights. "
+                f"If it does, give `{flag},{name}`, and otherwise `{flag}`"
+            )
     table.ignore(others, "not named source, target or weight")
-    weights = None if weight is None else table.numbers([weight])[:, 0]
-    return _listed(NodeReferences.of(table, ends), nodes, table.layout), weights
+    return ends if weight is None else [*ends, weight]
 
 
 def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, Weights]:
@@ -113,6 +130,8 @@ def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, W
     array, count = arrays.load(key), nodes.num_nodes
     form = "an adjacency matrix" if sparse.issparse(array) else _form(path, key, array, count)
     if form == "an adjacency matrix":
+        if layout.edge_columns:
+            raise UampError(f"{path} holds an adjacency matrix, so leave out `edge_columns=`")
         if array.shape != (count, count):
             raise UampError(f"{path} holds a matrix of shape {array.shape}, but there are {count:,} nodes")
         if nodes.names is not None and _are_shuffled_numbers(nodes.names):
@@ -123,17 +142,30 @@ def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, W
         )
         return graph.edges, graph.weights
     rows = array.T if form == "an edge_index" else array.reshape(-1, max(array.shape[-1], 2))
-    weights = rows[:, 2] if rows.shape[1] == 3 else arrays.optional(WEIGHT_KEYS)
-    if weights is not None and weights.shape[1:] == (1,):
-        weights = weights[:, 0]
-    if weights is None and arrays.optional(["edge_attr"]) is not None:
-        notice(f"{path}: ignored edge_attr; if the model takes it as weights, save it as edge_weight")
+    weights = _stored_weights(arrays, rows, listed_names(layout.edge_columns))
     if weights is not None and weights.shape != (len(rows),):
         raise UampError(f"{path} has {len(rows):,} edges, but weights of the shape {weights.shape}")
     checked = None if weights is None else finite_array(weights, f"the edge weights in {path}")
     if form == "an edge_index" and rows.dtype.kind in "iuf" and not layout.first_node:
         return NodeReferences(path, rows).nodes(replace(nodes, names=None)), checked
     return _listed(NodeReferences(path, rows[:, :2]), nodes, layout), checked
+
+
+def _stored_weights(arrays: Arrays, rows: np.ndarray, stated: list[str]) -> np.ndarray | None:
+    if stated[:2] not in ([], ["source", "target"]) or not {*stated[2:]} <= arrays.loaders.keys():
+        raise UampError(
+            f"for {arrays.path}, `edge_columns=` must be source,target and perhaps an array's key"
+        )
+    if rows.shape[1] == 3 and not stated:
+        return rows[:, 2]
+    weights = arrays.optional(stated[2:] if stated else WEIGHT_KEYS)
+    attributes = arrays.optional(["edge_attr"]) if weights is None and not stated else None
+    if attributes is not None and attributes.size == len(rows) > 0:
+        raise UampError(
+            f"{arrays.path}: edge_attr could hold weights. If it does, give "
+            "`edge_columns=source,target,edge_attr`, and otherwise `edge_columns=source,target`"
+        )
+    return weights[:, 0] if weights is not None and weights.shape[1:] == (1,) else weights
 
 
 def _are_shuffled_numbers(names: np.ndarray) -> bool:

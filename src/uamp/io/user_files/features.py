@@ -1,4 +1,4 @@
-"""Read the node features, and warn about columns that may be ids, labels or a split instead."""
+"""Read the node features, and stop at columns that may be ids, labels or a split instead."""
 
 import re
 from collections.abc import Sequence
@@ -6,15 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
+from uamp._util.lookup import Lookup
 from uamp.errors import UampError, notice
 from uamp.io.user_files.arrays import holds_arrays
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import Matrix, numeric_table, stored_matrix
 from uamp.io.user_files.node_references import NodeReferences
 from uamp.io.user_files.tables.columns import doubts, label_column, split_columns
-from uamp.io.user_files.tables.table import Table, quoted, shown, word
+from uamp.io.user_files.tables.table import Table, shown
+from uamp.io.user_files.tables.typed import typed_table
+from uamp.models.architectures.bound import GraphModel
 from uamp.models.model import Model
 
 _FLAGS = {"ids": "id_column", "labels": "label_column", "a split": "drop_columns"}
@@ -26,42 +30,36 @@ class Features:
     labels: NodeReferences | None = None
     """The labels, if the features table holds them too."""
     names: Sequence[str] = ()
-    """Each column's name as a flag takes it, or "" for a column in `keep_columns`."""
-    doubts: dict[int, str] = field(default_factory=dict)
+    """Each column's name as a flag takes it, or "" if the user or the model asks for it by name."""
+    doubts: dict[str, str] = field(default_factory=dict)
     """What each doubtful column may hold instead of a feature: ids, labels or a split."""
 
-    def check_for_labels(self, labels: Int[np.ndarray, " nodes"]) -> None:
-        """Warn about doubtful columns. Refuse a copy of the labels if there is further cause for doubt."""
+    def check_columns(self, labels: Int[np.ndarray, " nodes"]) -> None:
+        """Stop at a copy of the labels, and at the doubtful columns."""
         names = self.names or [str(column + 1) for column in range(self.matrix.values.shape[1])]
-        copies = [column for column in _copies_of(labels, self.matrix.values) if names[column]]
-        ids = [column for column, kind in self.doubts.items() if kind == "ids"]
-        for column in copies[:1]:
-            copy = f"{self.matrix.path}: column {names[column]} holds the labels"
-            advice = f"leave it out with `drop_columns={names[column]}`, or keep it with `keep_columns=`"
-            if ids:
-                advice += f". Column {names[ids[0]]} may hold ids: give `id_column={names[ids[0]]}`"
-            if ids or self.doubts.get(column) == "labels":
-                raise UampError(f"{copy}: {advice}")
-            notice(f"{copy}, and was taken for a feature: {advice}")
-        for column, kind in list(self.doubts.items())[:5]:
-            flag = "drop_columns" if kind == "labels" and labels.max() >= 0 else _FLAGS[kind]
-            notice(
-                f"{self.matrix.path}: took column {names[column]} for a feature. If it holds {kind}, give "
-                f"`{flag}={names[column]}`; `keep_columns=` silences this"
-            )
+        copies = [names[column] for column in _copies_of(labels, self.matrix.values) if names[column]]
+        problems = [
+            f"column {name} equals the labels: leave it out with `drop_columns={name}`" for name in copies
+        ]
+        problems += [
+            f"column {name} may hold {kind}: if so, give `{_FLAGS[kind]}={name}`"
+            for name, kind in self.doubts.items()
+            if kind != "labels" or labels.max() < 0
+        ]
+        if problems:
+            raise UampError(f"{self.matrix.path}: {'; '.join(problems[:5])}. `keep_columns=` keeps a feature")
 
 
 def read_features(path: Path, layout: Layout, model: Model | None, *, with_labels: bool) -> Features:
     """`with_labels` says that this file holds the labels too, in a column or as a separate array."""
     if not holds_arrays(path):
-        return _from_table(numeric_table(path, "features", layout), model, with_labels)
+        counts = [model.graph.num_nodes] if isinstance(model, GraphModel) else []
+        return _from_table(numeric_table(path, "features", layout, counts), model, with_labels)
     matrix = stored_matrix(path, "features", missing=layout.missing)
     with_labels &= layout.label_column is not None
     if not (with_labels or layout.id_column is not None or layout.drop_columns or layout.keep_columns):
-        return Features(_matched(matrix, model))
-    (rows, columns), cells = matrix.values.shape, matrix.values.astype(np.dtypes.StringDType())
-    cells = np.where(np.strings.endswith(cells, ".0"), np.strings.replace(cells, ".0", ""), cells)
-    table = Table(path, cells, np.arange(rows) + 1, range(1, columns + 1), ",", replace(layout, decimal="."))
+        return Features(_matched(matrix, model, layout))
+    table = typed_table(path, pd.DataFrame(matrix.values), layout, has_header=False)
     found = _from_table(table, model, with_labels)
     return replace(found, matrix=replace(found.matrix, rows=found.matrix.rows or matrix.rows))
 
@@ -75,24 +73,29 @@ def _from_table(table: Table, model: Model | None, with_labels: bool) -> Feature
         )
     width, wanted = (model.num_features, model.feature_names) if model else (None, None)
     ids, columns = split_columns(table, label, width, wanted)
-    matrix = Matrix.of(table, ids, columns)
+    matrix = Matrix.of(table, ids, columns, missing=table.layout.missing)
     if table.layout.missing and ids is None and (gaps := np.diff(table.lines) > 1).any():
         raise table.fault(
             int(gaps.argmax()), "the next line has no values: if it is a node, write NA in its cells"
         )
-    if matrix.rows and word(last := str(matrix.rows.names[-1])) in ("total", "totals", "sum"):
-        notice(f"{table.path}: took the last row, {quoted(last)}, for a node")
-    matched, kept = _matched(matrix, model), table.stated("keep_columns")
+    matched, kept = _matched(matrix, model, table.layout), table.stated("keep_columns")
     names = ["" if column in kept else table.name(column) for column in columns]
+    doubted = doubts(table, columns, matrix.values, ids)
+    if model and matrix.with_columns(wanted):
+        # The model has chosen its columns, but one that it leaves over may still name the nodes.
+        spare = [index for index in doubted if table.heading(columns[index]) not in Lookup(wanted or ())]
+        doubted = {index: "ids" for index in spare if doubted[index] == "ids" and ids is None}
+    elif model:
+        doubted = {}
     return Features(
         matched,
         None if label is None else NodeReferences.of(table, label),
-        names if matched is matrix else [*map(quoted, matched.columns or ())],
-        {} if model else doubts(table, columns, matrix.values, has_ids=ids is not None),
+        [""] * matched.values.shape[1] if matrix.with_columns(wanted) else names,
+        {names[index]: kind for index, kind in doubted.items()},
     )
 
 
-def _matched(matrix: Matrix, model: Model | None) -> Matrix:
+def _matched(matrix: Matrix, model: Model | None, layout: Layout) -> Matrix:
     if model is None:
         return matrix
     if matched := matrix.with_columns(model.feature_names):
@@ -103,7 +106,7 @@ def _matched(matrix: Matrix, model: Model | None) -> Matrix:
             f"{matrix.path} has {found:,} columns of features{names}, but the model takes "
             f"{model.num_features:,}. Choose them with `id_column=`, `drop_columns=` or `keep_columns=`"
         )
-    matrix.check_other_names(model.feature_names, "the model's")
+    matrix.check_other_names(model.feature_names, "features", layout)
     if matrix.columns and not model.feature_names and _numbered_out_of_order(matrix.columns):
         notice(
             f"{matrix.path}: the columns are taken from left to right, although their names count otherwise"

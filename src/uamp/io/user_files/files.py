@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -67,10 +68,11 @@ def parsing(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path) -> bytes:
+    data = io.BytesIO()
     with parsing(path), COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    check_unpacked(path, len(data))
-    return data
+        while data.write(file.read(2**20)):  # One read up to the limit would allocate all of it.
+            check_unpacked(path, data.tell())
+    return data.getvalue()
 
 
 def decoded(path: Path, data: bytes) -> str:

@@ -11,13 +11,13 @@ from uamp._util.lookup import UNKNOWN, Lookup, exact_form, loose_form
 from uamp.errors import UampError, notice
 from uamp.graphs.dataset import UNLABELLED
 from uamp.graphs.graph import Graph
-from uamp.io.user_files.arrays import Arrays, holds_arrays
+from uamp.io.user_files.arrays import LABEL_KEYS, Arrays, holds_arrays
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.node_references import NodeReferences
 from uamp.io.user_files.tables.columns import label_column
 from uamp.io.user_files.tables.header import headed
 from uamp.io.user_files.tables.lines import SPACES
-from uamp.io.user_files.tables.numbers import MISSING, is_text
+from uamp.io.user_files.tables.numbers import MISSING, is_number, is_text
 from uamp.io.user_files.tables.table import LABEL_WORDS, NODE_WORDS, TOP_ROWS, Table, quoted, shown, word
 from uamp.io.user_files.tables.text import read_table
 
@@ -30,11 +30,11 @@ def read_labels(
     `source` is a file, or a column of the features' table.
     """
     if isinstance(source, NodeReferences):
-        given, nodes, chosen = source, None, True
+        given, nodes = source, None
     elif holds_arrays(source):
-        given, nodes, chosen = _from_array(source), None, False
+        given, nodes = _from_array(source), None
     else:
-        given, nodes, chosen = _from_table(read_table(source, layout), graph)
+        given, nodes = _from_table(read_table(source, "labels", layout), graph)
     path = given.path
     if nodes is None and len(given.names) != graph.num_nodes:
         raise UampError(
@@ -44,12 +44,12 @@ def read_labels(
     spellings = list(dict.fromkeys(map(str, given.names)))
     if classes is None:
         classes = _classes_among(spellings)
-        # The column may hold node names, as Gephi's 'Label' does.
-        if len(classes) > max(3, 0.9 * graph.num_nodes):
-            doubt = f"{path}: nearly every node has a class of its own, such as {quoted(classes[0])}"
-            if chosen and layout.label_column is None:
-                raise UampError(f"{doubt}: name the column of classes with `label_column=`")
-            notice(doubt)
+        if layout.label_column is None and len(classes) > max(3, 0.9 * graph.num_nodes):
+            raise UampError(  # The column may hold node names, as Gephi's 'Label' does.
+                f"{path}: nearly every node has a class of its own, such as {quoted(classes[0])}: "
+                "name the column of classes with `label_column=`, or list them in `classes=`"
+            )
+        _check_for_slips(given, classes)
     found = Lookup(classes).positions(given.names)
     for row in np.flatnonzero(found == UNKNOWN).tolist():
         if not _marks_missing(str(given.names[row])):
@@ -69,15 +69,22 @@ def read_labels(
     return labels, classes
 
 
+def _check_for_slips(given: NodeReferences, classes: Sequence[str]) -> None:
+    """Stop at a class that is another but for its last sign, and at one stray word among numbers."""
+    words, lookup = [name for name in classes if not is_number(name) or name.isalpha()], Lookup(classes)
+    stray = len(words) == 1 < len(classes) - 1 and (given.names == words[0]).sum() == 1
+    for name in words:
+        if stray or (name[-1] in ".,;:!" and (name[0] == "#" or name[:-1] in lookup)):
+            problem = f"{quoted(name)} looks like a slip: mend it, or list all classes in `classes=`"
+            raise given.fault(int((given.names == name).argmax()), problem)
+
+
 def _report_spellings(path: Path, spellings: list[str], classes: Lookup) -> None:
-    alike: dict[str, set[str]] = {}
+    alike: dict[int, set[str]] = {}
     for label in filter(is_text, spellings):
-        alike.setdefault(str(loose_form(label)).rstrip(".,;:!"), set()).add(exact_form(label))
+        alike.setdefault(classes.position(label), set()).add(exact_form(label))
     for labels in [sorted(labels) for labels in alike.values() if len(labels) > 1][:3]:
-        if len(set(map(classes.position, labels))) < len(labels):
-            notice(f"{path}: took {shown(labels)} for one class. If not, list all classes in `classes=`")
-        elif len(set(map(loose_form, labels))) > 1:
-            notice(f"{path}: took {shown(labels)} for different classes")
+        notice(f"{path}: took {shown(labels)} for one class. If not, list all classes in `classes=`")
 
 
 def _marks_missing(label: str) -> bool:
@@ -94,7 +101,7 @@ def _classes_among(spellings: list[str]) -> list[str]:
 
 
 def _from_array(path: Path) -> NodeReferences:
-    array = Arrays(path).dense(("labels", "y", "label", "node_label"))
+    array = Arrays(path).dense(LABEL_KEYS)
     array = array.T if array.ndim == 2 and len(array) == 1 and path.suffix == ".mat" else array
     if (
         array.ndim == 2
@@ -108,8 +115,8 @@ def _from_array(path: Path) -> NodeReferences:
     return NodeReferences(path, array.ravel().astype(int) if array.dtype == bool else array.ravel())
 
 
-def _from_table(table: Table, graph: Graph) -> tuple[NodeReferences, NodeReferences | None, bool]:
-    """The labels, their nodes, and whether other columns could have held the labels."""
+def _from_table(table: Table, graph: Graph) -> tuple[NodeReferences, NodeReferences | None]:
+    """The labels, and their nodes."""
     words, first = (*LABEL_WORDS, *NODE_WORDS), [*map(word, table.cells[0])]
     if table.separator == SPACES and not _names_nodes(table.cells[-TOP_ROWS:, 0], graph.lookup()):
         table = table if {*first} & {*NODE_WORDS} or table.layout.label_column else table.unsplit()
@@ -126,11 +133,7 @@ def _from_table(table: Table, graph: Graph) -> tuple[NodeReferences, NodeReferen
         label = others.pop()
     if node is None:
         node = _unnamed_node_column(table, [column for column in others if column < label], index, graph)
-    return (
-        NodeReferences.of(table, label),
-        None if node is None else NodeReferences.of(table, node),
-        table.width > 2,
-    )
+    return NodeReferences.of(table, label), None if node is None else NodeReferences.of(table, node)
 
 
 def _unnamed_node_column(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uamp._util.checks import check_choice, listed_names
 from uamp.errors import UampError
 
-ROLES = ("edges", "features", "labels", "noise", "nodes", "logits")
+ROLES = ("edges", "features", "labels", "noise", "nodes")
 
 Column = str | int
 """A heading, or a position from 1. The last is -1."""
@@ -22,12 +22,18 @@ class Layout:
     """The column of classes in the labels file, or in the features file if there is no labels file."""
     nodes_column: Column | None = None
     """The column to read in a table that chooses nodes."""
+    edge_columns: Several = ()
+    """The edges' source and target, and their weight if they have one."""
     drop_columns: Several = ()
     keep_columns: Several = ()
     """Columns that are not features, and columns that are, whatever their names."""
     header: Several = ()
     no_header: Several = ()
     """The roles of the files whose first row is a header, and of those whose first row is data."""
+    by_position: Several = ()
+    """The roles of the files whose columns are taken from left to right if their names do not match."""
+    sheet: Several = ()
+    """The sheet to read in a workbook, as NAME, or as ROLE:NAME for one input."""
     first_node: int | None = None
     """The number that the other files give the features' first row."""
     missing: bool = False
@@ -40,6 +46,12 @@ class Layout:
             check_choice(role, ROLES, "file for a header")
             if role in listed_names(self.header) and role in listed_names(self.no_header):
                 raise UampError(f"`header={role}` contradicts `no_header={role}`")
+        for role in listed_names(self.by_position):
+            check_choice(role, ("features", "noise"), "file for `by_position=`")
+        for role in [name.partition(":")[0] for name in listed_names(self.sheet) if ":" in name]:
+            check_choice(role, ROLES, "file for a sheet")
+        if len(listed_names(self.edge_columns)) not in (0, 2, 3):
+            raise UampError("`edge_columns=` must name the source, the target and perhaps the weight")
         if self.first_node not in (None, 0, 1):
             raise UampError(f"`first_node=` must be 0 or 1, not {self.first_node!r}")
         if self.decimal not in (None, ".", ","):
@@ -49,6 +61,11 @@ class Layout:
         if role in listed_names(self.header):
             return True
         return False if role in listed_names(self.no_header) else None
+
+    def sheets_for(self, role: str) -> list[str]:
+        parts = [name.rpartition(":") for name in listed_names(self.sheet)]
+        own, shared = ([name for whose, _, name in parts if whose == wanted] for wanted in (role, ""))
+        return own or shared
 
 
 UNSTATED = Layout()

@@ -1,7 +1,7 @@
-"""A matrix of numbers whose rows and columns may have names: features, noise or logits."""
+"""A matrix of numbers whose rows and columns may have names: features or noise."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,22 +9,20 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import finite_array, listed_names
 from uamp._util.lookup import UNKNOWN, Lookup
-from uamp.errors import UampError, notice
+from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.io.user_files.arrays import NAME_KEYS, Arrays, holds_arrays
+from uamp.io.user_files.arrays import NAME_KEYS, Arrays
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.node_references import NodeReferences
-from uamp.io.user_files.tables.columns import split_columns
 from uamp.io.user_files.tables.header import headed
-from uamp.io.user_files.tables.table import NODE_WORDS, Table, fault_at, quoted
+from uamp.io.user_files.tables.table import NODE_WORDS, Table, fault_at, is_numbering, quoted, shown
 from uamp.io.user_files.tables.text import read_table
 
 KEYS = {
     "features": ("features", "x", "attr", "attr_matrix", "attributes", "node_feat"),
     "noise": ("std", "noise"),
-    "logits": ("logits", "out"),
 }
 
 
@@ -37,12 +35,12 @@ class Matrix:
     lines: Int[np.ndarray, " rows"] | None = None
 
     @classmethod
-    def of(cls, table: Table, ids: int | None, columns: Sequence[int]) -> Self:
+    def of(cls, table: Table, ids: int | None, columns: Sequence[int], *, missing: bool = False) -> Self:
         if table.width == len(columns) == 2 and re.fullmatch(r"0\d+", table.cells[0, 1]):
             raise table.fault(0, "this looks like one number with a decimal comma: write it with a point")
         rows = None if ids is None else NodeReferences.of(table, ids)
         names = [table.header[column] for column in columns] if table.header else None
-        return cls(table.path, table.numbers(columns), rows, names, table.lines)
+        return cls(table.path, table.numbers(columns, missing=missing), rows, names, table.lines)
 
     def fault(self, row: int, text: str) -> UampError:
         return fault_at(self.path, self.lines, row, text)
@@ -70,27 +68,27 @@ class Matrix:
             return None
         return replace(self, values=self.values[:, found], columns=wanted)
 
-    def check_other_names(self, wanted: Sequence[str] | None, whose: str) -> None:
-        """Warn that unmatched columns are taken by position, or refuse if only some names match."""
-        if not wanted or not self.columns:
+    def check_other_names(self, wanted: Sequence[str] | None, role: str, layout: Layout) -> None:
+        """Refuse to take columns by position if their names are not `wanted`, or like std_age for age."""
+        if not wanted or not self.columns or role in listed_names(layout.by_position):
             return
         lookup = Lookup(self.columns)
-        if 0 < len(absent := [name for name in wanted if name not in lookup]) < len(wanted):
-            raise UampError(f"{self.path} has some of {whose} columns, but not {quoted(absent[0])}")
-        notice(f"{self.path}: the columns are taken from left to right, as their names are not {whose}")
+        absent = [name for name in wanted if name not in lookup]
+        rests = {
+            column.replace(name, "", 1) if name in column else None
+            for name, column in zip(wanted, self.columns, strict=True)
+        }
+        affixed = len(rests) == 1 and None not in rests
+        if len(absent) < len(wanted) or not (affixed or is_numbering(wanted) or is_numbering(self.columns)):
+            raise UampError(
+                f"{self.path} has the columns {shown(self.columns)}, but not {shown(absent or wanted)}: "
+                f"rename them, or give `by_position={role}` to take them from left to right"
+            )
 
 
-def read_matrix(path: Path, role: str, layout: Layout, width: int, names: Sequence[str] | None) -> Matrix:
-    """Read noise or logits. `width` and `names` are the expected number of columns and their names."""
-    if holds_arrays(path):
-        return stored_matrix(path, role)
-    table = numeric_table(path, role, layout)
-    table = replace(table, layout=Layout(decimal=layout.decimal))
-    return Matrix.of(table, *split_columns(table, None, width, names))
-
-
-def numeric_table(path: Path, role: str, layout: Layout) -> Table:
-    table = headed(read_table(path, layout), role, NODE_WORDS)
+def numeric_table(path: Path, role: str, layout: Layout, counts: Collection[int]) -> Table:
+    """`counts` are the numbers of rows that would fit, if they are known."""
+    table = headed(read_table(path, role, layout), role, NODE_WORDS, counts=counts)
     if not len(table.cells):
         raise UampError(f"{path} has a header, but no rows")
     return table

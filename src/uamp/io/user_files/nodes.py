@@ -14,7 +14,8 @@ from uamp.graphs.graph import Graph
 from uamp.io.user_files.arrays import Arrays, holds_arrays
 from uamp.io.user_files.files import existing
 from uamp.io.user_files.layout import UNSTATED, Layout
-from uamp.io.user_files.node_references import NodeReferences
+from uamp.io.user_files.node_references import NodeReferences, first_number
+from uamp.io.user_files.tables.columns import SPLIT_HEADING
 from uamp.io.user_files.tables.header import headed
 from uamp.io.user_files.tables.lines import SPACES
 from uamp.io.user_files.tables.table import LABEL_WORDS, NODE_WORDS, Table, word
@@ -49,7 +50,7 @@ def _read_nodes(path: Path, graph: Graph, layout: Layout) -> Int[np.ndarray, " l
             raise UampError(f"{path} must hold one list or mask of nodes, not the shape {array.shape}")
         listed = NodeReferences(path, array.ravel())
     else:
-        listed = _listed(read_table(path, layout), graph)
+        listed = _listed(read_table(path, "nodes", layout), graph)
     mask = _as_mask(listed.names)
     if mask is None or (len(mask) <= 2 and listed.names.dtype != bool and listed.names[0] in graph.lookup()):
         return listed.nodes(graph)
@@ -70,29 +71,53 @@ def _listed(table: Table, graph: Graph) -> NodeReferences:
     if len(table.cells) == 1 and word(first[0]) not in NODE_WORDS:
         return NodeReferences(table.path, table.cells[0], table.lines.repeat(table.width))
     table = headed(table, "nodes", NODE_WORDS, graph)
-    stated = table.stated("nodes_column")
-    if (column := stated[0] if stated else table.column(NODE_WORDS)) is not None:
-        return _marked(table, column)
+    stated, column = table.stated("nodes_column"), table.column(NODE_WORDS)
+    indexed = table.width > 1 and bool(table.header) and not table.header[0]
+    listing = [
+        c for c in range(table.width) if indexed and UNKNOWN not in lookup.positions(table.cells[:, c])
+    ]
+    chosen = stated[0] if stated else 1 if table.width == 2 else None
+    if chosen is not None and _as_mask(table.cells[:, chosen]) is not None:
+        column = 0 if column is None and 0 in listing and len(table.cells) > 2 else column
+        if stated and column is not None and column != chosen:
+            return _marked(table, column, chosen)
+    if (column := stated[0] if stated else column) is not None:
+        return _beside_masks(table, column, graph)
     if table.width == 1:
         return NodeReferences.of(table, 0)
-    if not table.header or table.header[0]:
+    if not indexed:
         raise table.fault(0, f"{table.width} columns need a header that names one 'node', or `nodes_column=`")
     # The column next to a row index holds the nodes, a mask, or data about the nodes that the index names.
-    indexed = UNKNOWN not in lookup.positions(table.cells[:, 0])
-    if table.width == 2 and _as_mask(table.cells[:, 1]) is not None and len(table.cells) > 2:
-        return _marked(table, 0) if indexed else NodeReferences.of(table, 1)
-    column = int(table.width == 2 and (not indexed or bool(_OF_A_LIST.fullmatch(word(table.header[1])))))
-    if indexed:
-        notice(f"{table.path}: took column {table.name(column)} for the nodes; `nodes_column=` names another")
+    counts = first_number(table.cells[:, 0]) is not None
+    if table.width == 2 and (0 not in listing or (counts and _OF_A_LIST.fullmatch(word(table.header[1])))):
+        return NodeReferences.of(table, 1)
+    if len(listing) > 1:
+        names = " or ".join(map(table.name, listing[:3]))
+        raise UampError(f"{table.path}: column {names} could hold the nodes: give `nodes_column=`")
+    return _beside_masks(table, 0, graph)
+
+
+def _beside_masks(table: Table, column: int, graph: Graph) -> NodeReferences:
+    """The nodes in `column`. If the only other column is a mask for every node, just those that it marks."""
+    others = [other for other, name in enumerate(table.header) if other != column and name]
+    masks = [
+        other
+        for other in others
+        if (SPLIT_HEADING.fullmatch(table.header[other]) or len(others) == 1)
+        and word(table.header[other]) not in LABEL_WORDS
+        and _as_mask(table.cells[:, other]) is not None
+    ]
+    if masks and len(others) == 1 and len(table.cells) == graph.num_nodes:
+        notice(f"{table.path}: chose the nodes that column {table.name(masks[0])} marks")
+        return _marked(table, column, masks[0])
+    if table.layout.nodes_column is None and not all(np.all(_as_mask(table.cells[:, m])) for m in masks):
+        raise UampError(
+            f"{table.path}: give `nodes_column={table.name(masks[-1])}` for the nodes that it marks, "
+            f"or `nodes_column={table.name(column)}` for all that are listed"
+        )
+    table.ignore(others, "every listed node is chosen")
     return NodeReferences.of(table, column)
 
 
-def _marked(table: Table, column: int) -> NodeReferences:
-    """The nodes in `column`. If the only other column is a mask, just those that it marks."""
-    others = [other for other, name in enumerate(table.header) if other != column and name]
-    mask = _as_mask(table.cells[:, others[0]]) if len(others) == 1 else None
-    if mask is None or word(table.header[others[0]]) in LABEL_WORDS:
-        table.ignore(others, "every listed node is chosen")
-        return NodeReferences.of(table, column)
-    notice(f"{table.path}: chose the nodes that column {table.name(others[0])} marks")
-    return NodeReferences(table.path, table.cells[mask, column], table.lines[mask])
+def _marked(table: Table, column: int, mask: int) -> NodeReferences:
+    return NodeReferences.of(table.rows(np.array(_as_mask(table.cells[:, mask]))), column)

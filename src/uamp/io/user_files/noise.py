@@ -10,11 +10,14 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from uamp.errors import UampError, notice
+from uamp.errors import UampError
 from uamp.graphs.dataset import Dataset
+from uamp.io.user_files.arrays import holds_arrays
 from uamp.io.user_files.files import File, existing
 from uamp.io.user_files.layout import Layout
-from uamp.io.user_files.matrix import Matrix, read_matrix
+from uamp.io.user_files.matrix import Matrix, numeric_table, stored_matrix
+from uamp.io.user_files.node_references import NodeReferences
+from uamp.io.user_files.tables.columns import split_columns
 from uamp.io.user_files.tables.numbers import is_text
 from uamp.io.user_files.tables.table import quoted
 from uamp.noise.kinds import IndependentNoise, relative_noise
@@ -43,11 +46,16 @@ def _deviations(std: ArrayLike | File, data: Dataset, layout: Layout) -> ArrayLi
 def _noise_in(file: File, data: Dataset, layout: Layout) -> Float[np.ndarray, "..."]:
     nodes, features = data.features.shape
     path = existing(file, "noise")
-    matrix = read_matrix(path, "noise", layout, features, data.feature_names)
+    if holds_arrays(path):
+        matrix = stored_matrix(path, "noise")
+    else:
+        table = numeric_table(path, "noise", layout, (1, nodes, features))
+        table = replace(table, layout=Layout(decimal=layout.decimal))
+        matrix = Matrix.of(table, *split_columns(table, None, features, data.feature_names, known_nodes=True))
     if (matrix.values < 0).any():
         row = int((matrix.values < 0).any(axis=1).argmax())
         raise matrix.fault(row, f"a standard deviation is negative: {matrix.values[row].min():g}")
-    matrix = _without_index(_matched_to_features(_with_features_across(matrix, data), data), data)
+    matrix = _without_index(_matched_to_features(_with_features_across(matrix, data), data, layout), data)
     rows, columns = matrix.values.shape
     if matrix.rows is None and (rows, columns) == (features, 1) != (1, 1):
         if nodes == features:
@@ -66,12 +74,12 @@ def _noise_in(file: File, data: Dataset, layout: Layout) -> Float[np.ndarray, ".
     return matrix.in_node_order(data.graph)
 
 
-def _matched_to_features(matrix: Matrix, data: Dataset) -> Matrix:
+def _matched_to_features(matrix: Matrix, data: Dataset, layout: Layout) -> Matrix:
     if matched := matrix.with_columns(data.feature_names):
         return matched
     columns, features = matrix.values.shape[1], data.features.shape[1]
     if columns == features > 1:
-        matrix.check_other_names(data.feature_names, "the features'")
+        matrix.check_other_names(data.feature_names, "noise", layout)
     name = matrix.columns[0] if matrix.columns else ""
     if columns == 1 < features and is_text(name) and name in (data.feature_names or ()):
         raise UampError(f"{matrix.path} has noise for the feature {quoted(name)} only: list all")
@@ -87,8 +95,8 @@ def _without_index(matrix: Matrix, data: Dataset) -> Matrix:
         )
         return replace(matrix, rows=None) if for_all else matrix
     if columns == 2 and np.array_equal(matrix.values[:, 0], np.arange(nodes)):
-        notice(f"{matrix.path}: took the first column for the nodes' rows")
-        return replace(matrix, values=matrix.values[:, 1:])
+        index = NodeReferences(matrix.path, np.arange(nodes).astype(str), matrix.lines)
+        return replace(matrix, values=matrix.values[:, 1:], rows=index)
     return matrix
 
 

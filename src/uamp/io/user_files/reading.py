@@ -18,6 +18,7 @@ from uamp.io.user_files.labels import read_labels
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import Matrix
 from uamp.io.user_files.node_references import first_number
+from uamp.io.user_files.tables.table import word
 from uamp.models.architectures.bound import GraphModel, check_same_graph
 from uamp.models.model import Model, check_model
 
@@ -41,9 +42,10 @@ def read_data(
         undirected: take each listed pair once in each direction.
         model: the model that the data is for. Columns and labels are matched to its features and classes.
         classes: the names of the model's outputs, in their order.
-        layout: `id_column`, `label_column`, `drop_columns` and `keep_columns`, by heading or by position
-            from 1; `header` and `no_header`, such as `"edges"`; `first_node`, 0 or 1; `decimal`;
-            and `missing`, which reads missing features as NaN, for `uamp.impute`.
+        layout: `id_column`, `label_column`, `edge_columns`, `drop_columns` and `keep_columns`, by heading or
+            by position from 1; `header`, `no_header` and `by_position`, such as `"features"`; `sheet`;
+            `first_node`, 0 or 1; `decimal`; and `missing`, which reads missing features as NaN, for
+            `uamp.impute`.
     """
     stated = Layout(**layout)
     if edges is None and not isinstance(model, GraphModel):
@@ -58,6 +60,7 @@ def read_data(
         check_model(model)
     class_names = _class_names(model, classes)
     one_file = label_file is not None and label_file.samefile(feature_file)
+    one_file &= stated.sheets_for("labels") in ([], stated.sheets_for("features"))
     found = read_features(feature_file, stated, model, with_labels=one_file)
     graph = _nodes(found.matrix, stated.first_node)
     if edge_file:
@@ -74,9 +77,16 @@ def read_data(
     known = np.full(graph.num_nodes, UNLABELLED)
     if label_file:
         known, class_names = read_labels(found.labels or label_file, graph, class_names, stated)
-    found.check_for_labels(known)
+    found.check_columns(known)
+    _check_last_row(found.matrix, graph)
     matrix = found.matrix
     return Dataset(graph, matrix.values, known, feature_names=matrix.columns, class_names=class_names)
+
+
+def _check_last_row(matrix: Matrix, graph: Graph) -> None:
+    last, name = graph.num_nodes - 1, word(str(matrix.rows.names[-1])) if matrix.rows else ""
+    if name in ("total", "totals", "sum") and last not in graph.edges:
+        raise matrix.fault(last, "this looks like a row of totals: delete it, or move it up if it is a node")
 
 
 def _nodes(matrix: Matrix, first_node: int | None) -> Graph:

@@ -5,36 +5,39 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uamp.errors import UampError, notice
-from uamp.io.user_files.tables.numbers import is_number, is_text, to_floats
+from uamp.errors import UampError
+from uamp.io.user_files.tables.numbers import SPELLED_NUMBER, is_number, is_text, to_floats
 from uamp.io.user_files.tables.table import LABEL_WORDS, NODE_WORDS, TOP_ROWS, Table, word
 
 _SPLIT = "(train|training|val|valid|validation|test)"
 _MASK = re.compile(rf"{_SPLIT}mask|(mask|is){_SPLIT}")
-# Headings that suggest another role, but may also name a feature, such as a word or a coordinate.
-_DOUBTFUL = {
-    "labels": re.compile("(?i)category|y|target|.*(label|class)"),
-    "a split": re.compile(rf"(?i){_SPLIT}|split|fold|.*mask"),
-    "ids": re.compile(r"(?i:.*[\W_]id|.*\Wid\(.*)|.*[a-z]I[dD]"),
-}
-_SPELLED_NUMBER = re.compile(r"(?!\d{4}-\d\d-\d\d)\W*\d[\d\W]*")  # Such as $1,200.50 or 12%, but no date.
+SPLIT_HEADING = re.compile(rf"(?i)(is.?)?{_SPLIT}|split|fold|.*mask")
+_LABEL_HEADING = re.compile("(?i)category|y|target|.*(label|class)")
+_ID_HEADING = re.compile(r"(?i:.*[\W_]id|.*\Wid\(.*)|.*[a-z]I[dD]")
 
 
 def label_column(table: Table) -> int | None:
-    for stated in table.stated("label_column"):
-        return stated
-    column = table.column(LABEL_WORDS)
-    if column is not None and len(table.columns(LABEL_WORDS)) > 1:
-        notice(
-            f"{table.path}: took column {table.name(column)} for the labels; `label_column=` names another"
-        )
-    return column
+    """The words after 'class' may also head a feature, so they give way to the first three."""
+    weaker = [column for column in table.columns(LABEL_WORDS) if not _is_measured(table, column)]
+    found = table.stated("label_column") or table.columns(LABEL_WORDS[:3]) or weaker
+    if len(found) > 1:
+        names = " and ".join(map(table.name, found))
+        raise UampError(f"{table.path}: the columns {names} could hold the labels: give `label_column=`")
+    return found[0] if found else table.column(LABEL_WORDS)
 
 
 def split_columns(
-    table: Table, label: int | None, width: int | None, names: Sequence[str] | None
+    table: Table,
+    label: int | None,
+    width: int | None,
+    names: Sequence[str] | None,
+    *,
+    known_nodes: bool = False,
 ) -> tuple[int | None, list[int]]:
-    """The id column, if any, and the numeric columns, whose expected count and names may be given."""
+    """The id column, if any, and the numeric columns, whose expected count and names may be given.
+
+    With `known_nodes`, the ids will be checked against those of another file.
+    """
     dropped, wanted = {*table.stated("drop_columns"), label}, set(names or ())
     kept = {*table.stated("keep_columns"), *(c for c, name in enumerate(table.header) if name in wanted)}
     free = [column for column in range(table.width) if column not in dropped | kept]
@@ -59,22 +62,36 @@ def split_columns(
         told.update(ignored)
     if not columns:
         raise UampError(f"{table.path} has no column of numbers; line {table.lines[0]} is the first row")
-    if not ids and len(columns) - 1 == width and columns[0] not in kept and _distinct(table, columns[0]):
-        notice(f"{table.path}: took column {table.name(columns[0])} for the ids, as `id_column=` would")
-        return columns[0], columns[1:]
+    first = columns[0]
+    if not ids and len(columns) - 1 == width and first not in kept and _distinct(table, first):
+        counts = (np.diff(table.numbers([first])[:, 0]) == 1).all()
+        if not (known_nodes or counts or _ID_HEADING.fullmatch(table.heading(first))):
+            name = table.name(first)
+            raise UampError(
+                f"{table.path} has one column more than the model takes. If column {name} holds the ids, "
+                f"give `id_column={name}`, and otherwise leave a column out with `drop_columns=`"
+            )
+        return first, columns[1:]
     return ids[0] if ids else None, columns
 
 
-def doubts(table: Table, columns: Sequence[int], values: np.ndarray, *, has_ids: bool) -> dict[int, str]:
+def doubts(table: Table, columns: Sequence[int], values: np.ndarray, ids: int | None) -> dict[int, str]:
     """For whole-number features whose heading or values suggest it: "ids", "labels" or "a split"."""
-    found, kept = {}, table.stated("keep_columns")
-    counting = (np.diff(values[:TOP_ROWS], axis=0) == 1).all(axis=0) & (len(values) > 3)
-    for index, column in enumerate(columns):
-        kinds = [kind for kind, pattern in _DOUBTFUL.items() if pattern.fullmatch(table.heading(column))]
-        leading = index == 0 and not has_ids and len(columns) > 1
-        kinds += ["ids"] * bool((counting[index] or leading) and _distinct(table, column))
-        if kinds and column not in kept and (np.nan_to_num(values[:, index], nan=0.5) % 1 == 0).all():
-            found[index] = kinds[0]
+    found, kept, rows = {}, table.stated("keep_columns"), len(values)
+    unnamed = ids is None or (bool(table.header) and not table.heading(ids))
+    coordinates = {"x", "y"} if table.columns(["x"]) else set()
+    for index in np.flatnonzero((np.nan_to_num(values, nan=0.5) % 1 == 0).all(axis=0)).tolist():
+        if (column := columns[index]) in kept:
+            continue
+        heading, numbers = table.heading(column), values[:, index]
+        leading = index == 0 and (np.ptp(numbers) < 1.1 * rows or (rows > TOP_ROWS and not table.header))
+        like_ids = unnamed and rows > 3 and len(columns) > 1 and (leading or (np.diff(numbers) == 1).all())
+        if (like_ids or _ID_HEADING.fullmatch(heading)) and _distinct(table, column):
+            found[index] = "ids"
+        elif SPLIT_HEADING.fullmatch(heading):
+            found[index] = "a split"
+        elif _LABEL_HEADING.fullmatch(heading) and word(heading) not in coordinates:
+            found[index] = "labels"
     return found
 
 
@@ -94,8 +111,8 @@ def _holds_words(table: Table, column: int) -> bool:
     column may hold node names, so there the majority decides."""
     cells = table.cells[:, column]
     if column == 0 and to_floats(cells, ".") is None:
-        return 2 * sum(not _SPELLED_NUMBER.fullmatch(cell) and is_text(cell) for cell in cells) > len(cells)
-    return not any(_SPELLED_NUMBER.fullmatch(cell) or is_number(cell) for cell in cells) and any(
+        return 2 * sum(not SPELLED_NUMBER.fullmatch(cell) and is_text(cell) for cell in cells) > len(cells)
+    return not any(SPELLED_NUMBER.fullmatch(cell) or is_number(cell) for cell in cells) and any(
         map(is_text, cells)
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.200 may be 1.2 or 1200.
+SPELLED_NUMBER = re.compile(r"(?!\d{4}-\d\d-\d\d)\W*\d[\d\W]*")  # Such as $1,200.50 or 12%, but no date.
 
 _TRUTH = re.compile(r"^(?:(true)|false)$", re.IGNORECASE | re.MULTILINE)
 _OTHER_MARK = {".": ",", ",": "."}

@@ -19,11 +19,17 @@ TOP_ROWS = 30  # How many rows are searched for the separator and the header.
 # Best first. pandas calls an index that it wrote and read back 'Unnamed: 0'.
 NODE_WORDS = ("node", "nodeid", "nodename", "nodes", "vertex", "id", "name", "index", "idx", "unnamed0")
 LABEL_WORDS = ("label", "labels", "class", "category", "y", "target")
+WEIGHT_WORDS = ("weight", "weights", "edgeweight", "w")
 
 
 def word(cell: str) -> str:
     """A column's name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", cell.casefold())
+
+
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether the names are 0, 1 and so on, which pandas gives to columns that have none."""
+    return all(name == str(number) for number, name in enumerate(names))
 
 
 def quoted(cell: object) -> str:
@@ -50,6 +56,10 @@ class Table:
     separator: str
     layout: Layout = UNSTATED
     header: Sequence[str] = ()
+    stored: Float[np.ndarray, "rows columns"] | None = None
+    """The cells that the file's format holds as numbers, and NaN for the others."""
+    has_header: bool = False
+    """Whether the format says that the first row is the header."""
 
     @property
     def width(self) -> int:
@@ -63,11 +73,28 @@ class Table:
         texts = [[" ".join(row).strip()] for row in self.cells.tolist()]
         return replace(self, cells=np.array(texts, self.cells.dtype), positions=[1])
 
-    def headed_by(self, row: int) -> Self:
+    def rows(self, chosen: slice | np.ndarray) -> Self:
+        stored = None if self.stored is None else self.stored[chosen]
+        return replace(self, cells=self.cells[chosen], lines=self.lines[chosen], stored=stored)
+
+    def filled(self) -> Self:
+        """Without the empty rows and columns."""
+        if not (filled := self.cells != "").any():
+            raise UampError(f"{self.path} is empty")
+        table = self if filled.any(axis=1).all() else self.rows(filled.any(axis=1))
+        if (used := filled.any(axis=0)).all():
+            return table
+        stored = None if table.stored is None else table.stored[:, used]
+        positions = np.array(self.positions)[used].tolist()
+        return replace(table, cells=table.cells[:, used], positions=positions, stored=stored)
+
+    def from_row(self, row: int) -> Self:
         if row:
-            notice(f"{self.path}: skipped what stands above the header in line {self.lines[row]}")
-        below, header = slice(row + 1, None), self.cells[row].tolist()
-        return replace(self, cells=self.cells[below], lines=self.lines[below], header=header)
+            notice(f"{self.path}: skipped what stands above line {self.lines[row]}, as a title")
+        return self.rows(slice(row, None))
+
+    def headed_by(self, row: int) -> Self:
+        return replace(self.from_row(row).rows(slice(1, None)), header=self.cells[row].tolist())
 
     def columns(self, words: Collection[str]) -> list[int]:
         return [index for index, name in enumerate(self.header) if word(name) in words]
@@ -112,19 +139,17 @@ class Table:
             more = f" and {len(columns) - 3} more" if len(columns) > 3 else ""
             notice(f"{self.path}: ignored column {', '.join(map(self.name, columns[:3]))}{more}: {reason}")
 
-    def numbers(self, columns: Sequence[int]) -> Float[np.ndarray, "rows columns"]:
-        """The cells of `columns` as floats, all read with the same decimal mark."""
+    def numbers(self, columns: Sequence[int], *, missing: bool = False) -> Float[np.ndarray, "rows columns"]:
+        """The cells of `columns` as floats, all read with the same decimal mark. `missing` allows NaN."""
         cells, marks = self.cells[:, columns], self.layout.decimal or ".,"
-        missing = (
-            np.isin(np.strings.lower(cells), list(MISSING)) if self.layout.missing else np.zeros(0, bool)
-        )
-        if missing.any():
-            cells[missing] = "0"
-        if not self.layout.decimal and all(map(TWO_READINGS.fullmatch, _marked(cells[0]))):
+        stored = np.nan if self.stored is None else self.stored[:, columns]
+        settled = np.isfinite(stored) | (missing and np.isin(np.strings.lower(cells), list(MISSING)))
+        cells[settled] = "0"
+        if not self.layout.decimal and all(map(TWO_READINGS.fullmatch, _marked(cells[:1]))):
             self._check_decimal_mark(cells, columns)
         for mark in marks:
-            if (values := to_floats(cells, mark)) is not None:
-                return np.where(missing, np.nan, values) if missing.any() else values
+            if (values := to_floats(cells, mark) if len(cells) else np.zeros(cells.shape)) is not None:
+                return np.where(settled, stored, values) if settled.any() else values
         row = _first_unread(cells, marks)
         column = columns[_first_unread(cells[row, :, None], marks)]
         cell = self.cells[row, column]
@@ -133,23 +158,21 @@ class Table:
             problem = (
                 f"has {quoted(cell)}, whose decimal mark is not that of the other cells or of `decimal=`"
             )
-        if cell.casefold() in MISSING:
+        if cell.endswith("%"):
+            problem += ": write a percentage as a share, such as 0.05 for 5%"
+        if cell.casefold() in MISSING and not self.layout.missing:
             problem += ". `missing=True` accepts missing features, to be imputed"
         raise self.fault(row, f"column {self.name(column)} {problem}")
 
     def _check_decimal_mark(self, cells: np.ndarray, columns: Sequence[int]) -> None:
-        """Refuse or warn if the decimal mark is ambiguous, as in 1.200. One cell like 0.5 settles it."""
+        """Refuse an ambiguous decimal mark, as in 1.200. One cell like 0.5 settles it."""
         marked = _marked(cells)
         if not marked.size or not all(map(TWO_READINGS.fullmatch, marked)):
             return
-        row, column = np.argwhere(cells == marked[0])[0].tolist()
-        doubt = f"column {self.name(columns[column])} has {quoted(marked[0])}"
-        if any("," in cell for cell in marked):
+        if self.separator in ";\t" or any("," in cell for cell in marked):
+            row, column = np.argwhere(cells == marked[0])[0].tolist()
+            doubt = f"column {self.name(columns[column])} has {quoted(marked[0])}"
             raise self.fault(row, f"{doubt}: give the decimal mark, as `decimal=.` or `decimal=,`")
-        if self.separator in ";\t":
-            notice(
-                f"{self.path}: {doubt}; took the point for a decimal mark. For thousands, give `decimal=,`"
-            )
 
 
 def _marked(cells: np.ndarray) -> np.ndarray:

@@ -10,28 +10,35 @@ import pandas as pd
 
 from uamp.errors import UampError
 from uamp.io.user_files.files import check_entries, decoded, format_of, read_bytes
+from uamp.io.user_files.graph_files import NETWORKS, edge_frame, node_frame
 from uamp.io.user_files.layout import UNSTATED, Layout
-from uamp.io.user_files.other_formats import ADJACENCY_LIST, AS_CSV, plain_edge_list
 from uamp.io.user_files.tables.lines import SPACES, Shape, rows_only, shape_of
 from uamp.io.user_files.tables.table import Table
+from uamp.io.user_files.tables.typed import WORKBOOKS, read_parquet, read_workbook, typed_table
 
 BLOCK_CELLS = 2**20  # Python's own strings take many times an array's memory, so few are held at once.
+ADJACENCY_LIST = "The name of an adjacency list must end in .adjlist"
 
 _AS_TYPED = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
 _UNCLOSED = "a quotation mark is not closed"
 
 
-def read_table(path: Path, layout: Layout = UNSTATED) -> Table:
+def read_table(path: Path, role: str = "", layout: Layout = UNSTATED) -> Table:
     """Every row that holds data, and the header if there is one."""
-    convert = AS_CSV.get(format_of(path))
-    return parse_table(path, convert(path) if convert else decoded(path, read_bytes(path)), layout)
+    if (suffix := format_of(path)) in NETWORKS:
+        return typed_table(path, (edge_frame if role == "edges" else node_frame)(path), layout)
+    if suffix in WORKBOOKS:
+        return read_workbook(path, role, layout)
+    if suffix == ".parquet":
+        return read_parquet(path, layout)
+    return parse_table(path, decoded(path, read_bytes(path)), layout)
 
 
 def parse_table(path: Path, text: str, layout: Layout = UNSTATED) -> Table:
     """Parse `text` as a table. `path` is used only in messages."""
     if re.match("%+MatrixMarket", text):
         raise UampError(f"{path} is in the Matrix Market format, so its name must end in .mtx")
-    shape = shape_of(text := plain_edge_list(text))
+    shape = shape_of(text := _plain_edge_list(text))
     check_entries(path, shape.width * text.count("\n"))
     blocks = _blocks(path, rows_only(path, text, shape).encode(), shape)
     try:
@@ -39,11 +46,22 @@ def parse_table(path: Path, text: str, layout: Layout = UNSTATED) -> Table:
     except pd.errors.ParserError as error:
         line = re.search(r"inside string starting at row (\d+)", str(error))
         raise UampError(f"{path}, line {line[1]}: {_UNCLOSED}" if line else f"{path}: {error}") from None
-    if not len(cells):
-        raise UampError(f"{path} is empty")
-    used = (cells != "").any(axis=0)
-    positions = (np.flatnonzero(used) + 1).tolist()
-    return Table(path, cells if used.all() else cells[:, used], lines, positions, shape.separator, layout)
+    return Table(path, cells, lines, range(1, cells.shape[1] + 1), shape.separator, layout).filled()
+
+
+def _plain_edge_list(text: str) -> str:
+    """Turn `write_edgelist` output into a table. NetworkX's reader fails on tuples and NumPy numbers."""
+    if re.match(r"\([^()\n]*\) \(", text):
+        text = re.sub(r"(?m)^(\(.*?\)) (\(.*?\))(?: |$)", r"\1\t\2\t", text)
+    if not (first := re.match(r"[^\n{]+([ \t,;])\{(\}|'\w+': )", text)):
+        return text
+    weighted = "'weight': " in text
+
+    def weight(attributes: re.Match[str]) -> str:
+        found = re.search(r"'weight': (?:np\.\w+\()?([^,})]+)", attributes[0])
+        return f"{first[1]}{found[1] if found else 1}" if weighted else ""
+
+    return re.sub(first[1] + r"\{.*\}", weight, text)
 
 
 def _blocks(path: Path, data: bytes, shape: Shape) -> Iterator[tuple[np.ndarray, np.ndarray]]:
