@@ -45,12 +45,12 @@ def main(raw: Path) -> None:
     pd.DataFrame(data.features).to_csv("features.csv", index=False)
     pd.DataFrame({"label": data.labels}).to_csv("labels.csv", index=False)
     for width in ("16", "64"):
-        print(f"width {width}: {command('train', *DATA, '--hidden', width)}")
+        print(f"width {width}: {command('train', *DATA, '--hidden', width, '--out', 'model.safetensors')}")
         for noise in NOISES:
             given = [*DATA, "--model", "model.safetensors", *noise]
             times = (
-                command("propagate", *given, "--method", "ptpe"),
-                command("certify", *given, "--moments", "ptpe"),
+                command("propagate", *given, "--method", "ptpe", "--out", "moments.npz"),
+                command("certify", *given, "--moments", "ptpe", "--out", "radii.csv"),
             )
             print(f"  {' '.join(noise)}: {'; '.join(times)}")
             command("propagate", *given, "--method", "sampling", "--out", "sampled.npz")

@@ -16,6 +16,8 @@ from reports import Page
 from uamp._util import progress
 from uamp.certificates.certification import METHODS as CERTIFICATES
 from uamp.cli.main import main
+from uamp.cli.outputs import check_outputs
+from uamp.cli.parser import parse
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.propagation import METHODS
 
@@ -25,13 +27,15 @@ PLAIN = f"{DATA} --model model.safetensors --noise-std 0.3"
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Run a command among the files of an export."""
+    """Run a command among the files of an export. It may replace its default output."""
     monkeypatch.chdir(tmp_path)
 
     def command(line, case="plain"):
         if case and not Path("logits.csv").exists():
             shutil.copytree(EXPORTS / case, tmp_path, dirs_exist_ok=True)
-        main(shlex.split(line))
+        options = parse(words := shlex.split(line))
+        replaces = "default_out" in options and not options.out and Path(options.default_out).exists()
+        main([*words, "--out", options.default_out] if replaces else words)
         return capsys.readouterr()
 
     return command
@@ -257,3 +261,32 @@ def test_report_takes_the_files_or_needs_none(run):
     for line in ("report", f"report --example {PLAIN}"):
         with pytest.raises(SystemExit, match="2"):
             run(line)
+
+
+@pytest.mark.parametrize(
+    ("command", "default"),
+    [
+        (f"train {DATA} --labels labels.csv", "model.safetensors"),
+        (f"report {PLAIN}", "report.html"),
+        (f"propagate {PLAIN}", "moments.npz"),
+        (f"certify {PLAIN}", "radii.csv"),
+        (f"attack {PLAIN}", "attack.csv"),
+        (f"smooth {PLAIN}", "smoothed.csv"),
+    ],
+)
+def test_no_output_replaces_a_file_that_is_unnamed_or_read_only(run, command, default):
+    (file := Path(default)).write_text("mine")
+    with pytest.raises(SystemExit, match=f"{default} exists: give --out {default} to replace it"):
+        main(command.split())
+    file.chmod(0o444)
+    with pytest.raises(SystemExit, match=f"--out {default} is read-only"):
+        run(f"{command} --out {default}", case=None)
+    assert file.read_text() == "mine"
+
+
+def test_the_example_takes_the_next_free_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("report.html", "report-2.html", "report-3.html"):
+        check_outputs(options := parse(["report", "--example"]), out=[".html"])
+        assert options.out == Path(name)
+        options.out.touch()

@@ -122,7 +122,7 @@ def test_of_two_overlapping_writers_the_last_to_finish_wins(tmp_path):
     assert (tmp_path / "a").read_text() == "slow"
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o666, 0o444])
+@pytest.mark.parametrize("mode", [0o600, 0o666])
 def test_a_link_is_written_through_and_its_target_keeps_its_mode(tmp_path, mode):
     link, target = tmp_path / "link", tmp_path / "elsewhere/target"
     link.symlink_to(target)
@@ -176,3 +176,11 @@ def test_a_newer_artifact_or_one_cut_anywhere_is_named_with_the_way_out(tmp_path
 
 def test_seeds_differ_with_the_seed_and_with_the_work():
     assert len({derive_seed(seed, "split", name) for seed in (0, 1) for name in ("cora", "texas")}) == 4
+
+
+def test_a_read_only_file_is_kept(tmp_path):
+    (path := tmp_path / "kept.npz").write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"cannot write .*kept\.npz: it is read-only"):
+        save_arrays(path, make_record({}), {})
+    assert ([*tmp_path.iterdir()], path.read_text()) == ([path], "old")

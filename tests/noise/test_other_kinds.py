@@ -170,4 +170,4 @@ def test_the_commands_take_holes_with_a_flag_and_else_name_it(command, hole):
     command("propagate --missing", features)
     assert_close(np.load("moments.npz")["node_cov"][:, 0, 0], 2 * 4 * OPERATOR[:, 1] ** 2)
     with pytest.raises(SystemExit, match="if it is a node, write NA"):
-        command("propagate --missing", features.replace("\n0,", "\n,,\n0,"))
+        command("propagate --missing --out other.npz", features.replace("\n0,", "\n,,\n0,"))

@@ -3,9 +3,11 @@
 import os
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 from uamp.errors import UampError
+from uamp.io.artifacts import is_read_only
 
 PICTURES, TABLES = (".png", ".pdf", ".svg"), (".csv",)
 INPUTS = ("edges", "features", "labels", "model", "noise_std", "noise_relative")
@@ -14,6 +16,8 @@ INPUTS = ("edges", "features", "labels", "model", "noise_std", "noise_relative")
 def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:
     """Check the output paths. Each keyword is an output option, with its allowed suffixes."""
     given = vars(options)
+    if options.out is None and "default_out" in options:
+        options.out = _unused(Path(options.default_out), numbered=given.get("example", False))
     sources = [(name, given.get(name)) for name in INPUTS]
     sources += [(name, path) for name in ("nodes", "files") for path in given.get(name) or []]
     taken = {_target(path): name for name, path in sources if path}
@@ -21,6 +25,16 @@ def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:
         if path := given[name]:
             _check_output(path, name, allowed, taken)
             taken[_target(path)] = name
+
+
+def _unused(default: Path, *, numbered: bool) -> Path:
+    """Only the example takes another name: a script would go on to read an older run's results."""
+    if not os.path.lexists(default):
+        return default
+    if not numbered:
+        raise UampError(f"{default} exists: give `out={default}` to replace it, or name another file")
+    others = (default.with_stem(f"{default.stem}-{number}") for number in count(2))
+    return next(path for path in others if not os.path.lexists(path))
 
 
 def _check_output(path: Path, name: str, suffixes: Sequence[str], taken: Mapping[Path, str]) -> None:
@@ -35,6 +49,8 @@ def _check_output(path: Path, name: str, suffixes: Sequence[str], taken: Mapping
         or not os.access(folder, os.W_OK)
     ):
         raise UampError(f"`{name}={path}` is not a place where a file can be written")
+    if path.is_file() and is_read_only(path):
+        raise UampError(f"`{name}={path}` is read-only")
 
 
 def _target(path: Path | str) -> Path:

@@ -32,15 +32,16 @@ EXAMPLES = {
     ],
     "propagate": [
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out moments.npz --table nodes.csv --plot logits.png",
-        f"{_FILES} {_MODEL} \\\n      --noise-relative 0.05 --method sampling --nodes 3,5,8",
+        f"{_FILES} {_MODEL} \\\n      --noise-relative 0.05 --method sampling --nodes 3,5,8 --out m.npz",
     ],
     "certify": [
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out radii.csv",
-        f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv --plot radii.png",
+        f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv"
+        " --plot radii.png --out linf.csv",
     ],
     "attack": [
         f"{_FILES} {_MODEL} --out attack.csv",
-        f"{_FILES} {_MODEL} \\\n      --norm inf --nodes 3 --perturbation change.npy",
+        f"{_FILES} {_MODEL} \\\n      --norm inf --nodes 3 --perturbation change.npy --out one.csv",
     ],
     "smooth": [f"{_FILES} {_MODEL} \\\n      --sigma 0.25 --out smoothed.csv"],
     "train": [f"{_FILES} --labels labels.csv --out model.safetensors"],
@@ -140,6 +141,11 @@ def _examples(calls: list[tuple[str, str]]) -> str:
     return "examples:\n" + "\n".join(f"  uamp {name} {line}" for name, line in calls)
 
 
+def _out(parser: _Parser, add: Any, content: str, default: str) -> None:
+    add_file(add, "--out", f"{content} (default: {default}, unless that exists)")
+    parser.set_defaults(default_out=default)
+
+
 def _report(parser: _Parser) -> None:
     parser.usage = f"uamp report ({_INPUTS} --noise-std STD | --example) [options]"
     parser.add_argument("--example", action="store_true", help="report on a small generated graph and model")
@@ -154,7 +160,7 @@ def _report(parser: _Parser) -> None:
         default=argparse.SUPPRESS,
         help="for radii and explanations, or inf for no limit (default: 60)",
     )
-    add_file(add, "--out", "the page (default: %(default)s)", default="report.html")
+    _out(parser, add, "the page", "report.html")
 
 
 def _propagate(parser: _Parser) -> None:
@@ -163,7 +169,7 @@ def _propagate(parser: _Parser) -> None:
     add_noise(parser)
     add_moments(parser, "--method")
     add = parser.add_argument_group("output").add_argument
-    add_file(add, "--out", "means and covariances (default: %(default)s)", default="moments.npz")
+    _out(parser, add, "means and covariances", "moments.npz")
     add_file(add, "--table", "a CSV table of labels, margins and flip probabilities, or of intervals")
     add_file(add, "--plot", "the logits with error bars, as .png, .pdf or .svg")
 
@@ -183,7 +189,7 @@ def _certify(parser: _Parser) -> None:
     add_attacker(add)
     add("--max-units", type=int, metavar="N", help="quadratic's budget of unstable units (default: 400)")
     add = parser.add_argument_group("output").add_argument
-    add_file(add, "--out", "the table of labels and radii (default: %(default)s)", default="radii.csv")
+    _out(parser, add, "the table of labels and radii", "radii.csv")
     add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
 
 
@@ -199,7 +205,7 @@ def _attack(parser: _Parser) -> None:
     add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="of the noise (default: 200)")
     add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 0)")
     add = parser.add_argument_group("output").add_argument
-    add_file(add, "--out", "the table of labels and radii (default: %(default)s)", default="attack.csv")
+    _out(parser, add, "the table of labels and radii", "attack.csv")
     add_file(add, "--perturbation", "for one node and no noise: what to add to the features, as .npy")
 
 
@@ -218,7 +224,7 @@ def _smooth(parser: _Parser) -> None:
     add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 9900)")
     add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 0)")
     add = parser.add_argument_group("output").add_argument
-    add_file(add, "--out", "the table of votes and radii (default: %(default)s)", default="smoothed.csv")
+    _out(parser, add, "the table of votes and radii", "smoothed.csv")
     add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
 
 
@@ -236,7 +242,7 @@ def _train(parser: _Parser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
     _regularisation(parser)
     add = parser.add_argument_group("output").add_argument
-    add_file(add, "--out", "the model (default: %(default)s)", default="model.safetensors")
+    _out(parser, add, "the model", "model.safetensors")
     add_file(add, "--test-nodes", "a list of the held-out nodes, for --nodes")
     add_runtime(parser)
 

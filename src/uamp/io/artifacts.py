@@ -67,7 +67,8 @@ def checked_bytes(download: Path, sha256: str) -> bytes:
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` only if the block succeeds.
 
-    As with `open`, symlinks are followed and a file keeps its mode. If several write at once, the last wins.
+    As with `open`, symlinks are followed, a file keeps its mode, and a read-only one is refused.
+    If several write at once, the last wins.
     """
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(6)}.partial")
@@ -95,7 +96,14 @@ def _mode_of(target: Path) -> int | None:
         return None
     if not stat.S_ISREG(mode):
         raise OSError(errno.EINVAL, "it is not a regular file")
+    if is_read_only(target):
+        raise OSError(errno.EACCES, "it is read-only")
     return stat.S_IMODE(mode)
+
+
+def is_read_only(file: Path) -> bool:
+    """A rename would replace such a file all the same. The mode counts for root too."""
+    return not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK))
 
 
 def _clear_abandoned(target: Path) -> None:

@@ -62,6 +62,7 @@ def test_edges_must_be_the_models_own(tmp_path, monkeypatch):
     edges = uamp.load_model(FOLDER / "nodes.safetensors").graph.edges
     np.save("same.npy", edges[::-1])
     main(["propagate", *flags("nodes"), "--edges", "same.npy"])
+    Path("moments.npz").unlink()
     np.save("fewer.npy", edges[1:])
     with pytest.raises(SystemExit, match=r"bound to another graph.*leave out --edges"):
         main(["propagate", *flags("nodes"), "--edges", "fewer.npy"])

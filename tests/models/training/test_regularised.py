@@ -154,4 +154,4 @@ def test_the_command_passes_every_option_to_the_library_and_records_it(tmp_path,
         recorded = json.loads(file.metadata()["record"])["settings"]
     assert recorded.items() >= (options | {"noise": "laplace noise std 0.6"}).items()
     with pytest.raises(SystemExit, match="--noise-kind needs --noise-std"):
-        main(command)
+        main([*command, "--out", "other.safetensors"])
