@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from _job import run, timed_warm
 from uamp import attack
 from uamp._util.seeds import derive_seed
@@ -18,7 +20,9 @@ def main(dataset: Path, model: Path, nodes: Path, out: Path, shard: str | None =
         in_shard(load_arrays(nodes)["nodes"], shard),
     )
     own_seed = derive_seed(about["seed"], "attack", about["model"])
-    found, seconds = timed_warm(attack, gcn, data.graph, data.features, nodes=chosen, seed=own_seed)
+    found, seconds = timed_warm(
+        attack, gcn, data.graph, data.features, nodes=chosen, dtype=np.float64, seed=own_seed
+    )
     record = make_record({"seed": about["seed"]}, model=about["model"], seconds=seconds)
     save_arrays(out, record, {"nodes": found.nodes, "radius": found.radius, "new_label": found.new_label})
 

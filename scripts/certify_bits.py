@@ -18,7 +18,7 @@ def main(raw: Path, split: Path, out: Path) -> None:
     problem, test = (model, data.graph, data.features), np.flatnonzero(~training)
     proved, seconds = timed_warm(certify, *problem, IndependentNoise(0), method=Linear(norm=0, limits=(0, 1)))
     _, l2_seconds = timed_warm(certify, *problem, IndependentNoise(0))
-    found = attack(*problem, norm=0, limits=(0, 1), nodes=test)
+    found = attack(*problem, norm=0, limits=(0, 1), nodes=test, dtype=np.float64)
     if (proved.radius[test] >= found.radius)[np.isfinite(found.radius)].any():
         raise UampError("an attack lies inside a proved radius, which is a bug")
     arrays = {

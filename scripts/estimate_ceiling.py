@@ -38,7 +38,9 @@ def main(
         {},
     )
     if len(rows):
-        found, seconds["ceiling"] = timed(attack, *problem, noise=added, draws=draws, seed=seed, **options)
+        found, seconds["ceiling"] = timed(
+            attack, *problem, noise=added, draws=draws, dtype=np.float64, seed=seed, **options
+        )
         arrays |= {"ceiling": found.radius, "interval": found.interval}
     if len(rows) and about["model"]["activation"] == "relu":
         tighter, seconds["quadratic"] = timed(

@@ -46,7 +46,9 @@ def test_for_one_convolution_it_finds_the_distance_to_the_nearest_boundary(norm)
         )
         for row, own in zip(case.operator, logits, strict=True)
     ]
-    assert uamp.attack(*case.arguments[:3], norm=norm).radius == pytest.approx(expected, rel=1e-5)
+    for dtype, share in ((np.float64, 2e-6), (np.float32, 5e-5)):
+        found = uamp.attack(*case.arguments[:3], norm=norm, dtype=dtype)
+        assert found.radius == pytest.approx(expected, rel=share)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -83,6 +85,46 @@ def test_a_perturbation_survives_being_added_to_the_features(features):
     model = uamp.GCN.from_weights([([[1, 0], [0, 1], [1, 1]], None)])
     found = uamp.attack(model, ALONE, features)
     assert model(ALONE, features + found.perturbation(0)).argmax() == found.new_label[0] == 1
+
+
+@pytest.mark.parametrize("offset", [0, 3e4])
+@pytest.mark.parametrize(
+    ("norm", "limited"),
+    [(0, True), *((norm, limited) for norm in (1, 2, np.inf) for limited in (False, True))],
+)
+def test_each_perturbation_flips_the_same_network_in_float32(norm, limited, offset):
+    rng = np.random.default_rng(0)
+    graph = uamp.Graph.from_edges([[i, (i + k) % 8] for i in range(8) for k in (1, -1)], 8)
+    operator = np.float32(sum(np.roll(np.eye(8), k, axis=0) for k in (-1, 0, 1)) / 3)
+    first, second = (np.float32(rng.normal(size=shape)) for shape in ((5, 4), (4, 3)))
+    features, bias = np.float32(offset + rng.uniform(-2, 2, (8, 5))), -offset * first.sum(axis=0)
+
+    def network(x):
+        return operator @ (operator @ x.astype(np.float32) @ first + bias).clip(min=0) @ second
+
+    model = uamp.GCN.from_weights([(first, bias), (second, None)])
+    limits, mask = ((offset - 2, offset + 2), rng.random((8, 5)) < 0.8) if limited else (None, None)
+    found = uamp.attack(model, graph, features, norm=norm, limits=limits, mask=mask)
+    assert np.isfinite(found.radius).mean() >= 0.5
+    for node in np.flatnonzero(np.isfinite(found.radius)):
+        change = found.perturbation(node)
+        for moved in (features + change, features + np.float32(change)):
+            assert network(moved)[node].argmax() == found.new_label[node] != found.label[node]
+        assert np.linalg.norm(change.ravel(), norm) == pytest.approx(found.radius[node], rel=1e-12)
+        assert not limited or (np.abs(features + change - offset).max() <= 2 and not change[~mask].any())
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+def test_an_opaque_float32_model_gets_the_same_numbers_however_the_perturbation_is_added(norm):
+    features = np.float32([[101.3, 100.1], [99.7, 100.2]])
+    graph = uamp.Graph.from_edges([], 2)
+    found = uamp.attack(uamp.from_function(lambda x: np.float32(x) - 100, graph), graph, features, norm=norm)
+    for node, lead in enumerate([1.2, 0.5]):
+        change = found.perturbation(node)
+        assert np.array_equal(features + change, features + np.float32(change))
+        assert (features + change)[node].argmax() == found.new_label[node] != found.label[node]
+        assert found.radius[node] == np.linalg.norm(change.ravel(), norm)
+        assert found.radius[node] == pytest.approx(lead / 2 ** (1 - 1 / norm), rel=1e-3)
 
 
 def test_a_restart_with_fewer_allowed_features_than_channels_reports_the_true_size():

@@ -1,17 +1,19 @@
 """`uamp.attack`: perturbations that change labels, which bound every sound radius from above."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from uamp._util.checks import check_count, check_delta
 from uamp._util.frames import Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.ceiling import NoisyNode
+from uamp.attacks.rounding import Rounding
 from uamp.attacks.search import NO_FLIP, Attacker, Move
 from uamp.attacks.sparse_search import SparseAttacker
 from uamp.errors import UampError
@@ -108,6 +110,7 @@ def attack(
     delta: float = 0.05,
     draws: int = 200,
     nodes: ArrayLike | None = None,
+    dtype: DTypeLike = np.float32,
     seed: int = 0,
 ) -> Attack:
     """Search for the smallest change to the features that flips each node's label, for an `Attack`.
@@ -119,16 +122,21 @@ def attack(
         noise: if given, the radius is the ceiling that no proof with this noise and `delta` can exceed. It is
             estimated from so many `draws`, and costs about as much as `draws * delta * 4` attacks.
         nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
+        dtype: `numpy.float32` or `numpy.float64`. The new label leads by enough to hold in this arithmetic.
+            An opaque model has its own.
         seed: for the draws, and for the restarts of the nodes that resist the first descent.
     """
     check_count(seed, "seed", minimum=0)
+    if dtype not in (np.float32, np.float64, "float32", "float64"):
+        raise UampError(f"dtype must be numpy.float32 or numpy.float64, not {dtype!r}")
+    search = partial(_attack_all, epsilon=float(np.finfo(np.dtype(dtype)).eps), seed=seed)
     model = as_classifier(model, graph, features)
     clean = model.shaped_features(graph, features)
     receptive = any_field(model, graph, clean, IndependentNoise(0), nodes)
     threat = threat_on(receptive, clean, norm, mask, limits)
     if noise is not None:
         _check_ceiling(noise, delta, draws)
-    found = _attack_all(receptive, clean, threat, seed)
+    found = search(receptive, clean, threat)
     if noise is None:
         return found
     radii, new_label = np.empty((len(found.nodes), 3)), found.new_label.copy()
@@ -139,7 +147,7 @@ def attack(
             noisy = NoisyNode(own, values, noise.on(graph, own.sources, values), (seed, node))
             move = found.perturbation(node)[own.sources] if np.isfinite(found.radius[target]) else 0 * values
             again = partial(
-                _attack_draws, threat.only(np.searchsorted(receptive.sources, own.sources)), values, seed
+                _attack_draws, threat.only(np.searchsorted(receptive.sources, own.sources)), values, search
             )
             radii[target], new_label[target] = noisy.quantile(again, move, delta, draws)
             advance(1)
@@ -155,7 +163,7 @@ def _check_ceiling(noise: Noise, delta: float, draws: int) -> None:
 
 
 def _attack_draws(
-    threat: Threat, clean: Features, seed: int, copies: Field, features: Features
+    threat: Threat, clean: Features, search: Callable[..., Attack], copies: Field, features: Features
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = np.arange(len(features)) % len(clean)
     threat = threat.only(rows)
@@ -163,28 +171,34 @@ def _attack_draws(
         # Noise changes how far each limit is, but what the mask forbids stays so.
         (down, up), change = threat.room, (features - clean[rows]) * (sum(threat.room) > 0)
         threat = replace(threat, room=Room((down + change).clip(min=0), (up - change).clip(min=0)))
-    found = _attack_all(copies, features, threat, seed)
+    found = search(copies, features, threat)
     return found.label, found.new_label, found.radius
 
 
-def _attack_all(field: Field, features: np.ndarray, threat: Threat, seed: int) -> Attack:
+def _attack_all(field: Field, features: np.ndarray, threat: Threat, epsilon: float, seed: int) -> Attack:
     count = len(field.nodes)
     if isinstance(field, OpaqueField):
-        margins = Margins(field.logits(), max(ROUNDING, 100 * field.model.epsilon))
+        epsilon = field.model.epsilon
+        margins = Margins(field.logits(), max(ROUNDING, 100 * epsilon))
         chunks = list(np.arange(count)[:, None])
     else:
         margins = Margins(field.logits())
         field, threat = rotated(field, threat, features)
         chunks = subgraph_chunks(field, np.arange(count), field.widths[-1] * threat.widest)
+    rounding = Rounding(field, features, epsilon)
     attacker = (
-        SparseAttacker(field, features, threat, margins)
+        SparseAttacker(field, features, threat, margins, rounding)
         if isinstance(threat, SparseThreat)
-        else Attacker(field, features, threat, margins, seed)
+        else Attacker(field, features, threat, margins, rounding, seed)
     )
     radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
     for chunk in chunks:
         radius[chunk], new_label[chunk], found = attacker.flip(chunk)
         moves += found
+    if isinstance(field, OpaqueField) and epsilon > ROUNDING:
+        moves = [_as_float32_takes(move, features) for move in moves]
+        sizes = [np.linalg.norm(np.append(move.values, 0), threat.norm) for move in moves]
+        radius = np.where(new_label == NO_FLIP, np.inf, sizes)
     return Attack(
         nodes=field.nodes,
         label=margins.label,
@@ -195,3 +209,9 @@ def _attack_all(field: Field, features: np.ndarray, threat: Threat, seed: int) -
         _basis=threat.basis if isinstance(threat, ThreatModel) else None,
         _num_nodes=len(features),
     )
+
+
+def _as_float32_takes(move: Move, features: np.ndarray) -> Move:
+    """The rounding inside an opaque model is unknown, so it must get the very numbers that flipped it."""
+    own = features[move.nodes].astype(float)
+    return Move(move.nodes, (own + move.values).astype(np.float32).astype(float) - own.astype(np.float32))

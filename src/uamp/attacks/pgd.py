@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.arithmetic import radius_of, ratio
-from uamp.attacks.targets import ExactTargets, OpaqueTarget, targets_of
+from uamp.attacks.targets import TargetNetwork, targets_of
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows
 from uamp.specification.margins import Margins
@@ -17,6 +17,7 @@ _LAST_STEP = 0.02  # Steps are shares of the ball's radius.
 _OVERSHOOT = 0.05  # Of a step, so that the ball ends just across the boundary.
 _BISECTIONS = 20
 _STRETCHES = 15
+_EXTENSIONS = 1 + 4.0 ** np.arange(-6, 45)  # So far, because the move from a tie is next to nothing.
 _LEAST_SIZE = 1e-12  # To start from at a tie.
 
 
@@ -35,7 +36,7 @@ class Flips(NamedTuple):
 class Descent:
     """Each row of the specification tries to put one other class ahead of its target's label."""
 
-    network: ExactTargets | OpaqueTarget
+    network: TargetNetwork
     threat: ThreatModel
     inputs: Float[np.ndarray, "rows 1 width"]
     specification: Float[np.ndarray, "targets specs classes"]
@@ -91,6 +92,17 @@ class Descent:
             factor[self._margin(self.logits(longer * move)) < 0] = longer
         stretched = sources.scale(move, factor)
         return stretched, self.threat.size(stretched, sources)
+
+    def lengthen(self, flips: Flips) -> Flips:
+        """Scale up each move whose lead is too small, within the limits. Some may then flip no more."""
+        sources, factor, move = self.network.sources, np.ones_like(flips.size), flips.move
+        for longer in _EXTENSIONS:
+            short = np.isfinite(flips.size) & ~(self._margin(self.logits(move)) < 0)
+            if not short.any():
+                break
+            factor[short] = longer
+            move = self.threat.clip(sources.scale(flips.move, factor), sources)
+        return Flips(move, np.where(short | np.isinf(flips.size), np.inf, self.threat.size(move, sources)))
 
     def shorten(self, flips: Flips) -> Flips:
         """Scale each move down until it only just flips. Each scale that is kept has had a forward pass."""

@@ -1,18 +1,17 @@
 """The stages of the attack on a chunk of nodes: find a flip, make it small, and check it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from uamp._util.arithmetic import ratio
 from uamp.attacks.pgd import Descent, Flips
+from uamp.attacks.rounding import Rounding
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field
-from uamp.models.receptive.subgraphs import PerTarget, SubgraphRows
+from uamp.models.receptive.subgraphs import PerTarget
 from uamp.specification.margins import Margins
 from uamp.specification.threat_model import ThreatModel
 
@@ -33,13 +32,14 @@ class Attacker:
     features: Shaped[np.ndarray, "nodes features"]
     threat: ThreatModel
     margins: Margins
+    rounding: Rounding
     seed: int
 
     def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
         """Each target's radius, new label and move."""
         descent = Descent.on(self.field, self.threat, self.margins, targets)
         sources = descent.network.sources
-        values, size = self._past_rounding(self._refine(descent, self._explore(descent, targets)), sources)
+        values, size = self._refine(descent, self._explore(descent, targets), targets)
         nodes = self.field.sources[sources.rows]
         moves = [Move(nodes[start:end], values[start:end, 0]) for start, end in pairwise(sources.starts)]
         inputs = np.concatenate([self._perturbed_inputs(move) for move in moves])
@@ -71,24 +71,19 @@ class Attacker:
             move = self.threat.steepest(self.threat.restrict(np.concatenate(normal), sources), size, sources)
         return descent.descend(*descent.stretch(factor * move), iterations=20, first_step=1, leak=leak)
 
-    def _refine(self, descent: Descent, flips: Flips) -> Flips:
-        """A longer descent for the nearest class alone."""
+    def _refine(self, descent: Descent, flips: Flips, targets: Targets) -> Flips:
+        """A longer descent for the nearest class alone, to where it leads by just what rounding needs."""
         sources, nearest = descent.network.sources, flips.size.argmin(axis=1)
         descent = descent.narrowed(nearest)
         best = Flips(sources.pick(flips.move, nearest), flips.size.min(axis=1, keepdims=True))
         size = np.nan_to_num(best.size, posinf=0)
-        refined = descent.descend(best.move, size, iterations=25, first_step=0.5, leak=0)
-        return descent.shorten(best.or_smaller(refined, sources))
-
-    def _past_rounding(self, flips: Flips, sources: SubgraphRows) -> Flips:
-        """Lengthen each move by more than rounding can take away when it is added to the features."""
-        largest = np.maximum.reduceat(self._largest_features[sources.rows], sources.starts[:-1])
-        factor = 1 + ratio(self.margins.precision / 10 * largest[:, None], flips.size)
-        return Flips(self.threat.clip(sources.scale(flips.move, factor), sources), flips.size * factor)
-
-    @cached_property
-    def _largest_features(self) -> Float[np.ndarray, " sources"]:
-        return np.abs(self.features[self.field.sources].astype(float)).max(axis=1)
+        best = best.or_smaller(
+            descent.descend(best.move, size, iterations=25, first_step=0.5, leak=0), sources
+        )
+        point = descent.inputs + self.threat.push(best.move)
+        lead = descent.rounding + self.rounding.at(descent.network, point, self.margins[targets].label)
+        descent = replace(descent, rounding=lead)
+        return descent.shorten(descent.lengthen(best))
 
     def _perturbed_inputs(self, move: Move) -> Float[np.ndarray, "touched width"]:
         """From the features plus the perturbation, as the user will add them."""

@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Bool, Shaped
 
 from uamp._util.arithmetic import ratio
+from uamp.attacks.rounding import Rounding
 from uamp.attacks.search import NO_FLIP, Move
-from uamp.attacks.targets import ExactTargets, OpaqueTarget, targets_of
+from uamp.attacks.targets import TargetNetwork, targets_of
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget
@@ -21,8 +22,6 @@ MOST_ENTRIES = 2048
 _BISECTIONS = 30
 LEAKS = (0.0, 0.1, 0.0)  # A round for each, which ranks the entries by the sum of the gradients so far.
 
-TargetNetwork = ExactTargets | OpaqueTarget
-
 
 @dataclass(frozen=True, eq=False)
 class SparseAttacker:
@@ -30,6 +29,7 @@ class SparseAttacker:
     features: Shaped[np.ndarray, "nodes features"]
     threat: SparseThreat
     margins: Margins
+    rounding: Rounding
 
     def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
         """Each target's radius, new label and move."""
@@ -40,10 +40,10 @@ class SparseAttacker:
         if self.threat.norm == 1:
             budget = self._linearised_distance(network, targets)
         for _ in range(MOST_BUDGETS):
-            ranking, flipped = self._try(network, targets[waiting], budget[waiting])
+            ranking, flipped, lead = self._try(network, targets[waiting], budget[waiting])
             if (done := flipped.any(axis=1)).any():
                 ranking, sizes, labels = self._shortest(
-                    network, targets[waiting], ranking, flipped, budget[waiting]
+                    network, targets[waiting], ranking, flipped, budget[waiting], lead
                 )
                 for own, spec in zip(np.flatnonzero(done), sizes.argmin(axis=1)[done], strict=True):
                     radius[waiting[own]], new_label[waiting[own]] = sizes[own, spec], labels[own, spec]
@@ -67,10 +67,11 @@ class SparseAttacker:
 
     def _try(
         self, network: TargetNetwork, targets: Targets, budget: PerTarget
-    ) -> tuple[Ranking, Bool[np.ndarray, "targets specs"]]:
-        """For each other class, a ranking of entries, and whether the budget's worth flips the label."""
+    ) -> tuple[Ranking, Bool[np.ndarray, "targets specs"], PerSpec]:
+        """For each other class, a ranking of entries, whether the budget flips, and the lead needed."""
         sources, specification = network.sources, self.margins[targets].specification
         inputs = self.field.inputs[sources.rows, None]
+        label, lead = self.margins[targets].label, self.margins[targets].rounding
         count = int(min(budget.max() / self.threat.unit, MOST_ENTRIES))
         point, total, best, flipped = inputs, np.zeros(1), None, np.zeros(specification.shape[:2], bool)
         for leak in LEAKS:
@@ -81,9 +82,12 @@ class SparseAttacker:
                 *(np.where(kept, old, new) for old, new in zip(best or ranking, ranking, strict=True))
             )
             point = inputs + self.threat.pushed(self.threat.within(best, budget[:, None]), len(inputs))
-            flipped = self._flips(network.logits(point), targets)
+            logits = network.logits(point)
+            flipped = _flips(logits, label, lead)
         assert best
-        return best, flipped
+        if flipped.any():
+            lead = lead + self.rounding.at(network, point, label)
+        return best, _flips(logits, label, lead), lead
 
     def _shortest(
         self,
@@ -92,6 +96,7 @@ class SparseAttacker:
         ranking: Ranking,
         flipped: np.ndarray,
         budget: PerTarget,
+        lead: PerSpec,
     ) -> tuple[Ranking, PerSpec, np.ndarray]:
         """Bisect the budget along each ranking. Every budget that is kept has flipped in a forward pass."""
         inputs = self.field.inputs[network.sources.rows, None]
@@ -104,17 +109,11 @@ class SparseAttacker:
         low, high = np.zeros(flipped.shape), budget[:, None] * np.ones(flipped.shape)
         for _ in range(_BISECTIONS if self.threat.norm else int(budget.max()).bit_length() - 1):
             middle = (low + high) / 2
-            flips = self._flips(logits(middle), targets)
+            flips = _flips(logits(middle), self.margins[targets].label, lead)
             low, high = np.where(flips, low, middle), np.where(flips, middle, high)
         shortest = self.threat.within(ranking, high)
         sizes = np.linalg.norm(shortest.moves, self.threat.norm, axis=2)
         return shortest, np.where(flipped, sizes, np.inf), logits(high).argmax(axis=2)
-
-    def _flips(self, logits: np.ndarray, targets: Targets) -> Bool[np.ndarray, "targets specs"]:
-        """Whether any other class leads by more than rounding could undo."""
-        margins = self.margins[targets]
-        own = np.take_along_axis(logits, margins.label[:, None, None], axis=2)[..., 0]
-        return logits.max(axis=2) > own + margins.rounding
 
     def _as_move(
         self, network: TargetNetwork, rows: np.ndarray, features: np.ndarray, moves: np.ndarray
@@ -125,3 +124,8 @@ class SparseAttacker:
         values = np.zeros((len(nodes), self.features.shape[1]))
         values[places, features[moves != 0]] = moves[moves != 0]
         return Move(nodes, values)
+
+
+def _flips(logits: np.ndarray, label: Targets, lead: PerSpec) -> Bool[np.ndarray, "targets specs"]:
+    """Whether any other class is ahead by more than `lead`."""
+    return logits.max(axis=2) > np.take_along_axis(logits, label[:, None, None], axis=2)[..., 0] + lead

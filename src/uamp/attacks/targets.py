@@ -15,7 +15,7 @@ from uamp.models.form.operations import Entrywise
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field, OpaqueField
-from uamp.models.receptive.subgraphs import SpecVectors, SubgraphRows, Subgraphs
+from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows, Subgraphs
 
 Logits = Float[np.ndarray, "targets #specs classes"]
 
@@ -45,6 +45,20 @@ class ExactTargets:
             return gradient * (f.slope(recording.pre_activations.pop(op)) + leak * f.lipschitz)
 
         return logits, backward(form, Gradient(leaky), specification)
+
+    def sensitivity(self, inputs: SpecVectors, sizes: SpecVectors, specification: Logits) -> PerSpec:
+        """The sum, over the inputs and the units, of each one's size times the size of its gradient."""
+        form, recording, of_units = self.subgraphs.form, Recording(), []
+        forward(form, recording, inputs)
+
+        def noted(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
+            f, z = op.activation, recording.pre_activations.pop(op)
+            size = f.lipschitz * np.abs(z) + np.abs(f.function(z))
+            of_units.append(self.subgraphs.units[op].dot(np.abs(gradient), size))
+            return gradient * f.slope(z)
+
+        gradient = backward(form, Gradient(noted), specification)
+        return self.sources.dot(np.abs(gradient), sizes) + sum(of_units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +90,10 @@ class OpaqueTarget:
         own = [gradient[self.sources.rows] for some in gradients for gradient in some]
         return _finite(np.array([logits])), _finite(np.stack(own, axis=1))
 
+    def sensitivity(self, inputs: SpecVectors, sizes: SpecVectors, specification: Logits) -> PerSpec:
+        """Over the inputs alone."""
+        return self.sources.dot(np.abs(self.with_gradient(inputs, specification, 0)[1]), sizes)
+
     def _whole(self, inputs: SpecVectors) -> Iterator[Features]:
         for rows in inputs.swapaxes(0, 1):
             features = self.field.inputs.copy()
@@ -88,7 +106,10 @@ class OpaqueTarget:
         return logits[self.node], [pullback(only_node * row) for row in specification]
 
 
-def targets_of(field: Field, targets: Targets) -> ExactTargets | OpaqueTarget:
+TargetNetwork = ExactTargets | OpaqueTarget
+
+
+def targets_of(field: Field, targets: Targets) -> TargetNetwork:
     if isinstance(field, OpaqueField):
         return OpaqueTarget(field, field.nodes[targets].item())
     return ExactTargets(Subgraphs.of(field.form, targets))

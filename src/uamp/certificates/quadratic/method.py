@@ -66,7 +66,7 @@ class Quadratic:
         radius, threat = linear.copy(), threat_on(field, features, 2, self.mask, None)
         # The noise enters squared, which needs tails as light as a Gaussian's.
         if leaks and (not field.noise.law or field.noise.law.tail_bound()[0] is hoeffding_tail):
-            found = attack(model, graph, features, mask=self.mask, nodes=field.nodes)
+            found = attack(model, graph, features, mask=self.mask, nodes=field.nodes, dtype=np.float64)
             leading = (margins.values > margins.rounding).all(axis=1)
             targets = np.flatnonzero(leading & np.isfinite(found.radius)).tolist()
 
