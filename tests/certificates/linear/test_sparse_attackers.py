@@ -78,7 +78,7 @@ def test_the_l1_and_l0_radii_of_a_linear_model_are_their_closed_forms(seed):
     assert uamp.certify(*arguments, NO_NOISE, method=uamp.Linear(norm=1)).radius == pytest.approx(
         l1, rel=1e-9
     )
-    assert uamp.attack(*arguments, norm=1).radius == pytest.approx(l1, rel=1e-6)
+    assert uamp.attack(*arguments, norm=1, dtype=np.float64).radius == pytest.approx(l1, rel=1e-6)
 
     def survived(margin, slope):
         harmless = np.sort(np.where(ones, slope, -slope).clip(min=0), axis=None)[::-1].cumsum() < margin
