@@ -228,3 +228,16 @@ def test_features_whose_squares_leave_float64_have_their_distance(size, options,
 def test_a_distance_beyond_float64_is_refused(method):
     with pytest.raises(ValueError, match="the distances overflow"):
         uamp.fcd(uamp.Graph.from_edges([], 2), [[1e308], [-1e308]], uamp.IndependentNoise(1), method=method)
+
+
+def test_a_large_p_between_different_covariances_is_right_or_refused():
+    means, stds = [[0.0], [0.01]], uamp.IndependentNoise([[1.0], [1.001]])
+    with pytest.raises(ValueError, match=r"p is limited to 2 ln\(draws\), here 9.2"):
+        uamp.fcd(NO_EDGES, means, stds, p=50)
+    # On a line, the best plan pairs the points in sorted order. Here they come a little out of it.
+    first = np.sort(np.random.default_rng(0).normal(size=(100, 1)), axis=0)
+    first[0] -= 100
+    second = 1.001 * first
+    swapped = second[np.r_[0:40, 59:39:-1, 60:100]]
+    expected = np.mean(np.abs(first - second) ** 9) ** (1 / 9)
+    assert uamp.ExactTransport().distance(first, swapped, p=9) == pytest.approx(expected, rel=1e-9)

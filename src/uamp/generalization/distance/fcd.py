@@ -53,7 +53,7 @@ def fcd(
 
     Args:
         features: (nodes, features), the mean of the input.
-        p: at least 1.
+        p: at least 1. Between different covariances, draws can show it up to `2 ln(draws)`: 9 by default.
         norm: the order of the norm between feature vectors. The default is Euclidean, whatever p is.
         method: `exact` or `sinkhorn` transport between draws, or an `ExactTransport` or `Sinkhorn` with
             settings of its own. `auto` takes a closed form for p = norm = 2, singular covariances included,
@@ -101,6 +101,15 @@ class _Metric:
     def _by_transport(
         self, transport: Transport, gaussians: NodeGaussians, first: Rows, second: Rows
     ) -> Distances:
+        # The p-th moment of a Gaussian comes from near sqrt(p) deviations, and n draws reach sqrt(2 ln n).
+        if self.p > (most := max(2, 2 * np.log(transport.draws))) and not all(
+            np.allclose(gaussians.root[i], gaussians.root[j], rtol=1e-9, atol=0)
+            for i, j in zip(first, second, strict=True)
+        ):
+            raise UampError(
+                f"at p = {self.p:g} the distance between different covariances lies in tails that "
+                f"{transport.draws:,} draws do not reach: p is limited to 2 ln(draws), here {most:.1f}"
+            )
         # All nodes share centred draws. Equal distributions then get equal points, a shift is measured
         # exactly, and no distance depends on which other pairs were asked for.
         normal = np.random.default_rng(transport.seed).normal(size=(transport.draws, gaussians.mean.shape[1]))

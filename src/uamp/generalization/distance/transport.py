@@ -35,16 +35,18 @@ class Transport(ABC):
 
     def distance(self, first: Cloud, second: Cloud, *, p: float = 1, norm: float = 2) -> float:
         lengths = _lengths(first, second, norm)
-        cost = (lengths / (lengths.max() or 1)) ** p
+        # Pairing the points in order is a plan too. For a shifted copy it is the best, and there a small
+        # distance would drown in Sinkhorn's blur.
+        in_order = _plan_length(np.eye(len(lengths)) / len(lengths), lengths, p)
+        # A longer move alone costs twice that plan. At a large p, its cost would drown all that matter.
+        capped = lengths.clip(max=in_order * (2 * len(lengths)) ** (1 / p)) if p > 2 else lengths
+        cost = (capped / (capped.max() or 1)) ** p
         # Subtracting a constant from a row or a column changes no plan, and the rest does not grow with the
         # distance between the clouds.
         reduced = cost - cost.min(axis=1, keepdims=True)
         reduced -= reduced.min(axis=0)
         plan = self._plan(reduced / (reduced.max() or 1))
-        # Pairing the points in order is a plan too. For a shifted copy it is the best, and there a small
-        # distance would drown in Sinkhorn's blur or, at a large p, in the solver's tolerance.
-        in_order = np.eye(len(plan)) / len(plan)
-        return min(_plan_length(plan, lengths, p), _plan_length(in_order, lengths, p))
+        return min(_plan_length(plan, lengths, p), in_order)
 
     @abstractmethod
     def _plan(self, cost: Table) -> Table:
