@@ -45,3 +45,21 @@ def test_with_nowhere_to_store_it_a_kernel_runs_and_a_notice_names_the_setting(t
     blocked.touch()  # A file in a folder's place stops root too.
     output, _ = start(tmp_path, "", "int32", "int64", HOME=blocked, XDG_CACHE_HOME=blocked).communicate()
     assert output.endswith("set NUMBA_CACHE_DIR\n1\n1\nloaded 0\n")
+
+
+def test_a_damaged_file_is_compiled_and_stored_again(tmp_path):
+    (tmp_path / "kernel.py").write_text(KERNEL)
+    start(tmp_path, tmp_path, "int32", "int64").communicate()
+    first, second = sorted(tmp_path.rglob("*.nbi"))
+    first.write_bytes(b"")
+    code = second.with_suffix(".1.nbc")
+    code.write_bytes(code.read_bytes()[:500])
+    for loaded in (0, 2):
+        assert start(tmp_path, tmp_path, "int32", "int64").communicate()[0] == f"1\n1\nloaded {loaded}\n"
+
+
+def test_with_a_full_quota_a_kernel_runs(tmp_path):
+    no_room = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))"
+    (tmp_path / "kernel.py").write_text(no_room + KERNEL)
+    output, _ = start(tmp_path, tmp_path, "int32", PYTHONDONTWRITEBYTECODE="1").communicate()
+    assert output.endswith("set NUMBA_CACHE_DIR\n1\nloaded 0\n")

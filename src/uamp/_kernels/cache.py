@@ -6,11 +6,14 @@ Numba also misses an edit to an imported module. So here each build has a name o
 """
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
 from uamp._util.sources import fingerprint, with_imports
@@ -27,7 +30,7 @@ def stored(kernel: Any) -> Any:
             build = code, signature, kernel.targetctx.codegen().magic_tuple(), numba.__version__
             function.__qualname__ = f"{name}_{hashlib.sha256(repr(build).encode()).hexdigest()[:16]}"
             try:
-                kernel.enable_caching()
+                kernel._cache = _OptionalCache(function)
             except RuntimeError:
                 _say_that_nothing_is_stored()
             return compile_for(signature)
@@ -36,6 +39,26 @@ def stored(kernel: Any) -> Any:
     return kernel
 
 
+class _OptionalCache(FunctionCache):
+    """A full disk, or a file that a crash cut short, costs a compilation and nothing more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except (OSError, EOFError, UnpicklingError):
+            _say_that_nothing_is_stored()
+
+
 @cache
 def _say_that_nothing_is_stored() -> None:
-    notice("uamp's folder and your home are read-only, so each run compiles anew: set NUMBA_CACHE_DIR")
+    notice(
+        "the folder for compiled code is read-only or full, so each run compiles anew: set NUMBA_CACHE_DIR"
+    )
