@@ -1,7 +1,8 @@
 """Start jobs from a process that has already imported the libraries, which takes most of a small job's time.
 
-`_warm.py --serve SOCKET` is that process, and lives until its standard input closes. `_warm.py SCRIPT ...`
-has it fork and run a script, or runs the script as usual if the server is not ready or does not suit.
+`_warm.py --serve SOCKET` is that process, and lives until its standard input closes or it is told to end.
+`_warm.py SCRIPT ...` has it fork and run a script, or runs the script as usual if the server is not ready or
+does not suit.
 """
 
 # Every job pays for the imports at the top, so they are few.
@@ -51,6 +52,11 @@ def serve(address: str) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it through Snakemake's end.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # These would end it without its clean-up. Under `nohup` one is ignored, and stays so.
+    endings = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    signalled, wake = os.pipe()
+    for each in endings:
+        signal.signal(each, lambda *_: os.write(wake, b"."))
     try:
         gc.disable()
         for name in PRELOADED:
@@ -64,10 +70,12 @@ def serve(address: str) -> None:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)
             listener.listen()
-            while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+            while select.select([listener, sys.stdin, signalled], [], [])[0] == [listener]:
                 with listener.accept()[0] as connection:
                     if not os.fork():
                         try:
+                            for each in endings:
+                                signal.signal(each, signal.SIG_DFL)
                             listener.close()
                             _supervise(connection)
                         finally:

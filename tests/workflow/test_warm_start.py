@@ -1,6 +1,7 @@
 """A job that is forked from the warm server behaves like one that starts on its own."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,21 @@ def address():
     assert not address.parent.exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_end_removes_the_servers_folder(ending):
+    address = Path(tempfile.mkdtemp(), "warm")
+    with subprocess.Popen(
+        [sys.executable, WARM, "--serve", address],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
+    ) as server:
+        wait_until(address.exists)
+        server.send_signal(ending)
+        server.wait(30)
+        assert not address.parent.exists()
+
+
 def start(address, folder, code, **environment):
     (folder / "job.py").write_text(JOB)
     environment |= {"UAMP_WARM": str(address), "WORD": "given"}
@@ -50,6 +66,7 @@ def start(address, folder, code, **environment):
         ("sys.exit(3)", 3, ""),
         ("1 / 0", 1, "ZeroDivision"),
         ("os.kill(os.getpid(), 9)", 137, ""),
+        ("os.kill(os.getpid(), 15)", 143, ""),
     ],
 )
 def test_a_job_has_its_own_arguments_streams_and_status(address, tmp_path, code, status, message):
