@@ -88,6 +88,7 @@ def test_dotted_settings_reach_into_sections(reproduce, tmp_path):
 @pytest.mark.slow
 def test_a_layout_reaches_the_reader(reproduce, tmp_path):
     layout = {"drop_columns": [-1, "0"], "header": "edges", "decimal": "."}
+    layout |= {"edge_columns": ["source", "target"], "by_position": ["noise"], "sheet": "edges:Links"}
     reproduce("results/club/raw.npz", entry={"layout": layout})
     assert np.array_equal(load_dataset(tmp_path / "results/club/raw.npz").features, FEATURES[:, 1:-1])
 

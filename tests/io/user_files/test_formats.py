@@ -151,6 +151,9 @@ def test_parquets_column_names_are_never_a_row():
     pd.DataFrame(np.c_[np.argwhere(ADJACENCY), ADJACENCY[ADJACENCY > 0]]).to_parquet("e.parquet")
     pd.DataFrame(LABELS).to_parquet("y.parquet")
     assert_read("e.parquet", "x.parquet", "y.parquet")
+    pd.DataFrame().to_parquet("x.parquet")
+    with pytest.raises(ValueError, match="is empty"):
+        uamp.read_data("e.parquet", "x.parquet")
 
 
 VERTICES = '% Towns\n*Network towns\n*Vertices 4\n1 "p"\n2 "q"\n3 "r"\n4 "s"\n'
@@ -193,6 +196,7 @@ def weights_in(name, text, **layout):
             GRAPHML.format('for="all" attr.name="weight"', "<default>5</default>"),
             {"pq": 2, "qs": 5},
         ),
+        ("g.graphml", '<graphml><graph><edge source="p" target="p"/></graph></graphml>', {"pp": 1}),
         ("g.gexf", GEXF, {"pq": 2}),
         ("g.gml", GML.format("value"), {"pq": 2}),
     ],

@@ -124,7 +124,7 @@ def _copies_of(labels: Int[np.ndarray, " nodes"], values: Float[np.ndarray, "nod
     """The columns with one value for each class, if there are too many labels for that to be chance."""
     known = np.flatnonzero(labels >= 0)
     classes, first, group = np.unique(labels[known], return_index=True, return_inverse=True)
-    if len(classes) < 2 or len(known) - len(classes) < np.log2(values.shape[1]):
+    if len(classes) < 2 or len(known) - len(classes) < np.log2(2 * values.shape[1]):
         return []
     of_class = values[known[first]]
     distinct = np.flatnonzero((np.diff(np.sort(of_class, axis=0), axis=0) > 0).all(axis=0))

@@ -43,6 +43,7 @@ def _network(path: Path) -> Any:
     with parsing(path):
         if suffix == ".graphml":
             reader = nx.GraphMLReader()
+            data = data.replace(b"<graphml>", f'<graphml xmlns="{reader.NS_GRAPHML}">'.encode())
             network = next(reader(string=data))
             keys, defaults = reader.find_graphml_keys(reader.xml)
             shared = {

@@ -64,6 +64,8 @@ def _over_nodes(table: Table, role: str, words: Collection[str], nodes: Lookup) 
     extra_rows = len(table.cells) - len(nodes.names)
     if table.width == 1 and role == "labels":  # There is one for each node, so their number decides.
         unique = is_text(first[0]) and (table.cells == first[0]).sum() == 1
+        if unique and extra_rows == 0 and (np.diff(table.lines) > 1).any():
+            return None  # The empty row may be a node without a label.
         return extra_rows == 1 and (unique or first == ["0"])
     indexed = first[0] in _CORNERS and first[0] not in nodes and table.width > 1 + (role == "edges")
     if _lead(first, below, nodes) > 0 or (indexed and below and _counts(first)):

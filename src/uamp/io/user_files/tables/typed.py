@@ -24,6 +24,8 @@ def typed_table(path: Path, frame: pd.DataFrame, layout: Layout, *, has_header: 
     if frame.index.name or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     check_entries(path, frame.size)
+    if frame.columns.empty:
+        raise UampError(f"{path} is empty")
     shape = (len(frame) + has_header, frame.shape[1])
     cells, stored = np.zeros(shape, np.dtypes.StringDType()), np.full(shape, np.nan)
     for index, (name, column) in enumerate(frame.items()):
