@@ -98,7 +98,10 @@ def test_the_bound_says_something_for_a_small_model_on_a_large_sample():
     data = uamp.GraphDataset.from_graphs(
         converted([nx.empty_graph(1)]) * len(signs), np.eye(2)[signs, None], signs
     )
-    result = uamp.margin_bound(uamp.GraphGCN.from_weights([np.eye(2), [[1, -1], [-1, 1]]]), data, margin=1.9)
+    model = uamp.GraphGCN.from_weights([np.eye(2), [[1, -1], [-1, 1]]])
+    with pytest.raises(ValueError, match="give `max_degree=` and `feature_norm=`"):
+        uamp.margin_bound(model, data, margin=1.9)
+    result = uamp.margin_bound(model, data, margin=1.9, max_degree=0, feature_norm=1)
     assert result.margin_loss == 0
     assert not result.vacuous
 

@@ -52,7 +52,8 @@ def margin_bound(
 
     Args:
         data: the sample that the model was trained on.
-        max_degree, feature_norm: upper limits that must hold for new graphs too. None takes those of `data`.
+        max_degree, feature_norm: upper limits that must hold for new graphs too. None takes those of `data`,
+            which is enough to show that the bound is vacuous, and an error otherwise.
         as_mlp: the special case d = 1, which holds for a GCN on any graphs.
     """
     norms = Norms.of(model, data, max_degree, feature_norm)
@@ -61,7 +62,12 @@ def margin_bound(
     check_positive(margin, "margin")
     if as_mlp and norms.recurrent:
         raise UampError("`as_mlp=True` is for a GraphGCN: an MPGNN's sums grow with the degree")
-    return bound_from(replace(norms, degree=1) if as_mlp else norms, model(data), data.labels, margin, delta)
+    found = bound_from(replace(norms, degree=1) if as_mlp else norms, model(data), data.labels, margin, delta)
+    if not found.vacuous and (feature_norm is None or (max_degree is None and not as_mlp)):
+        raise UampError(
+            "a bound below 1 needs limits that new graphs keep too: give `max_degree=` and `feature_norm=`"
+        )
+    return found
 
 
 def bound_from(
