@@ -197,7 +197,7 @@ def test_a_wide_model_gets_the_radii_that_it_gets_without_any_shortcut(std, monk
 
     def radii():
         proved = uamp.certify(*arguments, uamp.IndependentNoise(std), method=uamp.Linear(mask=mask)).radius
-        return np.array([proved, uamp.attack(*arguments, mask=mask).radius])
+        return np.array([proved, uamp.attack(*arguments, mask=mask, dtype=np.float64).radius])
 
     monkeypatch.setattr(method, "thread_count", lambda: 3)
     quick = radii()
