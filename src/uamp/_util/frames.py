@@ -24,8 +24,11 @@ class Rows(ABC):
     @abstractmethod
     def _heading(self) -> str: ...
 
+    def _printed(self) -> "DataFrame":
+        return self.to_frame()
+
     def __repr__(self) -> str:
-        rows = self.to_frame().to_string(index=False, max_rows=10, max_cols=11, float_format="{:.4g}".format)
+        rows = self._printed().to_string(index=False, max_rows=10, max_cols=11, float_format="{:.4g}".format)
         return f"{self._heading()}\n{rows}"
 
 

@@ -88,12 +88,12 @@ def _with_unseen_errors(moments: Moments, tolerance: float) -> Moments:
 
 def _with_retries(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
     """An output with little variance hardly counts in the error of all, so its node is sampled anew."""
-    moments, rows = _cheapest(field, stopping, rng), np.arange(len(field.nodes))
-    latest = moments
+    moments = latest = _cheapest(field, stopping, rng)
+    rows = np.arange(len(field.nodes))
     while latest.draws and latest.draws < min(RETRY_BELOW, stopping.most / 2):
-        if not len(rows := rows[stopping.open_rows(latest)]) or not (part := field.only(rows)).is_noisy:
+        if not len(rows := rows[stopping.is_open(latest) & field.reached()[rows]]):
             break
-        latest = _cheapest(part, stopping._replace(least=2 * latest.draws), rng)
+        latest = _cheapest(field.only(rows), stopping._replace(least=2 * latest.draws), rng)
         order = np.arange(len(field.nodes))
         order[rows] = len(order) + np.arange(len(rows))
         moments = rows_of(joined([moments, latest]), order)

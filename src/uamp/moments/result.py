@@ -158,6 +158,11 @@ class Moments(Rows):
         """What a file holds."""
         return vars(self) | {"origin": None}
 
+    def _printed(self) -> "DataFrame":
+        """Each output's errors would crowd out the standard deviations."""
+        table = replace(self, std_error=None).to_frame()
+        return table if self.std_error is None else table.assign(relative_error=self.relative_error)
+
     def _heading(self) -> str:
         heading = f"Moments of {len(self.nodes):,} nodes by {self.method}"
         return ", ".join(filter(None, [heading, self.error_in_words()]))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -64,6 +64,11 @@ class ReceptiveField:
     def path_counts(self) -> Float[np.ndarray, " nodes"]:
         """The number of paths that end at each output row. It depends on no more rows than that."""
         return forward(self.form, _PathCounts(), np.ones(len(self.inputs)))
+
+    def reached(self) -> Bool[np.ndarray, " nodes"]:
+        """Whether a path leads from a noisy entry to each output row."""
+        noisy = self.noise.cov.reshape(len(self.noise.cov), -1).any(axis=1) * np.ones(len(self.inputs))
+        return forward(self.form, _PathCounts(), noisy) > forward(self.form, _PathCounts(), 0 * noisy)
 
     def only(self, targets: Targets) -> "ReceptiveField":
         if len(targets) == len(self.nodes) and (np.diff(targets) == 1).all():

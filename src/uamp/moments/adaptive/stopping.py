@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool
 
 from uamp._util.progress import progress
 from uamp.moments.adaptive.changes import Streams
@@ -41,11 +41,11 @@ class Stopping(NamedTuple):
     def least_pairs(self, dimension: float) -> int:
         return max(self.least, int(min(LEAST_NUMBERS / dimension, self.gaussian_draws / 4)))
 
-    def open_rows(self, moments: Moments) -> Int[np.ndarray, " rows"]:
+    def is_open(self, moments: Moments) -> Bool[np.ndarray, " nodes"]:
         """The nodes with an output whose own error is too large, and those that no draw has moved."""
         error = moments.relative_error
         assert error is not None
-        return np.flatnonzero((error > OWN_ALLOWANCE * self.tolerance) | ~moments.variance.any(axis=1))
+        return (error > OWN_ALLOWANCE * self.tolerance) | ~moments.variance.any(axis=1)
 
     def excess(self, accuracy: Accuracy) -> float:
         """Above 1, the tolerance is missed."""

@@ -46,8 +46,8 @@ class Details:
                 "label": short_name(margin["label"]),
                 "truth": short_name(subject.class_names[truth]) if truth >= 0 else None,
                 "runner_up": short_name(margin["runner_up"]),
-                "low": number(margin["flip_low"], ROUND_FLOOR),
-                "high": number(margin["flip_high"], ROUND_CEILING),
+                "low": number(margin["flip_low"], ROUND_FLOOR, 2),
+                "high": number(margin["flip_high"], ROUND_CEILING, 2),
                 "margin": number(margin["margin"]),
                 "margin_std": number(margin["margin_std"]),
             }

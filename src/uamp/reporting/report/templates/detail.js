@@ -9,7 +9,7 @@ function showDetail(node) {
   say("detail-title", `${words.pooled ? "Graph" : "Node"} ${node.name}`);
   say("detail-text", words.classifier
     ? `Its label is “${node.label}”, which leads “${node.runner_up}” by ${node.margin}. Under noise that lead has a ` +
-      `standard deviation of ${node.margin_std}, and the probability of a flip is ` +
+      `standard deviation of ${node.margin_std ?? "unknown size"}, and the probability of a flip is ` +
       (!words.drawn ? `${chance(node)}.` : node.risk ? `${chance(node)} (${interval(node)}).` : `below ${percent(node.high)}.`)
     : `Its least certain output, “${node.outputs[0][0]}”, has a standard deviation of ${node.risk} ± ${node.outputs[0][3]}.`);
   showOutputs(node.outputs);
