@@ -207,17 +207,19 @@ def example(
             values += 0.3 * (torch.rand_like(values) if "running_var" in name else torch.randn_like(values))
     # Directed, with repeats and loops, and the last node is isolated.
     edges, weights = torch.randint(NODES - 1, (2, EDGES)), torch.rand(EDGES, dtype=dtype) + 0.2
-    dense = torch.zeros(NODES, NODES, dtype=dtype).index_put(
-        (edges[1], edges[0]), weights / 2, accumulate=True
-    )
-    with warnings.catch_warnings(action="ignore"):
-        given = {
-            "edges": edges,
-            "weights": weights,
-            "dense": dense,
-            "coo": dense.to_sparse(),
-            "csr": dense.to_sparse_csr(),
-        }
-    given |= {"attributes": torch.randn(EDGES, 2, dtype=dtype), "types": torch.randint(3, (EDGES,))}
-    given["batch"] = torch.arange(NODES) * GRAPHS // NODES
+    given = graph_arguments(edges, weights, NODES)
     return net, torch.randn(NODES, FEATURES, dtype=dtype), [given[name] for name in takes.split()]
+
+
+def graph_arguments(edges: Tensor, weights: Tensor, nodes: int) -> dict[str, Tensor]:
+    """Each way in which a model of the zoo takes its graph."""
+    dense = weights.new_zeros(nodes, nodes).index_put((edges[1], edges[0]), weights, accumulate=True)
+    with warnings.catch_warnings(action="ignore"):
+        matrices = {"dense": dense, "coo": dense.to_sparse(), "csr": dense.to_sparse_csr()}
+    return matrices | {
+        "edges": edges,
+        "weights": weights,
+        "attributes": torch.randn(len(weights), 2, dtype=weights.dtype),
+        "types": torch.randint(3, weights.shape),
+        "batch": torch.arange(nodes) * GRAPHS // nodes,
+    }

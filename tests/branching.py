@@ -7,7 +7,7 @@ from scipy import sparse
 
 from oracle import ACTIVATIONS, derivatives, expectations, function, random_case
 from uamp.activations import activation_of
-from uamp.models.architectures.bound import BoundModel
+from uamp.models.architectures.imported import ExactModel
 from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, Entrywise, LinearMap, Sum
 
 
@@ -25,7 +25,7 @@ class Branching:
             values.append(kind(values[-1], values[self.rng.integers(len(values))]))
         self.output = self._residual(values[-1], values[self.rng.integers(len(values))], 3, activated=False)
         _, graph, features, given = self.case.arguments
-        self.arguments = BoundModel.of(self.steps, graph, features.shape[1]), graph, features, given
+        self.arguments = ExactModel.of(self.steps, graph, features.shape[1]), graph, features, given
 
     def _add(self, op, *inputs, rows=None, width=None):
         self.steps[op] = inputs

@@ -24,8 +24,10 @@ class Graph:
     num_nodes: int
     names: Shaped[np.ndarray, " nodes"] | None = None
     """The nodes' names from NetworkX or from files, or None. `names[result.nodes]` names a result's rows."""
-    operators: dict[object, sparse.csr_array] = field(default_factory=dict, init=False, repr=False)
-    """A cache of the aggregation matrices that models have built from the edges."""
+    has_known_edges: bool = True
+    """False stands in for the graph of an imported model in which none was found."""
+    operators: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    """A cache of the operators and forms that models have built from the edges."""
 
     def __post_init__(self) -> None:
         # An edit in place would leave the cached `operators` stale.

@@ -8,11 +8,12 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import finite_array, select_nodes
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
+from uamp.models.inputs import GivenFeatures, Matrix, RowKind, Stack
 
 UNCHECKED = (
     "its file was made from a state dict without a check, so it may be another model than yours. "
@@ -20,9 +21,9 @@ UNCHECKED = (
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Model(ABC):
-    """It maps node features to logits. Call it for the logits."""
+    """A function of a graph and its features. Call it as `model(graph, features)` for its outputs."""
 
     feature_names: Sequence[str] | None = None
     class_names: Sequence[str] | None = None
@@ -50,45 +51,55 @@ class Model(ABC):
     def form_on(self, graph: Graph) -> Form:
         """The operations that it performs on this graph."""
 
-    def ready_for(self, graph: Graph, features: ArrayLike) -> "Model":
+    def ready_for(self, graph: Graph, features: GivenFeatures) -> "Model":
         """Itself, unless it has to see the features to know its shapes."""
         return self
 
+    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> "Model":
+        """With `weight` applied to its outputs."""
+        raise UampError(f"a {type(self).__name__} needs a logit for each class")
+
+    def describe(self) -> str:
+        return f"from {self.num_features:,} features to {self.num_classes} outputs"
+
+    def __repr__(self) -> str:
+        return self.describe()
+
+    @property
+    def row_kind(self) -> RowKind:
+        """What the rows of its output are."""
+        return "node"
+
+    def num_rows(self, graph: Graph) -> int:
+        return graph.num_nodes
+
     def is_pooled(self, graph: Graph) -> bool:
-        """The rows of its output are not the nodes. They are usually whole graphs."""
-        return False
+        return self.row_kind != "node"
 
     def output_rows(self, graph: Graph, chosen: ArrayLike | None) -> Int[np.ndarray, " rows"]:
         """The rows that the keyword `nodes=` chooses."""
-        return graph.select(chosen)
+        return graph.select(chosen) if self.row_kind == "node" else select_nodes(chosen, self.num_rows(graph))
 
     def row_names(self, graph: Graph, rows: Int[np.ndarray, " rows"]) -> Shaped[np.ndarray, " rows"]:
-        return rows if self.is_pooled(graph) else graph.names_of(rows)
+        return graph.names_of(rows) if self.row_kind == "node" else rows
+
+    def stack_on(self, graph: Graph) -> Stack:
+        """Where its inputs lie in the one matrix that its form reads."""
+        check_graph(graph)
+        return Stack({"x": Matrix("node", self.num_features)}, graph)
 
     def check_provable(self) -> None:
         if self.unchecked_import:
             raise UampError(f"this model gets no certificate or bound: {UNCHECKED}")
 
-    def check_features(self, graph: Graph, features: ArrayLike) -> Float[np.ndarray, "nodes features"]:
+    def check_features(self, graph: Graph, features: GivenFeatures) -> Float[np.ndarray, "nodes features"]:
         return finite_array(self.shaped_features(graph, features), "features")
 
-    def shaped_features(self, graph: Graph, features: ArrayLike) -> Shaped[np.ndarray, "nodes features"]:
-        """An array is neither copied nor read."""
-        check_graph(graph)
-        array = (
-            np.asarray(features)
-            if type(features) in (np.ndarray, np.memmap)
-            else finite_array(features, "features")
-        )
-        nodes, inputs = graph.num_nodes, self.num_features
-        if array.shape != (nodes, inputs):
-            raise UampError(
-                f"features have shape {array.shape}, but the graph has {nodes} nodes "
-                f"and the model takes {inputs} features"
-            )
-        return array
+    def shaped_features(self, graph: Graph, features: GivenFeatures) -> Shaped[np.ndarray, "nodes features"]:
+        """As one matrix. An array is neither copied nor read."""
+        return self.stack_on(graph).matrix(features)
 
-    def __call__(self, graph: Graph, features: ArrayLike) -> Float[np.ndarray, "nodes classes"]:
+    def __call__(self, graph: Graph, features: GivenFeatures) -> Float[np.ndarray, "nodes classes"]:
         checked = self.check_features(graph, features)
         return evaluate(self.form_on(graph), checked)
 
@@ -101,7 +112,7 @@ def check_model(model: object) -> None:
         )
 
 
-def ready_model(model: Model, graph: Graph, features: ArrayLike) -> Model:
+def ready_model(model: Model, graph: Graph, features: GivenFeatures) -> Model:
     check_model(model)
     check_graph(graph)
     return model.ready_for(graph, features)

@@ -81,6 +81,10 @@ class GraphCoupledNoise(Noise):
     def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
         features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features))
+        if not graph.has_known_edges:
+            raise UampError(
+                "GraphCoupledNoise needs the edges, and the import found none among the module's arguments"
+            )
         if graph.num_nodes > MAX_COUPLED_NODES:
             raise UampError(
                 f"graph-coupled noise is limited to {MAX_COUPLED_NODES:,} nodes, not {graph.num_nodes:,}"

@@ -9,16 +9,22 @@ from scipy import sparse, stats
 import uamp
 from oracle import assert_close, random_case
 from uamp.activations.base import Activation, Derivatives
-from uamp.models.architectures.bound import BoundModel
+from uamp.models.architectures.imported import ExactModel
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Gradient, evaluate
 from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, LinearMap, Operation, Sum
 from uamp.models.form.walk import backward
+from uamp.models.inputs import Matrix
 from uamp.models.receptive.field import receptive_field
 from uamp.models.training.node_classifier import train
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise
 from uamp.specification.margins import Margins
+
+
+def by_hand(graph, features, form):
+    """Without `checked_form`."""
+    return ExactModel(graph, {"x": Matrix("node", features.shape[1])}, Matrix("node", 2), form)
 
 
 class Leaky(Activation):
@@ -99,14 +105,12 @@ def test_a_form_that_skipped_its_checks_is_refused(problem):
     hop, weight = Aggregate(graph.normalised_adjacency()), LinearMap(np.eye(features.shape[1]))
     for inputs_of in ({weight: (INPUT,)}, {hop: (INPUT,), Sum(): (hop, INPUT)}):
         with pytest.raises(ValueError, match="checked_form"):
-            uamp.certify(
-                BoundModel(graph, features.shape[1], features.shape, Form(inputs_of)), graph, features, noise
-            )
+            uamp.certify(by_hand(graph, features, Form(inputs_of)), graph, features, noise)
 
 
 def test_no_analysis_changes_an_operator_with_unsorted_indices():
     unsorted = sparse.csr_array(([1.0, 2, 3, 4], [2, 1, 2, 1], [0, 2, 4, 4]), shape=(3, 3))
-    model = BoundModel.of({Aggregate(unsorted): [INPUT]}, uamp.Graph.from_edges([], 3), 3)
+    model = ExactModel.of({Aggregate(unsorted): [INPUT]}, uamp.Graph.from_edges([], 3), 3)
     uamp.certify(model, model.graph, np.eye(3), uamp.IndependentNoise(0.1), method="node-lipschitz")
     for matrix in (unsorted.toarray(), model(model.graph, np.eye(3))):
         assert matrix.tolist() == [[0, 2, 1], [0, 4, 3], [0, 0, 0]]
@@ -120,9 +124,9 @@ def test_an_operation_without_a_rule_is_named_by_every_analysis(problem):
     model, graph, features, _ = problem
     field = receptive_field(*problem, None)
     field, margins = replace(field, form=Form.chain([*field.form, Pool()])), Margins(field.logits())
-    bound = BoundModel(graph, features.shape[1], (len(features), 2), model.form_on(graph).then(Pool()))
+    bound = by_hand(graph, features, model.form_on(graph).then(Pool()))
     for analysis in (
-        lambda: BoundModel.of(bound.form.inputs_of, graph, features.shape[1]),
+        lambda: ExactModel.of(bound.form.inputs_of, graph, features.shape[1]),
         lambda: evaluate(field.form, field.inputs),
         lambda: backward(field.form, Gradient(None), margins.specification),
         lambda: uamp.attack(bound, graph, features),
@@ -147,11 +151,11 @@ def test_an_operation_without_a_rule_is_named_by_every_analysis(problem):
 )
 def test_operations_that_do_not_fit_together_are_refused(op, inputs, message):
     with pytest.raises(ValueError, match=message):
-        BoundModel.of({op: [INPUT] * inputs}, uamp.Graph.from_edges([], 4), 2)
+        ExactModel.of({op: [INPUT] * inputs}, uamp.Graph.from_edges([], 4), 2)
 
 
 def test_a_bound_model_refuses_another_graph():
-    model = BoundModel.of({Sum(): [INPUT, INPUT]}, uamp.Graph.from_edges([], 2), 1)
+    model = ExactModel.of({Sum(): [INPUT, INPUT]}, uamp.Graph.from_edges([], 2), 1)
     assert model(model.graph, [[1], [3]]).tolist() == [[2], [6]]
     with pytest.raises(ValueError, match="bound to another graph"):
         model(uamp.Graph.from_edges([[0, 1]], 2), [[1], [3]])

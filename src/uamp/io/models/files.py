@@ -15,14 +15,15 @@ from uamp._util.checks import check_file, finite_array
 from uamp.activations import activation_of, is_built_in
 from uamp.errors import UampError, notice
 from uamp.io.artifacts import Record, damaged, make_record, parse_record, replacing
-from uamp.io.models.form_files import FORM_VERSION, parse_form, stored_form
-from uamp.models.architectures.bound import BoundModel
+from uamp.io.models.form_files import IMPORT_VERSION, parse_import, stored_import
 from uamp.models.architectures.gcn import GCN
+from uamp.models.architectures.imported import ExactModel
 from uamp.models.architectures.layers import Layer, Network
 from uamp.models.architectures.opaque import OpaqueModel
 from uamp.models.architectures.sgc import SGC
 from uamp.models.form.operations import Entrywise
 from uamp.models.model import UNCHECKED, Model
+from uamp.models.program.traced import Untraceable
 
 KINDS: dict[str, type[Network]] = {"GCN": GCN, "SGC": SGC}
 HOW_TO_EXPORT = """Weights alone do not say what a module computes. Load them into it, and export that:
@@ -30,14 +31,15 @@ HOW_TO_EXPORT = """Weights alone do not say what a module computes. Load them in
     uamp.save_model(model, "model.safetensors")"""
 
 
-def load_model(path: str | Path, *, regression: bool = False) -> Any:
+def load_model(path: str | Path, *, regression: bool = False, **architecture: Any) -> Any:
     """The model in a file that `save_model`, `uamp train` or the workflow wrote.
 
     Args:
         regression: the outputs are values to report, and not the logits of classes.
+        architecture: refused, because the file records it.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise UampError(f"load_model takes a file's name, not a {type(path).__name__}. {HOW_TO_EXPORT}")
+    if architecture or not isinstance(path, str | os.PathLike):
+        raise UampError(f"load_model takes a file that uamp saved, and no architecture. {HOW_TO_EXPORT}")
     check_file(path := Path(path), "model")
     tensors, text = _contents(path)
     if not text:
@@ -52,17 +54,17 @@ def save_model(model: Model, path: str | Path) -> None:
     """Write a `GCN`, an `SGC` or an exact import as a safetensors file, which `load_model` reads."""
     if isinstance(model, OpaqueModel):
         raise model.refusal("save_model")
-    if not isinstance(model, Network | BoundModel):
+    if not isinstance(model, Network | ExactModel):
         raise UampError(
             f"save_model writes a uamp.GCN or SGC, or an exact import, not a {type(model).__name__}"
         )
     write_model(model, Path(path), make_record({}))
 
 
-def write_model(model: Network | BoundModel, path: Path, record: Record) -> None:
-    if isinstance(model, BoundModel):
+def write_model(model: Network | ExactModel, path: Path, record: Record) -> None:
+    if isinstance(model, ExactModel):
         activations = [op.activation for op in model.form.all_of(Entrywise)]
-        (tensors, own), settings = stored_form(model), {}
+        (tensors, own), settings = stored_import(model), {}
     else:
         activations = [layer.activation for layer in model.layers if layer.activation]
         (tensors, own), settings = (
@@ -83,7 +85,7 @@ def _checksum(tensors: Mapping[str, np.ndarray], record: Record) -> str:
     digest = hashlib.sha256(json.dumps(record).encode())
     for name, array in sorted(tensors.items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
-        digest.update(array.ravel())
+        digest.update(array.ravel().data)
     return digest.hexdigest()
 
 
@@ -117,18 +119,18 @@ def _contents(path: Path) -> tuple[dict[str, np.ndarray], str]:
         return {}, ""
 
 
-def _parsed(tensors: Mapping[str, np.ndarray], text: str, path: Path) -> tuple[Network | BoundModel, Record]:
-    record = parse_record(text, path, newest=FORM_VERSION)
+def _parsed(tensors: Mapping[str, np.ndarray], text: str, path: Path) -> tuple[Network | ExactModel, Record]:
+    record = parse_record(text, path, newest=IMPORT_VERSION)
     if "sha256" in record and record.pop("sha256") != _checksum(tensors, record):
         raise damaged(path)
     try:
-        if record["kind"] == BoundModel.__name__:
-            return replace(parse_form(tensors, record), **record["network"]), record
+        if record["format_version"] > 1:
+            return replace(parse_import(tensors, record), **record["network"]), record
         layers = tuple(_layer(tensors, index, layer, path) for index, layer in enumerate(record["layers"]))
         return KINDS[record["kind"]](layers, **record.get("network", {})), record
     except UampError:
         raise
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, Untraceable):
         raise damaged(path) from None
 
 

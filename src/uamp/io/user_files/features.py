@@ -18,7 +18,7 @@ from uamp.io.user_files.node_references import NodeReferences
 from uamp.io.user_files.tables.columns import doubts, label_column, split_columns
 from uamp.io.user_files.tables.table import Table, shown
 from uamp.io.user_files.tables.typed import typed_table
-from uamp.models.architectures.bound import GraphModel
+from uamp.models.architectures.imported import ImportedModel
 from uamp.models.model import Model
 
 _FLAGS = {"ids": "id_column", "labels": "label_column", "a split": "drop_columns"}
@@ -53,7 +53,7 @@ class Features:
 def read_features(path: Path, layout: Layout, model: Model | None, *, with_labels: bool) -> Features:
     """`with_labels` says that this file holds the labels too, in a column or as a separate array."""
     if not holds_arrays(path):
-        counts = [model.graph.num_nodes] if isinstance(model, GraphModel) else []
+        counts = [model.graph.num_nodes] if isinstance(model, ImportedModel) else []
         return _from_table(numeric_table(path, "features", layout, counts), model, with_labels)
     matrix = stored_matrix(path, "features", missing=layout.missing)
     with_labels &= layout.label_column is not None

@@ -19,7 +19,7 @@ from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import Matrix
 from uamp.io.user_files.node_references import first_number
 from uamp.io.user_files.tables.table import word
-from uamp.models.architectures.bound import GraphModel, check_same_graph
+from uamp.models.architectures.imported import ImportedModel
 from uamp.models.model import Model, check_model
 
 
@@ -48,7 +48,7 @@ def read_data(
             `uamp.impute`.
     """
     stated = Layout(**layout)
-    if edges is None and not isinstance(model, GraphModel):
+    if edges is None and not isinstance(model, ImportedModel):
         raise UampError("give `edges=`: only a model from uamp.from_torch brings its own graph")
     edge_file, feature_file = (
         None if edges is None else existing(edges, "edges"),
@@ -65,13 +65,13 @@ def read_data(
     graph = _nodes(found.matrix, stated.first_node)
     if edge_file:
         graph = read_edges(edge_file, graph, stated, undirected=undirected)
-    if isinstance(model, GraphModel):
-        if graph.num_nodes != model.graph.num_nodes:
+    if isinstance(model, ImportedModel):
+        if not edge_file and graph.num_nodes != model.graph.num_nodes:
             raise UampError(
                 f"{feature_file} has {graph.num_nodes:,} nodes, and the model {model.graph.num_nodes:,}"
             )
         graph = graph if edge_file else replace(model.graph, names=graph.names)
-        check_same_graph(graph, model.graph)
+        model.check_takes(graph)
     if label_file and model and (model.regression or model.is_pooled(graph)):
         raise UampError("this model does not classify nodes, so leave out their labels")
     known = np.full(graph.num_nodes, UNLABELLED)

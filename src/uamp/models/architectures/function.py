@@ -6,40 +6,48 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from uamp._util.checks import as_array, finite_array
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
-from uamp.models.architectures.bound import check_same_graph
-from uamp.models.architectures.opaque import Features, OpaqueModel, Outputs, Pullback
-from uamp.models.architectures.probes import as_rows, check_is_a_function, check_is_a_logit
+from uamp.models.architectures.opaque import Features, Function, OpaqueModel, Outputs, Pullback
+from uamp.models.architectures.probes import Probes
 from uamp.models.form.dag import Form
+from uamp.models.inputs import GivenFeatures, Matrix
 from uamp.models.model import Model
 
 
-def from_function(function: Callable[[Any], Any], graph: Graph, *, regression: bool = False) -> Model:
+def from_function(
+    function: Callable[[Any], Any],
+    graph: Graph,
+    *,
+    regression: bool | None = None,
+    multilabel: bool | None = None,
+) -> Model:
     """An opaque model from a function in JAX, Equinox or NumPy. It is bound to `graph`, as `model.graph`.
 
     Args:
         function: from the (nodes, features) array to the logits. If it returns a JAX array, JAX gives its
             gradient. Otherwise finite differences do, for small inputs.
-        regression: the outputs are values to report, and not the logits of classes.
+        regression, multilabel: as in `from_torch`.
     """
     check_graph(graph)
     if not callable(function) or hasattr(function, "named_parameters"):
         raise UampError(
             f"expected a function, not a {type(function).__name__}: uamp.from_torch takes a module"
         )
-    return _Function(function, graph, regression=regression)
+    return _Function(
+        function, graph, {"regression": regression, "multilabel": multilabel}, regression=bool(regression)
+    )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Function(Model):
     """It becomes an `OpaqueModel` when it first sees features, from which it learns its shapes."""
 
     function: Callable[[Any], Any]
     graph: Graph
+    _task: dict[str, bool | None]
     _ready: list[OpaqueModel] = field(default_factory=list, repr=False)
 
     @property
@@ -50,17 +58,19 @@ class _Function(Model):
     def num_classes(self) -> int:
         return self._known().num_classes
 
-    def __call__(self, graph: Graph, features: ArrayLike) -> Outputs:
+    def __call__(self, graph: Graph, features: GivenFeatures) -> Outputs:
         return self.ready_for(graph, features)(graph, features)
 
     def form_on(self, graph: Graph) -> Form:
         return self._known().form_on(graph)
 
-    def ready_for(self, graph: Graph, features: ArrayLike) -> OpaqueModel:
-        check_same_graph(graph, self.graph)
+    def ready_for(self, graph: Graph, features: Any) -> OpaqueModel:
         if not self._ready:
             self._ready.append(self._probed(finite_array(features, "features")))
-        return self._known()
+        return self._known().on(graph)
+
+    def describe(self) -> str:
+        return self._known().describe() if self._ready else "a function that has not been called yet"
 
     def _known(self) -> OpaqueModel:
         if not self._ready:
@@ -73,8 +83,9 @@ class _Function(Model):
                 f"features have shape {features.shape}, but the graph has {self.graph.num_nodes} nodes"
             )
         first, jax = self.function(features.copy()), sys.modules.get("jax")
-        shape = as_rows(finite_array(first, "the model's outputs").shape, [len(features)])
+        outputs = finite_array(first, "the model's outputs")
         epsilon = float(np.finfo(np.result_type(as_array(first).dtype, np.float32)).eps)
+        shape = Probes(features, [outputs], epsilon).matrix_shape([len(features)])
 
         def function(x: Features) -> Outputs:
             # Copies, in case the function writes to its input or reuses its result's memory.
@@ -86,18 +97,19 @@ class _Function(Model):
                 pullback(c.reshape(y.shape).astype(y.dtype))[0], float
             )
 
-        check_is_a_function(function, features, epsilon)
-        if not self.regression:
-            check_is_a_logit(function, features, [len(features)])
-        gradient = by_jax if jax and isinstance(first, jax.Array) else None
-        obstacle = "it is a function, whose operations uamp does not see"
+        probes = Probes.of(function, features, epsilon)
+        probes.check_is_a_function(function)
+        probes.check_task(shape, None, **self._task)
+        own = Function(function, by_jax)
+        if not (jax and isinstance(first, jax.Array) and probes.agree_with_gradient(own)):
+            own = Function(function, None)
         return OpaqueModel(
             self.graph,
-            features.shape[1],
-            shape,
-            function,
-            gradient,
-            obstacle,
+            {"x": Matrix("node", features.shape[1])},
+            Matrix("node" if shape[0] == len(features) else "graph", shape[1], shape[0]),
+            lambda _: own,
+            "it is a function, whose operations uamp does not see",
             epsilon,
             regression=self.regression,
+            why_bound="it is a function of the features alone",
         )

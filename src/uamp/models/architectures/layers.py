@@ -1,7 +1,7 @@
 """What GCN and SGC share: a stack of layers on one graph operator."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import pairwise, repeat
 from typing import Any
@@ -35,7 +35,7 @@ class Layer:
         return float(np.linalg.norm(self.weight, 2)) * (self.activation.lipschitz if self.activation else 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network(Model):
     """Layers `act(S^hops X W + b)`."""
 
@@ -80,6 +80,9 @@ class Network(Model):
             normalised = partial(graph.normalised_adjacency, self_loops=self.self_loops)
             graph.operators[kind] = normalised() if self.normalize else graph.listed_adjacency()
         return graph.operators[kind]
+
+    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> "Network":
+        return replace(self, layers=(*self.layers, Layer(weight, np.zeros(weight.shape[1]), None, hops=0)))
 
     def describe(self) -> str:
         lines = []

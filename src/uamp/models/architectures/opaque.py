@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import final
+from functools import cached_property
+from typing import NamedTuple, Self, final
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.bound import GraphModel
+from uamp.models.architectures.imported import ImportedModel
 from uamp.models.form.dag import Form
+from uamp.models.inputs import GivenFeatures
 
 Features = Float[np.ndarray, "nodes features"]
 Outputs = Float[np.ndarray, "rows outputs"]
@@ -26,19 +27,38 @@ AVAILABLE = (
 )
 
 
-@final
-@dataclass(frozen=True, eq=False)
-class OpaqueModel(GraphModel):
-    function: Callable[[Features], Outputs]
+class Function(NamedTuple):
+    """From the features to the outputs, on one graph."""
+
+    outputs: Callable[[Features], Outputs]
     with_pullback: Callable[[Features], tuple[Outputs, Pullback]] | None
-    """Automatic differentiation, where the function has it."""
+    """Automatic differentiation, where the function has it and it is right."""
+
+
+@final
+@dataclass(frozen=True, eq=False, repr=False)
+class OpaqueModel(ImportedModel):
+    function_on: Callable[[Graph], Function]
     obstacle: str
     """What keeps it from having a form."""
     epsilon: float
     """The relative rounding error of its arithmetic."""
 
-    def __call__(self, graph: Graph, features: ArrayLike) -> Outputs:
-        return self.function(self.check_features(graph, features))
+    @cached_property
+    def _own(self) -> Function:
+        return self.function_on(self.graph)
+
+    def function(self, features: Features) -> Outputs:
+        return self._own.outputs(features)
+
+    def __call__(self, graph: Graph, features: GivenFeatures) -> Outputs:
+        return self.on(graph).function(self.check_features(graph, features))
+
+    def _moved_to(self, graph: Graph) -> Self:
+        return replace(self, graph=graph)
+
+    def describe(self) -> str:
+        return f"{super().describe()}\nopaque: {self.obstacle}"
 
     def form_on(self, graph: Graph) -> Form:
         raise self.refusal("a proof or an expansion")
@@ -48,12 +68,12 @@ class OpaqueModel(GraphModel):
 
     def differentiated(self, features: Features) -> tuple[Outputs, Pullback]:
         """By central differences, if the function has no gradient of its own."""
-        if self.with_pullback is not None:
-            return self.with_pullback(features)
+        if self._own.with_pullback is not None:
+            return self._own.with_pullback(features)
         if features.size > MOST_DIFFERENCES:
             raise UampError(
-                f"this model has no gradient, and differences are limited to {MOST_DIFFERENCES:,} entries of "
-                f"the features, not {features.size:,}: use sampling, or write it in JAX or PyTorch"
+                "this model has no gradient that matches its outputs, and differences are limited to "
+                f"{MOST_DIFFERENCES:,} entries of the features, not {features.size:,}: use sampling"
             )
         outputs, sizes = self.function(features), np.abs(features).max(axis=0)
         steps = self.epsilon ** (1 / 3) * np.where(sizes > 0, sizes, 1)
@@ -67,17 +87,14 @@ class OpaqueModel(GraphModel):
             )
         return outputs, lambda coefficients: (jacobian @ coefficients.ravel()).reshape(features.shape)
 
-    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> "OpaqueModel":
-        """With `weight` applied to its outputs."""
+    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> Self:
+        def function_on(graph: Graph) -> Function:
+            model = self.on(graph)
 
-        def with_pullback(features: Features) -> tuple[Outputs, Pullback]:
-            outputs, pullback = self.differentiated(features)
-            return outputs @ weight, lambda coefficients: pullback(coefficients @ weight.T)
+            def with_pullback(features: Features) -> tuple[Outputs, Pullback]:
+                outputs, pullback = model.differentiated(features)
+                return outputs @ weight, lambda coefficients: pullback(coefficients @ weight.T)
 
-        shape = self.output_shape[0], weight.shape[1]
-        return replace(
-            self,
-            output_shape=shape,
-            function=lambda x: self.function(x) @ weight,
-            with_pullback=with_pullback,
-        )
+            return Function(lambda x: model.function(x) @ weight, with_pullback)
+
+        return replace(self, output=self.output._replace(width=weight.shape[1]), function_on=function_on)

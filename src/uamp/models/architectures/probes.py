@@ -2,70 +2,128 @@
 
 import math
 from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Self
 
 import numpy as np
 
 from uamp._util.checks import finite_array
-from uamp.errors import UampError, notice
-from uamp.models.architectures.opaque import Features, OpaqueModel
+from uamp.errors import UampError
+from uamp.models.architectures.opaque import Features, Function
 
-
-def as_rows(shape: tuple[int, ...], row_counts: Container[int]) -> tuple[int, int]:
-    """The outputs' shape as a matrix. A vector must have an entry for each node or graph."""
-    if len(shape) > 2 or 0 in shape:
-        raise UampError(f"the model's outputs must be a matrix or a vector, not of the shape {shape}")
-    size = math.prod(shape)
-    if len(shape) < 2 and size > 1 and size not in row_counts:
-        raise UampError(
-            f"the model gives a vector of {size:,} outputs: return outputs[:, None] if they are of as many "
-            "graphs or rows, or outputs[None] if they are the logits of one graph"
-        )
-    return (shape[0], shape[1]) if len(shape) == 2 else (size, 1)
+# Outputs look like values if one leads in every row by so many times the range of its leads.
+FAR_FROM_THRESHOLD, FAR_FROM_OTHERS = 2, 10
 
 
 def other_features(features: Features) -> Iterator[Features]:
     """Inputs to check a model on: near the given ones, far from them, and much smaller."""
     rng, size = np.random.default_rng(0), features.std() or 1
-    for kept, spread in ((1, 0.1), (1, 1), (0, 10), (0, 0.1)):
-        yield kept * features + spread * size * rng.standard_normal(features.shape)
+    for kept, spread in ((True, 0.1), (True, 1), (False, 10), (False, 0.1)):
+        other = rng.standard_normal(features.shape, features.dtype)
+        other *= spread * size
+        yield np.add(other, features, out=other) if kept else other
+        del other
 
 
-def check_is_a_function(
-    function: Callable[[Features], np.ndarray], features: Features, epsilon: float
-) -> None:
-    """The outputs must follow the features, and nothing else."""
-    first = finite_array(function(features), "the model's outputs")
-    if all(np.array_equal(function(other), first) for other in other_features(features)):
-        raise UampError("the model's outputs do not depend on the features: it may have stored them")
-    if not np.abs(function(features) - first).max() <= 100 * epsilon * np.abs(first).max():
-        raise UampError(
-            "the model gives other outputs when it is called again, so it is random or keeps a state. "
-            "Look for a dropout that ignores evaluation mode, as F.dropout does without `training`"
-        )
+@dataclass(frozen=True, eq=False)
+class Probes:
+    given: Features
+    outputs: list[np.ndarray]
+    """On the given features, and then on `other_features`."""
+    epsilon: float
+    """The relative rounding error of the function's arithmetic."""
 
+    @classmethod
+    def of(
+        cls, function: Callable[[Features], np.ndarray], given: Features, epsilon: float, others: int = 4
+    ) -> Self:
+        return cls(given, [function(given), *map(function, islice(other_features(given), others))], epsilon)
 
-def check_is_a_logit(
-    function: Callable[[Features], np.ndarray], features: Features, row_counts: Container[int]
-) -> None:
-    """A probability is always above 0, so as one logit it would give every row the label 1."""
-    shape = function(features).shape
-    single = shape[1] == 1 if len(shape) == 2 else math.prod(shape) == 1 or shape[0] in row_counts
-    outputs = (function(x) for x in (features, *other_features(features)))
-    if single and all(each.min() >= 0 and each.max() <= 1 for each in outputs):
-        raise UampError(
-            "the model's one output always lies between 0 and 1, like a probability: let it return the "
-            "logit, or give `regression=True` for error bars on the probability"
-        )
+    def check_is_a_function(self, function: Callable[[Features], np.ndarray]) -> None:
+        """The outputs must follow the features, and nothing else."""
+        first = finite_array(self.outputs[0], "the model's outputs")
+        if all(np.array_equal(other, first) for other in self.outputs[1:]):
+            raise UampError("the model's outputs do not depend on the features: it may have stored them")
+        if not np.abs(function(self.given) - first).max() <= 100 * self.epsilon * np.abs(first).max():
+            raise UampError(
+                "the model gives other outputs when it is called again, so it is random or keeps a state. "
+                "Look for a dropout that ignores evaluation mode, as F.dropout does without `training`"
+            )
 
+    def matrix_shape(self, row_counts: Container[int]) -> tuple[int, int]:
+        """The outputs' shape as a matrix. A vector must have an entry for each node, edge or graph."""
+        shape = self.outputs[0].shape
+        if len(shape) > 2 or 0 in shape:
+            raise UampError(f"the model's outputs must be a matrix or a vector, not of the shape {shape}")
+        size = math.prod(shape)
+        if len(shape) < 2 and size > 1 and size not in row_counts:
+            raise UampError(
+                f"the model gives a vector of {size:,} outputs: return outputs[:, None] if they are of as "
+                "many graphs or rows, or outputs[None] if they are the logits of one graph"
+            )
+        return (shape[0], shape[1]) if len(shape) == 2 else (size, 1)
 
-def notice_wrong_gradient(model: OpaqueModel, features: Features) -> None:
-    """Compare it with a central difference, away from the ties that the features themselves may have."""
-    point, *_, other = other_features(features)
-    step = 10 * model.epsilon ** (1 / 3) * other
-    change = model.function(point + step) - model.function(point - step)
-    predicted, size = 2 * np.vdot(model.differentiated(point)[1](change), step), np.vdot(change, change)
-    if abs(predicted - size) > size / 4:
-        notice(
-            "the model's gradient does not match its outputs, as after detach() or at a jump. "
-            "Do not trust method='t1' on it, and expect a weak attack"
-        )
+    def check_task(
+        self,
+        shape: tuple[int, int],
+        head: str | None,
+        regression: bool | None,
+        multilabel: bool | None = None,
+    ) -> None:
+        """Stop unless the largest output, or the sign of a single one, is the label. `head` was left out."""
+        if multilabel:
+            raise UampError(
+                "`multilabel=True` is not supported: give `regression=True` for error bars on each output"
+            )
+        if regression:
+            return
+        outputs = np.array([each.reshape(shape) for each in self.outputs])
+        low, high = (-np.inf, np.inf) if head else (np.nanmin(outputs), np.nanmax(outputs))
+        like = "a probability" if 0 <= low <= high <= 1 else "a log-probability" if high <= 0 else None
+        if shape[1] == 1 and like:
+            raise UampError(
+                f"the model's one output looks like {like}: let it return the "
+                "logit, or give `regression=True` for error bars on the output itself"
+            )
+        totals = outputs.sum(axis=2) if low >= 0 else np.exp(outputs.clip(max=0)).sum(axis=2)
+        apart = head == "sigmoid" or (like and not np.allclose(totals, 1, atol=1e-3, equal_nan=True))
+        if shape[1] > 1 and apart and multilabel is None:
+            raise UampError(
+                "each of the model's outputs looks like a sigmoid of its own, as in a multi-label task, "
+                "where a radius for the largest would say nothing. Give `multilabel=False` if the largest is "
+                "the label, or `regression=True` for error bars"
+            )
+        near = outputs[:2].reshape(-1, shape[1])
+        near = np.column_stack([near, np.zeros(len(near))]) if shape[1] == 1 else near
+        leads = np.delete(near[:, [label := near[0].argmax()]] - near, label, axis=1).min(axis=1)
+        far = FAR_FROM_THRESHOLD if shape[1] == 1 else FAR_FROM_OTHERS
+        if regression is None and not head and shape[0] > 4 and leads.min() > far * np.ptp(leads):
+            raise UampError(
+                "as logits, the model's outputs give every row the same label by far, so they look like "
+                "values. Give `regression=True` if they are, and `regression=False` if they are logits"
+            )
+
+    def difference(self, function: Callable[[Features], np.ndarray]) -> str | None:
+        """In words, if any entry is off by more than rounding. A huge constant entry excuses no other."""
+        found = [*map(function, islice(chain([self.given], other_features(self.given)), len(self.outputs)))]
+        if any(ours.size != theirs.size for ours, theirs in zip(found, self.outputs, strict=True)):
+            return "the number of outputs"
+        expected = np.reshape(self.outputs, np.shape(found))
+        for ours, theirs, other in zip(found, expected, np.roll(expected, 1, axis=0), strict=True):
+            change, size = np.abs(theirs - other), np.abs(theirs)
+            typical = np.median(size[change > 0]) if change.any() else 0
+            scale = size + typical + np.minimum(change, size).max(axis=1, keepdims=True)
+            error = np.abs(ours - theirs)
+            if (wrong := ~(error <= max(1000 * self.epsilon, 1e-8) * scale)).any():
+                return f"{error[wrong].max():.2g}"
+        return None
+
+    def agree_with_gradient(self, function: Function) -> bool:
+        """By a central difference, away from the ties that the features themselves may have."""
+        point, *_, other = other_features(self.given.astype(float))
+        step = 10 * self.epsilon ** (1 / 3) * other
+        change = function.outputs(point + step) - function.outputs(point - step)
+        assert function.with_pullback
+        predicted, size = 2 * np.vdot(function.with_pullback(point)[1](change), step), np.vdot(change, change)
+        return bool(abs(predicted - size) <= size / 4)

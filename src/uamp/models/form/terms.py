@@ -31,7 +31,10 @@ class Term:
         """The operation that computes the whole term."""
         if self.operator is None:
             return self.base
-        return self._then(Aggregate(self.operator), [self.base], self.width).base
+        operator = self.operator
+        if 0 in operator.shape:  # No value may be empty, so a graph without edges has one unused message.
+            operator = sparse.csr_array(tuple(max(1, size) for size in operator.shape))
+        return self._then(Aggregate(operator), [self.base], self.width).base
 
     def aggregated(self, operator: sparse.csr_array) -> Self:
         rows, waiting = operator.shape[0], self.operator

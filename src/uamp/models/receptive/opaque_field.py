@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from uamp._util.progress import progress
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.bound import GraphModel
-from uamp.models.architectures.opaque import Features, OpaqueModel, Outputs
-from uamp.models.form.evaluation import evaluate
+from uamp.models.architectures.imported import ImportedModel
+from uamp.models.architectures.opaque import Features, Function, OpaqueModel, Outputs
+from uamp.models.inputs import Matrix
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import ReceptiveField, Targets, receptive_field
 from uamp.noise.edges import EdgeNoise
@@ -72,7 +72,7 @@ class RandomGraphField(OpaqueField):
     graphs: Callable[[np.random.Generator], Iterator[Graph]]
 
     def functions(self, rng: np.random.Generator) -> Iterator[Callable[[Features], Outputs]]:
-        return (partial(evaluate, self.network.form_on(graph)) for graph in self.graphs(rng))
+        return (partial(self.network, graph) for graph in self.graphs(rng))
 
 
 Field = ReceptiveField | OpaqueField
@@ -95,13 +95,15 @@ def any_field(
 def on_random_graphs(
     model: Model, graph: Graph, features: ArrayLike, noise: EdgeNoise, nodes: ArrayLike | None
 ) -> RandomGraphField:
-    if isinstance(model, GraphModel):
+    if isinstance(model, ImportedModel) and model.why_bound:
         raise UampError(
-            "this model has its graph built in, so it cannot follow EdgeNoise: only a GCN or SGC can"
+            f"this model cannot follow EdgeNoise. It is bound to its graph, because {model.why_bound}"
         )
-    inputs = model.check_features(graph, features)
-    shape, function = (graph.num_nodes, model.num_classes), partial(evaluate, model.form_on(graph))
-    run = OpaqueModel(graph, model.num_features, shape, function, None, "its edges are random", 0.0)
+    inputs, output = model.check_features(graph, features), Matrix(model.row_kind, model.num_classes)
+    function = Function(partial(model, graph), None)
+    run = OpaqueModel(
+        graph, model.stack_on(graph).inputs, output, lambda _: function, "its edges are random", 0.0
+    )
     on_features = whole_field(noise.features or IndependentNoise(0), graph, inputs)
     graphs = partial(noise.graphs, graph)
     return RandomGraphField(graph.select(nodes), run, inputs, on_features, model, graphs)

@@ -1,6 +1,9 @@
 """What users write in `forward`, and what they get wrong."""
 
+import copy
 import ctypes
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,13 +14,21 @@ from uamp.models.receptive.field import receptive_field
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
+from torch_geometric.data import Data
+
 from _zoo import ZOO, Net, example, pyg
-from uamp.models.architectures.bound import BoundModel
+from uamp.models.architectures.imported import ExactModel
+from uamp.models.architectures.probes import Probes
+from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Aggregate
+from uamp.models.program.program import Program, Step
 
 F = torch.nn.functional
 X = torch.randn(6, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+C = X.flip(0).roll(1, 1)
 EDGES = torch.tensor([[0, 1, 1, 2, 4, 5, 5], [1, 0, 2, 3, 3, 4, 0]])
+with warnings.catch_warnings(action="ignore"):
+    REPEATED = torch.sparse_csr_tensor([0, 3, 4], [1, 1, 2, 0], C[0], (2, 6))
 NOISE = uamp.IndependentNoise(0.1)
 
 
@@ -38,8 +49,28 @@ def in_place(x):
 
 def into_a_slice(x):
     out = x.new_zeros(6, 8)
+    left = out[:, :3]
     out[:, :4] = x
-    return out
+    out[2, 2:6] += x[1]
+    out[4:, 5:].sub_(x[:2, 1:])
+    return torch.cat([out, left], 1)
+
+
+def in_another_thread(x):
+    """As a compiled kernel does, it passes no mode of PyTorch. Its share of the outputs is tiny."""
+    with ThreadPoolExecutor(1) as pool:
+        return x + 1e-12 * pool.submit(lambda: x.detach().flip(0)).result()
+
+
+def with_assertions(x):
+    assert x.isfinite().all()
+    assert not x.isnan().any()
+    return (x.relu(), x.softmax(0))[0]
+
+
+@torch.inference_mode()
+def inferring(x):
+    return F.linear(x, C).relu()
 
 
 def overwritten_rows(x):
@@ -56,33 +87,44 @@ def scattered(x, reduce, include_self):
 
 EXACT = {
     "in place": in_place,
+    "into slices": into_a_slice,
+    "with assertions and an unused value": with_assertions,
+    "padded and repeated": lambda x: F.pad(x, (1, -1, 2, 0), value=0.5).repeat(2, 2).flip(0, 1),
+    "flattened": lambda x: F.linear(x.tanh().view(1, -1), C.reshape(1, -1).expand(2, -1) * C[:2, :1]),
+    "a convolution": lambda x: F.conv1d(x.view(6, 2, 2), C.view(4, 1, 6)[..., :2], C[0], 2, 2, 2, 2).flatten(
+        1
+    ),
+    "a weight for each stack": lambda x: (x @ C.view(2, 4, 3)).tanh().mean(0),
+    "a mean with a repeated entry": lambda x: torch.sparse.mm(REPEATED, x, "mean"),
+    "out=": lambda x: torch.mm(x.detach(), C.T, out=x.new_empty(len(x), 6)) * 0 + x[:, :1],
+    "a clamp that broadcasts": lambda x: x[:, :1].clamp(min=C[0]) + x.sum().sum(0),
     "the features themselves": lambda x: x,
     "centred": lambda x: x - x.mean(0),
     "heads": lambda x: x.view(6, 2, 2).transpose(1, 2).reshape(6, 4).view(-1, 2, 2).mean(1),
-    "transposed": lambda x: (X[:3] @ x.T).T + (x.T @ X[:, :1].expand(6, 6)).T[:, :3],
-    "stacked": lambda x: torch.stack([x, x.relu(), X]).sum(0),
+    "transposed": lambda x: (C[:3] @ x.T).T + (x.T @ C[:, :1].expand(6, 6)).T[:, :3],
+    "stacked": lambda x: torch.stack([x, x.relu(), C]).sum(0),
     "chunks": lambda x: x.chunk(2, 1)[1] - 1 / 3 * x[:, [0, 3]] + x[:, 2, None],
-    "with constants": lambda x: torch.cat([X, x.sigmoid(), x], -1) * torch.arange(12),
-    "rows joined": lambda x: torch.cat([x[3:], X[:1], x[:2]]),
-    "a vector": lambda x: (x @ X[0]).unsqueeze(1) * X[1],
-    "one graph": lambda x: F.linear(x.relu().sum(0), X[:3])[None],
+    "with constants": lambda x: torch.cat([C, x.sigmoid(), x], -1) * torch.arange(12),
+    "rows joined": lambda x: torch.cat([x[3:], C[:1], x[:2]]),
+    "a vector": lambda x: (x @ C[0]).unsqueeze(1) * C[1],
+    "one graph": lambda x: F.linear(x.relu().sum(0), C[:3])[None],
     "overwritten rows": overwritten_rows,
     "index_add": lambda x: x.index_add(0, EDGES[1], x[EDGES[0]], alpha=0.5),
     "mean with self": lambda x: scattered(x, "mean", True),
     "sum without self": lambda x: scattered(x, "sum", False),
     "gather": lambda x: x.gather(0, EDGES[0, :6, None].expand(6, 4)),
     "clamps": lambda x: 1 - x.clamp(-0.5, 1) + x.abs() + x.clamp(max=0.1) + F.relu6(5 * x),
-    "masks": lambda x: x.masked_fill(X[:, :1] > 0, 2).clamp(-1e20, 1e20) + torch.where(X[0] > 0, X, x),
+    "masks": lambda x: x.masked_fill(C[:, :1] > 0, 2).clamp(-1e20, 1e20) + torch.where(C[0] > 0, C, x),
     "segments": lambda x: pyg.MeanAggregation()(x, ptr=torch.tensor([0, 2, 2, 6])),
-    "a batch of one": lambda x: (X[None, :, :1] * X[:, 0] @ x[None].clamp_max(0))[0],
+    "a batch of one": lambda x: (C[None, :, :1] * C[:, 0] @ x[None].clamp_max(0))[0],
     "with parameters": lambda x: F.celu(x, 0.5) + F.elu(x, 2.0) + F.softplus(x, 0.3) + F.leaky_relu(x, 1.5),
 }
 
 
 @pytest.mark.parametrize("name", EXACT)
 def test_linear_steps_are_traced_however_they_are_written(name):
-    model, other = imported(EXACT[name]), 3 * X.flip(0)
-    assert isinstance(model, BoundModel)
+    model, other = imported(EXACT[name], regression=True), 3 * X.flip(0)
+    assert isinstance(model, ExactModel)
     np.testing.assert_allclose(model(model.graph, other), EXACT[name](other.clone()), atol=1e-12)
     first_order = uamp.propagate(model, model.graph, other, uamp.IndependentNoise(1e-6), method="ptpe")
     jacobian = torch.autograd.functional.jacobian(lambda x: EXACT[name](x.clone()), other)
@@ -97,10 +139,14 @@ def test_linear_steps_are_traced_however_they_are_written(name):
         (lambda x: x if x.sum() < 1e9 else -x, "it uses lt"),
         (lambda x: x if x.tolist()[0][0] < 1e9 else -x, "tolist"),
         (lambda x: x + torch.tensor(x.detach().numpy() > 1e9), "numpy"),
-        (into_a_slice, "changed in place through another view"),
-        (lambda x: x * X, "differs by row and by channel"),
+        (lambda x: x + torch.tensor([[x.detach()[0, 0]]], dtype=x.dtype) / 1e9, "cannot see|reads a value"),
+        (lambda x: x + ctypes.c_double.from_address(x.data_ptr()).value, "data_ptr"),
+        (in_another_thread, "cannot see"),
+        (lambda x: x.masked_fill(x.log().isnan(), 0), "log"),
+        (lambda x: (x.T.relu_(), x)[1], "writes to the result of permute"),
+        (lambda x: x * C, "differs by row and by channel"),
         (lambda x: x.reshape(4, 6).T, "mixes rows and channels"),
-        (lambda x: x.softmax(0), "softmax"),
+        (lambda x: x.softmax(0) - 0.1, "softmax"),
         (lambda x: x.softmax(1)[[0, 1, 2, 3, 4, 5]].mul_(2), "softmax"),
         (lambda x: x.half().double(), "to_copy"),
         (lambda x: x.div(0.1, rounding_mode="floor"), "div"),
@@ -114,12 +160,38 @@ def test_anything_else_is_opaque_and_a_proof_names_what_is_in_the_way(function, 
             uamp.certify(model, model.graph, X, NOISE, method=method)
 
 
-def test_a_module_that_hides_a_dependence_from_the_trace_is_refused():
-    def hidden(x):
-        return x + ctypes.c_double.from_address(x.data_ptr()).value
+@pytest.mark.parametrize("function", [inferring, lambda x: x + copy.deepcopy(x).relu()])
+def test_inference_mode_and_a_deep_copy_are_followed(function):
+    model = imported(function)
+    assert isinstance(model, ExactModel)
+    np.testing.assert_allclose(model(model.graph, -X), function(-X))
 
-    with pytest.raises(ValueError, match=r"differs from the module by .* on other features"):
-        imported(hidden)
+
+def test_an_exported_or_frozen_module_is_in_evaluation_mode():
+    net = torch.nn.Linear(4, 2).double().eval()
+    with warnings.catch_warnings(action="ignore"):
+        versions = torch.export.export(net, (X,)).module(), torch.jit.freeze(torch.jit.script(net))
+    for version in versions:
+        model = uamp.from_torch(version, X)
+        np.testing.assert_allclose(model(model.graph, -X), net(-X).detach())
+
+
+def test_cudnns_batch_norm_has_its_own_name_for_eps():
+    names = [each.name for each in torch.ops.aten.cudnn_batch_norm.default._schema.arguments][1:]
+    given = dict(zip(names, [None, None, np.zeros(4), np.ones(4), False, 0.1, 3.0], strict=True))
+    stack = imported(F.relu).stack_on(uamp.Graph.from_edges([], 6))
+    norm = Step("cudnn_batch_norm", {"x": Step("input", {"x": "x"})} | given)
+    form, _ = Program.of(Step("part", {"x": norm, "index": 0})).form_on(stack)
+    np.testing.assert_allclose(evaluate(form, X.numpy()), X / 2)
+
+
+def test_a_masked_class_excuses_no_error_in_the_others():
+    def masked(x):
+        return np.where([False, False, False, True], -1e9, x)
+
+    probes = Probes.of(masked, X.numpy(), 1e-7)
+    assert not probes.difference(lambda x: masked(x) * (1 + 1e-6))
+    assert probes.difference(lambda x: masked(x + 0.01 * np.eye(6, 4)))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +200,17 @@ def test_a_module_that_hides_a_dependence_from_the_trace_is_refused():
         (net_of(F.relu).train(), "training mode.*eval"),
         (net_of(F.dropout), "random or keeps a state"),
         (pyg.SGConv(4, 2, cached=True).double().eval(), "cached=False"),
-        (net_of(lambda x: (x, x)), "returns a tuple"),
+        (net_of(lambda x: (x, x)), r"returns a tuple: choose from \[0, 1\] with `output=`"),
+        (net_of(lambda x: x.argmax(1)), "returns torch.int64: let it return the logits"),
+        (net_of(lambda x: x + X), "also reads a copy or a view of the input 'x'"),
+        (net_of(lambda x: x + X[:, :1]), "also reads a copy or a view"),
+        (net_of(torch.sigmoid), "multi-label.*`multilabel=False`"),
+        (net_of(lambda x: x.sigmoid().clamp(0.01, 0.99)), "multi-label"),
+        (net_of(F.logsigmoid), "multi-label"),
+        (net_of(lambda x: F.logsigmoid(x[:, 0])), "like a log-probability"),
+        (net_of(lambda x: x.log_softmax(1)[:, 1]), "like a log-probability"),
+        (net_of(lambda x: 1 + x[:, :1] / 50), "look like values.*`regression=True`"),
+        (net_of(lambda x: torch.tensor([1, 0]) + x[:, :2] / 100), "look like values"),
         (net_of(lambda x: x.view(6, 2, 2)), "a matrix or a vector"),
         (
             Net(lambda net, x, e: x + net.sgc(x, e), sgc=pyg.SGConv(4, 4, cached=True)).double().eval(),
@@ -137,8 +219,8 @@ def test_a_module_that_hides_a_dependence_from_the_trace_is_refused():
         (net_of(lambda x: x[:, :1].sigmoid().clamp(1e-6, 0.999)), "like a probability"),
         (net_of(lambda x: x.softmax(1)[:, 1]), "like a probability"),
         (
-            net_of(lambda x: (x[EDGES[0]] * x[EDGES[1]]).sum(1)),
-            r"a vector of 7 outputs: return outputs\[:, None\]",
+            net_of(lambda x: x[:5].sum(1)),
+            r"a vector of 5 outputs: return outputs\[:, None\]",
         ),
         (pyg.GCNConv(4, 2).eval(), "GCNConv.forward failed on features in torch.float64"),
         (np.tanh, "expected a torch.nn.Module"),
@@ -152,8 +234,10 @@ def test_a_module_that_is_no_function_of_the_features_is_refused_with_the_reason
 @pytest.mark.parametrize("body", [lambda x: x, lambda x: x * x.abs()], ids=["exact", "opaque"])
 def test_a_last_step_that_changes_no_label_is_left_out(body):
     for head in (lambda z: F.log_softmax(z, dim=1), torch.nn.Softmax(-1), torch.Tensor.sigmoid_):
-        model = imported(lambda x, head=head: head(body(x)))
+        model = imported(lambda x, head=head: head(body(x)), multilabel=False)
         np.testing.assert_allclose(model(model.graph, X), body(X))
+    seeds = imported(lambda x: body(x).log_softmax(1)[[4, 1]])
+    np.testing.assert_allclose(seeds(seeds.graph, X), body(X)[[4, 1]])
     binary = imported(lambda x: body(x)[:, :1].sigmoid().squeeze())
     assert uamp.attack(binary, binary.graph, X).label.tolist() == (X[:, 0] > 0).tolist()
     values = imported(lambda x: body(x).sigmoid(), regression=True)
@@ -161,7 +245,9 @@ def test_a_last_step_that_changes_no_label_is_left_out(body):
 
 
 def test_probabilities_that_are_averaged_keep_their_sigmoid_even_where_all_rows_are_equal():
-    model = uamp.from_torch(net_of(lambda x: x.sigmoid().mean(0, keepdim=True)), torch.ones_like(X), EDGES)
+    model = uamp.from_torch(
+        net_of(lambda x: x.sigmoid().mean(0, keepdim=True)), torch.ones_like(X), EDGES, multilabel=False
+    )
     np.testing.assert_allclose(model(model.graph, X), X.sigmoid().mean(0, keepdim=True))
 
 
@@ -169,22 +255,71 @@ def test_features_that_are_passed_twice_are_features_both_times():
     conv = pyg.GCN2Conv(4, 0.5).double().eval()
     model = uamp.from_torch(conv, X, X, EDGES)
     np.testing.assert_allclose(model(model.graph, -X), conv(-X, -X, EDGES).detach())
-    with pytest.raises(ValueError, match="a view of the features"):
-        uamp.from_torch(conv, X, X[:], EDGES)
+    holder = Net(lambda net, x, edges, data: conv(x, data.x, edges)).eval()
+    for model in (uamp.from_torch(conv, X, X[:], EDGES), uamp.from_torch(holder, X, EDGES, Data(X))):
+        np.testing.assert_allclose(model(model.graph, -X), conv(-X, -X, EDGES).detach())
+    with pytest.raises(ValueError, match="a copy or a view"):
+        uamp.from_torch(holder, X, EDGES, Data(X.clone()))
+
+
+class Caching(torch.nn.Module):
+    """It keeps the first value of `compute(x, edges)` under `name`, and gives `use(x, value)`."""
+
+    def __init__(self, name, compute, use):
+        super().__init__()
+        self.name, self.compute, self.use = name, compute, use
+        setattr(self.eval(), name, None)
+
+    def forward(self, x, edges):
+        if getattr(self, self.name) is None:
+            setattr(self, self.name, self.compute(x, edges))
+        return self.use(x, getattr(self, self.name))
 
 
 @pytest.mark.parametrize(
-    ("function", "words"),
+    ("build", "older"),
     [
-        (lambda x: x + 5 * x.exp().detach(), "gradient does not match"),
-        (lambda x: x[[4, 1, 2]], "neither the nodes nor the graphs"),
+        (lambda: pyg.GCNConv(4, 2, cached=True).double().eval(), (X, EDGES % 5)),
+        (
+            lambda: Caching("kept", lambda x, e: e + 0, lambda x, e: x.index_add(0, e[1], x[e[0]])),
+            (X, EDGES % 5),
+        ),
+        (lambda: Caching("cache", lambda x, e: 2 * x, torch.add), (X, EDGES)),
     ],
 )
-def test_a_notice_names_what_would_mislead(function, words, caplog):
-    imported(lambda x: x.exp())
-    assert words not in caplog.text
-    imported(function)
-    assert words in caplog.text
+def test_a_cache_of_an_older_graph_or_of_features_is_refused_and_none_is_left_behind(build, older):
+    net = build()
+    model = uamp.from_torch(net, X, EDGES)
+    np.testing.assert_allclose(model(model.graph, -X), copy.deepcopy(net)(-X, EDGES).detach())
+    net(*older)
+    with pytest.raises(ValueError, match="cached from earlier features or an older graph"):
+        uamp.from_torch(net, X, EDGES)
+
+
+def test_a_cache_of_the_same_graph_is_taken():
+    conv = pyg.GCNConv(4, 2, cached=True).double().eval()
+    expected = conv(-X, EDGES).detach()
+    model = uamp.from_torch(conv, X, EDGES)
+    np.testing.assert_allclose(model(model.graph, -X), expected)
+
+
+def test_a_gradient_that_does_not_match_the_outputs_is_dropped():
+    model = imported(lambda x: x + 5 * x.tanh().detach())
+    with torch.inference_mode():
+        moments = uamp.propagate(model, model.graph, X, NOISE, method="t1")
+    np.testing.assert_allclose(moments.variance, 0.01 * (6 - 5 * X.tanh() ** 2) ** 2, rtol=1e-6)
+
+
+def test_noise_along_the_edges_needs_a_graph_that_was_found(tmp_path):
+    uamp.save_model(uamp.from_torch(torch.nn.Linear(4, 2).double().eval(), X), tmp_path / "m.safetensors")
+    model = uamp.load_model(tmp_path / "m.safetensors")
+    with pytest.raises(ValueError, match="the import found none"):
+        uamp.propagate(model, model.graph, X, uamp.GraphCoupledNoise(np.eye(4), coupling=1))
+
+
+def test_a_model_prints_as_its_description():
+    for model in (imported(F.relu), imported(torch.exp), uamp.GCN.from_weights([(np.eye(4), None)])):
+        assert str(model) == model.describe()
 
 
 def test_a_dense_layer_may_return_its_batch_of_one_graph():
@@ -194,8 +329,6 @@ def test_a_dense_layer_may_return_its_batch_of_one_graph():
 
 
 def test_a_data_object_keywords_and_arrays_are_taken_as_forward_takes_them():
-    from torch_geometric.data import Data
-
     conv, weights = pyg.GCNConv(4, 2).double().eval(), torch.arange(7.0, dtype=torch.float64)
     expected = conv(X, EDGES, weights).detach()
     on_data = Net(lambda net, data: net.conv(data.x, data.edge_index, data.edge_weight), conv=conv).eval()
@@ -205,12 +338,10 @@ def test_a_data_object_keywords_and_arrays_are_taken_as_forward_takes_them():
             uamp.from_torch(conv, X.numpy(), edge_index=EDGES, edge_weight=weights),
         ]
     for model in models:
-        assert isinstance(model, BoundModel)
+        assert isinstance(model, ExactModel)
         np.testing.assert_allclose(
             model(uamp.Graph.from_edge_index(EDGES.flip(1), 6, weights.flip(0)), X), expected
         )
-        with pytest.raises(ValueError, match="bound to another graph, and the given one differs in 6 edges"):
-            uamp.certify(model, uamp.Graph.from_edge_index(EDGES, 6), X, NOISE)
 
 
 def test_hops_are_not_multiplied_out_and_the_features_are_narrowed_first():

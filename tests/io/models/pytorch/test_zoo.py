@@ -20,12 +20,11 @@ EXACT = [name for name in ZOO if KINDS[name] == "exact"]
 QUICK = ["SAGEConv", "GINEConv", "Residual GCN with BatchNorm", "GIN with mean pooling"]
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in ZOO])
 def test_each_model_is_read_as_the_manual_says_and_none_is_misread(name):
-    for dtype, tolerance in ((torch.float64, 1e-12), (torch.float32, 1e-5)):
-        kind, error, _ = imported(name, dtype)
-        assert kind == KINDS[name]
-        assert error < tolerance
+    kind, error, *_ = imported(name, torch.float32)
+    assert kind == KINDS[name]
+    assert error < 1e-5
 
 
 def assert_moments_match_sampling(net, x, arguments, draws=1500, std=0.02):

@@ -1,87 +1,201 @@
 """From a module to an exact model that has been checked, or else to an opaque one."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import special
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import as_array, refuse_entries
 from uamp.errors import UampError, notice
 from uamp.graphs.graph import Graph
-from uamp.io.models.pytorch.graph_arguments import graph_of, row_counts
-from uamp.io.models.pytorch.module_call import ModuleCall, as_numpy
-from uamp.io.models.pytorch.traced import Traced
-from uamp.io.models.pytorch.tracer import trace
-from uamp.models.architectures.bound import BoundModel, GraphModel
-from uamp.models.architectures.opaque import AVAILABLE, Features, OpaqueModel, Outputs
-from uamp.models.architectures.probes import (
-    as_rows,
-    check_is_a_function,
-    check_is_a_logit,
-    notice_wrong_gradient,
-    other_features,
-)
+from uamp.io.models.pytorch import following
+from uamp.io.models.pytorch.alignment import aligned
+from uamp.io.models.pytorch.arguments import Arguments, as_graph, is_index, overlap
+from uamp.io.models.pytorch.module_call import ModuleCall
+from uamp.io.models.pytorch.recording import Recording, Source
+from uamp.models.architectures.imported import ExactModel, ImportedModel
+from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel
+from uamp.models.architectures.probes import Probes, other_features
 from uamp.models.form.dag import Form
-from uamp.models.form.simplify import simplified
-from uamp.models.form.terms import Term
+from uamp.models.form.evaluation import evaluate
+from uamp.models.inputs import Matrix, RowKind, Stack
+from uamp.models.program.traced import Untraceable
+
+HEADS = {
+    "log_softmax": partial(special.log_softmax, axis=-1),
+    "softmax": partial(special.softmax, axis=-1),
+    "sigmoid": special.expit,
+}
+PICKS = {
+    "alias",
+    "clone",
+    "detach",
+    "index",
+    "index_select",
+    "select",
+    "slice",
+    "squeeze",
+    "unsqueeze",
+    "view",
+}
 
 
-@torch.inference_mode(False)  # In that mode, PyTorch shows neither its basic operations nor gradients.
+@torch.inference_mode(False)
 def converted(
-    module: Any, first: Any, args: tuple, kwargs: dict[str, Any], *, regression: bool
-) -> GraphModel:
-    call = ModuleCall.of(module, first, args, kwargs)
-    features = finite_array(call.features, "features")
-    check_is_a_function(call.outputs, features, call.epsilon)
-    call = call if regression else call.without_head()
-    if not regression:
-        check_is_a_logit(call.outputs, features, row_counts(call))
-    graph, traced = graph_of(call), trace(call, call.tensor(features))
-    if isinstance(traced, Traced) and len(traced.shape) <= 2 and (traced.axis == 0 or len(traced.shape) < 2):
-        model: GraphModel = _exact(call, traced.term, graph, features)
-    else:
-        obstacle = traced if isinstance(traced, str) else "its output does not have the rows first"
-        model = _opaque(call, obstacle, graph, features)
-        notice(f"this model is opaque, so it has no proofs: {obstacle}. {AVAILABLE}")
-    if (rows := model.output_shape[0]) not in row_counts(call) | {1}:
-        notice(
-            f"the module gives {rows:,} rows, which are neither the nodes nor the graphs of a batch. "
-            "Results count them from 0, as they do graphs. To choose nodes, return all and use `nodes=`"
-        )
-    return replace(model, regression=regression)
-
-
-def _exact(call: ModuleCall, output: Term, graph: Graph, features: Features) -> BoundModel:
-    last = output.value  # It may add a step.
-    form = simplified(Form(output.steps).up_to(last))
-    model = BoundModel.of(form.inputs_of, graph, features.shape[1])
-    tolerance = max(1000 * call.epsilon, 1e-8)
-    for index, x in enumerate([features, *other_features(features)]):
-        rounded = as_numpy(call.tensor(x))
-        expected = call.outputs(rounded).reshape(model.output_shape)
-        error, size = np.abs(model(graph, rounded) - expected).max(), np.abs(expected).max()
-        if not error <= tolerance * size:
-            raise UampError(
-                f"the traced model differs from the module by {error:.2g}, where its outputs reach "
-                f"{size:.2g}, on {'other features than' if index else 'the very features of'} the trace. "
-                "The module may keep a state, or compute outside PyTorch. If it only loses digits, import "
-                "net.double() on float64 inputs. uamp.from_function takes any function as an opaque model"
-            )
-    return model
-
-
-def _opaque(call: ModuleCall, obstacle: str, graph: Graph, features: Features) -> OpaqueModel:
-    shape = as_rows(call.outputs(features).shape, row_counts(call))
-
-    def function(x: Features) -> Outputs:
-        return call.outputs(x).reshape(shape)
-
-    pullback = partial(call.with_pullback, shape=shape)
-    model = OpaqueModel(graph, features.shape[1], shape, function, pullback, obstacle, call.epsilon)
+    module: Any, args: tuple, kwargs: dict[str, Any], inputs: Any, output: Any, **task: bool | None
+) -> ImportedModel:
+    arguments = Arguments.of(module, args, kwargs, inputs, output)
+    graph = as_graph(arguments.graph_tensors, arguments.num_nodes)
+    call = ModuleCall(
+        module, arguments, output, Stack(arguments.shapes(graph), graph), arguments.graph_tensors
+    )
+    given = _stacked(call)
+    recording = call.recording(given)
+    _check_no_frozen_input(call, _on_other_features(call, given))
+    following.check_no_stale_cache(call, recording, given)
+    if not call.graph_tensors:
+        graph = as_graph(following.stored_graph(call, recording), graph.num_nodes)
+        call = replace(call, stack=Stack(call.stack.inputs, graph))
+    probes, head = Probes.of(call.outputs, given, _epsilon(call, given)), None
+    probes.check_is_a_function(call.outputs)
+    if not task["regression"] and (found := _without_head(call, recording, probes)):
+        call, probes, head = found
+        recording = call.recording(given)
+    kinds = _row_kinds(call)
+    rows, width = probes.matrix_shape(kinds)
+    probes.check_task((rows, width), head, **task)
+    common: dict[str, Any] = {"regression": bool(task["regression"]), "is_weighted": call.is_weighted}
+    shapes = graph, call.stack.inputs, Matrix(kinds.get(rows, "row"), width, rows)
     try:
-        notice_wrong_gradient(model, features)
-    except RuntimeError:  # The output has no gradient.
-        return replace(model, with_pullback=None)
-    return model
+        model: ImportedModel = ExactModel(*shapes, _checked_form(call, recording, probes), **common)
+    except Untraceable as obstacle:
+        model = _opaque(call, shapes, probes, str(obstacle), common)
+        notice(f"this model is opaque, so it has no proofs: {obstacle}. {AVAILABLE}")
+    try:
+        if reason := following.reason_to_stay(call, recording):
+            raise Untraceable(reason)
+        return _following(model, call, recording, probes)
+    except Untraceable as reason:
+        return replace(model, why_bound=str(reason))
+
+
+def _stacked(call: ModuleCall) -> Features:
+    """In the module's own precision, and without a copy if there is one input."""
+    parts = {name: x.detach().cpu().to_dense().numpy() for name, x in call.arguments.inputs.items()}
+    for name, part in parts.items():
+        refuse_entries(part, ~np.isfinite(part), "features" if len(parts) == 1 else name, "finite")
+    return call.stack.filled(parts, 0.0)
+
+
+@torch.no_grad()
+def _epsilon(call: ModuleCall, inputs: Features) -> float:
+    """The relative rounding error of its inputs or its outputs, whichever is larger."""
+    tensors = [*call.arguments.inputs.values(), call.run(call.tensors(inputs))]
+    return max(torch.finfo(each.dtype).eps for each in tensors)
+
+
+def _on_other_features(call: ModuleCall, given: Features) -> Recording:
+    return call.recording(next(other_features(given)))
+
+
+def _check_no_frozen_input(call: ModuleCall, recording: Recording) -> None:
+    for tensor in following.used_tensors(recording):
+        for name, x in call.arguments.inputs.items():
+            alike = tensor.shape == x.shape and not isinstance(tensor, torch.nn.Parameter)
+            if overlap(tensor, x) or (
+                alike and np.array_equal(as_array(tensor.float()), as_array(x.float()))
+            ):
+                raise UampError(
+                    f"the module also reads a copy or a view of the input {name!r}, from another argument or "
+                    "from its own attributes. Noise would not reach that: let forward take it from the input"
+                )
+
+
+def _without_head(
+    call: ModuleCall, recording: Recording, probes: Probes
+) -> tuple[ModuleCall, Probes, str] | None:
+    """Leave out a last softmax over the classes, or a sigmoid. After it, the module may only pick rows."""
+    step = recording.output
+    while step.name in PICKS and all(recording.steps[each].source < Source.INPUTS for each in step.reads[1:]):
+        step = step.operands["x"]
+    head, tolerance = step.name.strip("_"), 100 * probes.epsilon
+    for position in reversed([k for k, name in enumerate(call.heads) if name == head]):
+        bare = replace(call, skipped=position)
+        logits = Probes.of(bare.outputs, probes.given, probes.epsilon)
+        if (head == "sigmoid" or logits.outputs[0].ndim == 2) and all(
+            np.allclose(HEADS[head](before), after, tolerance, tolerance, equal_nan=True)
+            for before, after in zip(logits.outputs, probes.outputs, strict=True)
+        ):
+            return bare, logits, head
+    return None
+
+
+def _row_kinds(call: ModuleCall) -> dict[int, RowKind]:
+    """What so many rows would be. A vector that numbers each node's graph gives the number of graphs."""
+    graph = call.stack.graph
+    batches = [x for _, x in call.arguments.tensors if is_index(x) and x.shape == (graph.num_nodes,)]
+    graphs: dict[int, RowKind] = dict.fromkeys([1, *(int(each.max()) + 1 for each in batches)], "graph")
+    return graphs | {len(graph.edges): "edge", graph.num_nodes: "node"}
+
+
+def _checked_form(call: ModuleCall, recording: Recording, probes: Probes) -> Form:
+    form, _ = aligned([recording, _on_other_features(call, probes.given)], Source.INPUTS).form_on(call.stack)
+    if difference := probes.difference(lambda x: evaluate(form, x)):
+        raise Untraceable(
+            f"its traced operations differ from it by {difference}. It may compute outside PyTorch. "
+            "If it only loses digits, import net.double() on float64 inputs"
+        )
+    return form
+
+
+def _opaque(
+    call: ModuleCall, shapes: tuple[Graph, Any, Matrix], probes: Probes, obstacle: str, common: dict[str, Any]
+) -> OpaqueModel:
+    def function_on(graph: Graph, differentiable: bool) -> Function:
+        own = call if graph is call.stack.graph else call.on(graph)
+        return Function(
+            lambda x: own.outputs(x).reshape(-1, shapes[2].width),
+            own.with_pullback if differentiable else None,
+        )
+
+    differentiable = False
+    with suppress(RuntimeError, UampError):  # It has no gradient.
+        differentiable = probes.agree_with_gradient(function_on(call.stack.graph, True))
+    return OpaqueModel(
+        *shapes, partial(function_on, differentiable=differentiable), obstacle, probes.epsilon, **common
+    )
+
+
+def _following(model: ImportedModel, call: ModuleCall, recording: Recording, probes: Probes) -> ImportedModel:
+    """The model for any graph, checked on generated ones. It raises the reason if there is none."""
+    calls = [call.on(graph) for graph in following.other_graphs(call)]
+    inputs = partial(following.inputs_on, like=probes.given, own=call)
+    try:
+        rows = [len(np.atleast_1d(each.outputs(inputs(each)))) for each in calls]
+    except UampError as error:
+        raise Untraceable(
+            "it fails on a graph of another size, as a module with an embedding for each node does "
+            f"({error.__cause__!s:.120})"
+        ) from None
+    for kind in (model.output.kind, "edge", "row"):
+        output = model.output._replace(kind=kind)
+        if [output.shape_on(each.stack.graph)[0] for each in (call, *calls)] == [model.output.rows, *rows]:
+            break
+    else:
+        raise Untraceable("the number of its output's rows depends on the graph")
+    model = replace(model, output=output, why_bound=None)
+    if not isinstance(model, ExactModel):
+        return model
+    program = aligned([recording, *(each.recording(inputs(each)) for each in calls)], Source.GRAPH)
+    bare = call.on(Graph.from_edges([], 5))
+    for each in (call, *calls, bare):
+        form, _ = program.form_on(each.stack)
+        with suppress(UampError) if each is bare else nullcontext():  # A module need not take that one.
+            own = probes if each is call else Probes.of(each.outputs, inputs(each), probes.epsilon, others=1)
+            if difference := replace(own, epsilon=recording.epsilon).difference(partial(evaluate, form)):
+                raise Untraceable(f"on another graph, its traced operations differ from it by {difference}")
+    return replace(model, program=program)

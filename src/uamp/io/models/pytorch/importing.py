@@ -3,24 +3,38 @@
 from typing import Any
 
 from uamp.errors import UampError
-from uamp.models.architectures.bound import GraphModel
+from uamp.models.architectures.imported import ImportedModel
 
 
 def from_torch(
-    module: Any, features: Any, /, *args: Any, regression: bool = False, **kwargs: Any
-) -> GraphModel:
-    """The model `module(features, *args, **kwargs)`, on its one graph, which is `model.graph`.
+    module: Any,
+    first: Any,
+    /,
+    *args: Any,
+    inputs: Any = None,
+    output: str | int | None = None,
+    regression: bool | None = None,
+    multilabel: bool | None = None,
+    **kwargs: Any,
+) -> ImportedModel:
+    """The model `module(first, *args, **kwargs)`, as a function of its inputs and its graph.
 
-    It is exact if all its operations fit uamp's form, and otherwise opaque. An exact one is checked against
-    the module on other features.
+    It is exact if all its operations fit uamp's form, and otherwise opaque. The graph that it was given is
+    `model.graph`. It follows other graphs too, unless `model.why_bound` gives a reason.
 
     Args:
         module: a `torch.nn.Module` in evaluation mode.
-        features: (nodes, features), or a `Data` object if `forward` takes one.
-        regression: the outputs are values to report, and not the logits of classes.
+        inputs: the tensor that noise and attacks change, or a dict of several by name, wherever they are
+            passed. By default it is `first`, or its `x` or `x_dict`.
+        output: the key or position of the outputs, if the module returns several.
+        regression: True if the outputs are values to report, and False if they are the logits of classes.
+            None takes them for logits, but stops where they do not look so.
+        multilabel: False if the largest output is the label, although each has a sigmoid of its own.
     """
     if not hasattr(module, "named_modules"):
         raise UampError(f"expected a torch.nn.Module, not a {type(module).__name__}: see uamp.from_function")
     from uamp.io.models.pytorch.conversion import converted
 
-    return converted(module, features, args, kwargs, regression=regression)
+    return converted(
+        module, (first, *args), kwargs, inputs, output, regression=regression, multilabel=multilabel
+    )

@@ -1,163 +1,159 @@
-"""A module with all its arguments but the features fixed, as a function from features to logits."""
+"""A module with all its other arguments fixed, as a function from its stacked inputs to its logits."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
 
-from uamp._util.checks import finite_array
 from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.io.models.pytorch.arguments import Arguments, as_tensors
+from uamp.io.models.pytorch.recording import Recording, record
 from uamp.models.architectures.opaque import Features, Outputs, Pullback
-from uamp.models.architectures.probes import other_features
+from uamp.models.inputs import Stack
 
-# Last steps that change no label. uamp works on the logits before them.
-HEADS: dict[str, Callable[[Tensor], Tensor]] = {
-    "log_softmax": lambda logits: logits.log_softmax(-1),
-    "softmax": lambda logits: logits.softmax(-1),
-    "sigmoid": torch.sigmoid,
-}
+HEADS = ("log_softmax", "softmax", "sigmoid")
+"""Last steps that can be left out. uamp then works on the logits before them."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModuleCall:
     module: torch.nn.Module
-    first: Any
-    """The features, or a `Data` object that has them in `x`."""
-    args: tuple
-    kwargs: dict[str, Any]
-    features: Tensor
-    head: int | None = None
+    arguments: Arguments
+    output: Any
+    """Its key or position, if the module returns several."""
+    stack: Stack
+    graph_tensors: Mapping[str, Tensor]
+    skipped: int | None = None
     """The position of the last step among the calls of `HEADS`, if it is left out."""
+    heads: list[str] = field(default_factory=list)
+    """Those that the latest recording called."""
 
-    @classmethod
-    def of(cls, module: Any, first: Any, args: tuple, kwargs: dict[str, Any]) -> Self:
-        features = getattr(first, "x", first) if hasattr(first, "edge_index") else first
-        if not isinstance(features, Tensor):
-            weight = next(module.parameters(), torch.zeros(()))
-            features = torch.tensor(finite_array(features, "features")).to(weight)
-        if features.ndim != 2 or features.dtype not in (torch.float32, torch.float64) or not features.numel():
-            raise UampError(
-                "the features must come first, as a (nodes, features) matrix in float32 or float64, "
-                f"not as {features.dtype} of the shape {tuple(features.shape)}"
-            )
-        for other in tree_leaves((args, kwargs)):
-            if other is not first and _shares_memory(other, features):
-                raise UampError("another argument is a view of the features: let forward take it from them")
-        return cls(module, first, args, kwargs, features.detach().to_dense())
+    @property
+    def is_weighted(self) -> bool:
+        return self.graph_tensors.keys() != {"index"}
 
-    @cached_property
-    @torch.no_grad()
-    def epsilon(self) -> float:
-        """The relative rounding error of its inputs or its outputs, whichever is larger."""
-        return max(torch.finfo(each.dtype).eps for each in (self.features, self(self.features.clone())))
+    def on(self, graph: Graph) -> Self:
+        tensors = as_tensors(graph, self.graph_tensors)
+        return replace(self, stack=Stack(self.stack.inputs, graph), graph_tensors=tensors)
 
-    def __call__(self, features: Tensor) -> Tensor:
-        if self.head is None:
-            return self._run(features)
-        with _HeadCalls(skipped=self.head) as calls:
-            logits = self._run(features)
-        if len(calls.names) != self.head or not calls.ended_in(logits):
-            raise UampError("the module's last step depends on the features: let it return the logits")
-        return logits
+    def tensors(self, inputs: Features) -> dict[str, Tensor]:
+        """Copies, which the module may overwrite."""
+        parts, like = self.stack.split(inputs), self.arguments.inputs
+        return {name: torch.tensor(parts[name], dtype=x.dtype, device=x.device) for name, x in like.items()}
 
-    def tensor(self, features: np.ndarray) -> Tensor:
-        """A copy, which the module may overwrite."""
-        return torch.tensor(features, dtype=self.features.dtype, device=self.features.device)
+    def outputs(self, inputs: Features) -> np.ndarray:
+        with torch.inference_mode(False), torch.no_grad():
+            return as_numpy(self.run(self.tensors(inputs)))
 
-    def outputs(self, features: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return as_numpy(self(self.tensor(features)))
-
-    def with_pullback(self, features: np.ndarray, shape: tuple[int, int]) -> tuple[Outputs, Pullback]:
+    @torch.inference_mode(False)
+    def with_pullback(self, inputs: Features) -> tuple[Outputs, Pullback]:
         with torch.enable_grad():
-            leaf = self.tensor(features).requires_grad_()
-            logits = self(leaf.clone()).reshape(shape)
+            given = {name: each.requires_grad_() for name, each in self.tensors(inputs).items()}
+            logits = self.run({name: each.clone() for name, each in given.items()})
 
+        @torch.inference_mode(False)
         def pullback(coefficients: Outputs) -> Features:
-            return as_numpy(
-                torch.autograd.grad(logits, leaf, torch.tensor(coefficients).to(logits), retain_graph=True)[0]
-            )
+            weights = torch.tensor(coefficients).to(logits).reshape(logits.shape)
+            parts = torch.autograd.grad(logits, [*given.values()], weights, True, materialize_grads=True)
+            return self.stack.filled(dict(zip(given, map(as_numpy, parts), strict=True)), 0.0)
 
-        return as_numpy(logits), pullback
+        return as_numpy(logits).reshape(len(torch.atleast_1d(logits)), -1), pullback
 
-    @torch.no_grad()
-    def without_head(self) -> Self:
-        """Leave out a call of `HEADS` whose very result the module returns, if it is over the classes."""
-        with _HeadCalls() as calls:
-            outputs = self._run(self.features.clone())
-        if not calls.ended_in(outputs) or (calls.names[-1] != "sigmoid" and outputs.ndim < 2):
-            return self
-        bare, head = replace(self, head=len(calls.names)), HEADS[calls.names[-1]]
-        agree = partial(torch.allclose, rtol=100 * self.epsilon, atol=100 * self.epsilon, equal_nan=True)
-        probes = map(self.tensor, other_features(as_numpy(self.features)))
-        return bare if all(agree(head(bare(x.clone())), self(x)) for x in probes) else self
+    def recording(self, inputs: Features) -> Recording:
+        tensors = self.tensors(inputs)
+        args, kwargs = self._arguments_with(tensors)
+        self.heads.clear()
+        return record(lambda: self._run(args, kwargs, self.heads), tensors, self.graph_tensors)
 
-    def _run(self, features: Tensor) -> Tensor:
-        if training := [name for name, part in self.module.named_modules() if part.training]:
-            raise UampError(
-                f"the module{f'.{training[0]}' if training[0] else ''} is in training mode, where dropout "
-                "and batch norm make it another function: call net.eval() first"
-            )
-        first = features
-        if hasattr(self.first, "edge_index"):
-            first = copy.copy(self.first)
-            first.x = features
-        args, kwargs = tree_map(lambda each: first if each is self.first else each, (self.args, self.kwargs))
-        try:
-            outputs = self.module(first, *args, **kwargs)
-        except Exception as error:
-            raise UampError(
-                f"{type(self.module).__name__}.forward failed on features in {features.dtype}: {error}. "
-                "Give it the arguments that you call it with. It must take any real numbers as features"
-            ) from error
-        if any(getattr(part, "_cached_x", None) is not None for part in self.module.modules()):
-            raise UampError(
-                "a layer has stored the features, so noise cannot reach it: build it with cached=False"
-            )
-        if not isinstance(outputs, Tensor):
-            raise UampError(
-                f"the module returns a {type(outputs).__name__}: wrap it in one that returns only the logits"
-            )
+    def run(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        outputs = self._run(*self._arguments_with(inputs))
         return outputs[0] if outputs.ndim == 3 and len(outputs) == 1 else outputs  # A batch of one graph.
 
+    def _arguments_with(self, inputs: Mapping[str, Tensor]) -> tuple[tuple, dict[str, Any]]:
+        pairs = (self.arguments.inputs, inputs), (self.arguments.graph_tensors, self.graph_tensors)
+        return self.arguments.with_tensors([(old[name], new[name]) for old, new in pairs for name in old])
 
-class _HeadCalls(TorchFunctionMode):
-    def __init__(self, skipped: int | None = None) -> None:
-        self.names: list[str] = []
-        self._skipped = skipped
+    def _run(self, args: tuple, kwargs: dict[str, Any], heads: list[str] | None = None) -> Tensor:
+        _check_evaluation_mode(self.module)
+        watched = heads is not None or self.skipped is not None
+        watch = _Heads([] if heads is None else heads, self.skipped) if watched else nullcontext()
+        try:
+            with _without_memory(self.module), watch:
+                outputs = self.module(*args, **kwargs)
+        except UampError:
+            raise
+        except Exception as error:
+            kinds = " and ".join(sorted({str(each.dtype) for each in self.arguments.inputs.values()}))
+            raise UampError(
+                f"{type(self.module).__name__}.forward failed on features in {kinds}: {error!s:.300}. "
+                "Give it your usual arguments. It must take any real numbers, in a dense matrix"
+            ) from error
+        return self._chosen(outputs)
 
-    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        kwargs, name = kwargs or {}, getattr(func, "__name__", "").removesuffix("_")
-        if (name := name.removeprefix("special_").replace("expit", "sigmoid")) in HEADS:
-            self.names.append(name)
-            skip = len(self.names) == self._skipped
-            result = (args[0] if args else kwargs["input"]) if skip else func(*args, **kwargs)
-            self._last = result, result._version
-            return result
-        return func(*args, **kwargs)
+    def _chosen(self, outputs: Any) -> Tensor:
+        if isinstance(outputs, Mapping | tuple | list):
+            keys = [*outputs] if isinstance(outputs, Mapping) else [*range(len(outputs))]
+            key = keys[0] if len(keys) == 1 and self.output is None else self.output
+            if key not in keys:
+                raise UampError(
+                    f"the module returns a {type(outputs).__name__}: choose from {keys} with `output=`"
+                )
+            outputs = outputs[key]
+        if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
+            kind = outputs.dtype if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
+            raise UampError(
+                f"the module returns {kind}: let it return the logits or values, as a float tensor"
+            )
+        return outputs
 
-    def ended_in(self, outputs: Tensor) -> bool:
-        """Whether `outputs` is the last call's result, whole and unchanged, though perhaps reshaped."""
-        if not self.names:
-            return False
-        result, version = self._last
-        return _shares_memory(outputs, result) and (outputs.numel(), result._version) == (
-            result.numel(),
-            version,
+
+def _check_evaluation_mode(module: torch.nn.Module) -> None:
+    if isinstance(module, torch.fx.GraphModule) and "eval" in vars(module):
+        return  # It was exported, and always says that it trains.
+    if training := [name for name, part in module.named_modules() if getattr(part, "training", False)]:
+        raise UampError(
+            f"the module{f'.{training[0]}' if training[0] else ''} is in training mode, where dropout "
+            "and batch norm make it another function: call net.eval() first"
         )
 
 
-def _shares_memory(first: Any, second: Tensor) -> bool:
-    plain = all(type(each) is Tensor and each.layout == torch.strided for each in (first, second))
-    return plain and first.untyped_storage().data_ptr() == second.untyped_storage().data_ptr()
+@contextmanager
+def _without_memory(module: torch.nn.Module) -> Iterator[None]:
+    """Whatever a run stores in the module is forgotten, so that no cache holds uamp's graphs or features."""
+    places = [
+        each for part in module.modules() for each in (vars(part), *vars(part).values()) if type(each) is dict
+    ]
+    before = [dict(each) for each in places]
+    try:
+        yield
+        if any(each.get("_cached_x") is not None for each in places):
+            raise UampError(
+                "a layer stores the features, so noise cannot reach it: build it with cached=False"
+            )
+    finally:
+        for place, content in zip(places, before, strict=True):
+            place.clear()
+            place.update(content)
+
+
+class _Heads(TorchFunctionMode):
+    def __init__(self, names: list[str], skipped: int | None) -> None:
+        self._names, self._skipped = names, skipped
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "").partition(".")[0].removesuffix("_")
+        if (name := name.removeprefix("special_").replace("expit", "sigmoid")) in HEADS:
+            self._names.append(name)
+            if len(self._names) - 1 == self._skipped:
+                return args[0] if args else kwargs["input"]
+        return func(*args, **kwargs)
 
 
 def as_numpy(tensor: Tensor) -> np.ndarray:
-    return np.array(tensor.detach().cpu().numpy(), float)
+    return tensor.detach().to("cpu", torch.float64, copy=True).numpy()

@@ -1,9 +1,9 @@
-"""A tensor that depends on the features, as a matrix of rows and channels in a form."""
+"""A tensor that depends on the inputs, as a matrix of rows and channels in a form."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -61,7 +61,7 @@ class Traced:
         """A single row is repeated along `axis`, if one is given."""
         added = len(shape) - len(self.shape)
         padded = (1,) * added + self.shape
-        if axis is None or self.term.rows > 1 or padded[axis] > 1:
+        if axis is None or self.term.rows != 1 or padded[axis] > 1:
             axis = None if self.axis is None else self.axis + added
         own = self.of(self.term, padded, axis)
         if own.axis is not None and own.term.rows != shape[own.axis]:
@@ -74,10 +74,13 @@ class Traced:
         """A constant that broadcasts to this tensor, as one row or one column where it repeats."""
         whole = np.broadcast_to(constant, self.shape)
         whole = whole[None] if self.axis is None else np.moveaxis(whole, self.axis, 0)
+        if not whole.size:
+            return np.zeros((1, 1))
+        distinct = core(whole)
         for part in (whole[:1], whole[:, *[slice(1)] * (whole.ndim - 1)], whole):
-            if part is whole or (whole == part).all():
+            if part is whole or (distinct == core(part)).all():
                 break
-        if not np.isfinite(part).all():
+        if not np.isfinite(distinct).all():
             raise Untraceable("an infinite constant")
         return part.reshape(len(part), -1).astype(float)
 
@@ -85,18 +88,14 @@ class Traced:
 Operand = Traced | Constant
 
 
-@dataclass(frozen=True)
-class Call:
-    """One ATen operation, as its rule sees it."""
+def core(array: np.ndarray) -> np.ndarray:
+    """With a length of 1 along each axis that was broadcast."""
+    return array[*(slice(None if stride else 1) for stride in array.strides), ...]
 
-    shapes: list[Shape]
-    """Of its results."""
-    again: Callable[[np.ndarray], list[np.ndarray]]
-    """Its results, if it is run on this array in place of its first argument."""
 
-    @property
-    def shape(self) -> Shape:
-        return self.shapes[0]
+def shape_of(rule: Callable[..., np.ndarray], x: Traced, **operands: Any) -> Shape:
+    """The shape that an array's rule for rearranging gives. Entries of no bytes take no memory."""
+    return rule(np.empty(x.shape, []), **operands).shape
 
 
 def selection(numbers: Int[np.ndarray, "..."], size: int) -> sparse.csr_array:

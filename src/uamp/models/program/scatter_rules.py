@@ -9,53 +9,49 @@ import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
-from uamp.io.models.pytorch.arithmetic_rules import plus, scaled
-from uamp.io.models.pytorch.traced import Call, Traced, Untraceable, resized, selection
+from uamp.models.program.arithmetic_rules import plus, scaled
+from uamp.models.program.traced import Traced, Untraceable, core, resized, selection
 
 Numbers = Int[np.ndarray, " numbers"]
 
 
-def _gather(call: Call, x: Traced, dim: int, index: np.ndarray, **_: Any) -> Traced:
-    if dim % len(x.shape) != x.axis or resized(call.shape, x.axis, x.term.rows) != x.shape:
+def _gather(x: Traced, dim: int, index: np.ndarray) -> Traced:
+    if dim % len(x.shape) != x.axis or resized(index.shape, x.axis, x.term.rows) != x.shape:
         raise Untraceable
     return x.with_rows(selection(_one_for_each_row(index, dim), x.term.rows))
 
 
-def _scatter(call: Call, x: Any, dim: int, index: Numbers, source: Any, *, overwrite: bool = False) -> Traced:
+def _scatter(x: Any, dim: int, index: Numbers, source: Any, *, overwrite: bool = False) -> Traced:
     """Row k of `source` goes to row `index[k]` of x."""
-    size = call.shape[dim]
+    size = x.shape[dim]
     placing = selection(index % size, size).T.tocsr()
     if overwrite:
         if (placed := np.diff(placing.indptr)).max() > 1:
             raise Untraceable("several values that are written to one row")
         x = _along(sparse.diags_array(1.0 - placed, format="csr"), x, dim)
-    return plus(call.shape, x, _along(placing, source, dim))
+    return plus(x, _along(placing, source, dim))
 
 
-def _scatter_add(call: Call, x: Any, dim: int, index: np.ndarray, src: Any) -> Traced:
-    if not index.shape == src.shape == resized(call.shape, dim % index.ndim, src.shape[dim]):
+def _scatter_add(x: Any, dim: int, index: np.ndarray, src: Any) -> Traced:
+    if not index.shape == src.shape == resized(x.shape, dim % index.ndim, src.shape[dim]):
         raise Untraceable
-    return _scatter(call, x, dim, _one_for_each_row(index, dim), src)
+    return _scatter(x, dim, _one_for_each_row(index, dim), src)
 
 
-def _scatter_reduce(
-    call: Call, x: Any, dim: int, index: np.ndarray, src: Any, reduce: str, include_self: bool
-) -> Traced:
+def _scatter_reduce(x: Any, dim: int, index: np.ndarray, src: Any, reduce: str, include_self: bool) -> Traced:
     if reduce not in ("sum", "mean"):
         raise Untraceable(
             f"{reduce.removeprefix('a')} over neighbours, as an aggregation or in attention's softmax"
         )
-    counts = np.bincount(_one_for_each_row(index, dim), minlength=call.shape[dim])
+    counts = np.bincount(_one_for_each_row(index, dim), minlength=x.shape[dim])
     own = 1.0 * (include_self | (counts == 0))
-    total = _scatter_add(call, _along(sparse.diags_array(own, format="csr"), x, dim), dim, index, src)
+    total = _scatter_add(_along(sparse.diags_array(own, format="csr"), x, dim), dim, index, src)
     return (
         total if reduce == "sum" else _along(sparse.diags_array(1 / (counts + own), format="csr"), total, dim)
     )
 
 
-def _segment_reduce(
-    call: Call, x: Traced, reduce: str, offsets: Any, axis: int, initial: Any, **_: Any
-) -> Traced:
+def _segment_reduce(x: Traced, reduce: str, offsets: Any, axis: int, initial: Any, **_: Any) -> Traced:
     if reduce not in ("sum", "mean") or offsets is None or offsets.ndim > 1 or initial:
         raise Untraceable(f"{reduce} aggregation")
     counts, rows = np.diff(offsets), np.arange(offsets[0], offsets[-1])
@@ -65,20 +61,24 @@ def _segment_reduce(
     )
 
 
-def _index_put(call: Call, x: Any, indices: Sequence[Any], values: Any, accumulate: bool) -> Traced:
+def _index_put(x: Any, indices: Sequence[Any], values: Any, accumulate: bool) -> Traced:
     if len(indices) > 1 or indices[0].ndim > 1:
         raise Untraceable
     index = np.flatnonzero(indices[0]) if indices[0].dtype == bool else indices[0]
-    shape = resized(call.shape, 0, len(index))
+    shape = resized(x.shape, 0, len(index))
     source = values.broadcast(shape, 0) if isinstance(values, Traced) else np.broadcast_to(values, shape)
-    return _scatter(call, x, 0, index, source, overwrite=not accumulate)
+    return _scatter(x, 0, index, source, overwrite=not accumulate)
 
 
 def _along(operator: sparse.csr_array, x: Any, dim: int) -> Any:
     if not isinstance(x, Traced):
         moved = np.moveaxis(x, dim, 0)
-        product = operator @ moved.reshape(len(moved), math.prod(moved.shape[1:]))
-        return np.moveaxis(product.reshape(-1, *moved.shape[1:]), 0, dim)
+        channels = core(moved).shape[1:]
+        distinct = np.broadcast_to(core(moved), (len(moved), *channels)).reshape(
+            len(moved), math.prod(channels)
+        )
+        product = (operator @ distinct).reshape(operator.shape[0], *channels)
+        return np.moveaxis(np.broadcast_to(product, (len(product), *moved.shape[1:])), 0, dim)
     if x.axis != dim % len(x.shape):
         raise Untraceable("a scatter along the channels")
     return x.with_rows(operator)
@@ -87,7 +87,7 @@ def _along(operator: sparse.csr_array, x: Any, dim: int) -> Any:
 def _one_for_each_row(index: np.ndarray, dim: int) -> Numbers:
     moved = np.moveaxis(index, dim, 0)
     first = moved[:, *[slice(1)] * (moved.ndim - 1)]
-    if not (moved == first).all():
+    if not (core(moved) == core(first)).all():
         raise Untraceable("an index that differs by channel")
     return first.ravel()
 
@@ -96,9 +96,7 @@ SCATTER_RULES: dict[str, Callable[..., Any]] = {
     "gather": _gather,
     "scatter_add": _scatter_add,
     "scatter_reduce": _scatter_reduce,
-    "index_add": lambda call, x, dim, index, source, alpha: _scatter(
-        call, x, dim, index, scaled(source, alpha)
-    ),
+    "index_add": lambda x, dim, index, source, alpha: _scatter(x, dim, index, scaled(source, alpha)),
     "index_copy": partial(_scatter, overwrite=True),
     "segment_reduce": _segment_reduce,
     "index_put": _index_put,

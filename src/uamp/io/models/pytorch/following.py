@@ -1,0 +1,144 @@
+"""Whether a module follows its graph: run it on generated graphs, and see what stays the same."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from uamp.errors import UampError
+from uamp.graphs.graph import Graph
+from uamp.io.models.pytorch.arguments import as_graph, graph_among, is_index, same_view, tensors_in
+from uamp.io.models.pytorch.module_call import ModuleCall
+from uamp.io.models.pytorch.recording import Recording
+from uamp.models.architectures.opaque import Features
+from uamp.models.architectures.probes import Probes
+from uamp.models.program.program import Program
+
+LARGE_NODES, LARGE_ENTRIES = 5_003, 2**18
+
+
+def used_tensors(recording: Recording) -> list[Tensor]:
+    """Those that reach the outputs, and that are neither an input nor the graph."""
+    steps = Program.of(recording.output, recording.checks).steps
+    return [recording.leaves[step] for step in steps if step in recording.leaves]
+
+
+def reads_graph(recording: Recording) -> bool:
+    steps = Program.of(recording.output, recording.checks).steps[:-1]
+    return any(each.name in ("graph", "unknown") and recording.steps[each].source for each in steps)
+
+
+def stored_graph(call: ModuleCall, recording: Recording) -> dict[str, Tensor]:
+    """A graph among the module's own tensors that it uses."""
+    used = used_tensors(recording)
+    own = [each for _, each in tensors_in(call.module) if not isinstance(each, torch.nn.Parameter)]
+    return graph_among(
+        [x for x in own if any(same_view(x, each) for each in used)], call.stack.graph.num_nodes
+    )
+
+
+def check_no_stale_cache(call: ModuleCall, recording: Recording, inputs: Features) -> None:
+    """What a layer has cached must not come from other features, or from an older graph."""
+    graph, stored = call.stack.graph, stored_graph(call, recording)
+    if _without_caches(call, inputs) is False or (
+        call.graph_tensors
+        and stored
+        and not reads_graph(recording)
+        and (_links(as_graph(stored, graph.num_nodes)) != _links(graph)).nnz
+    ):
+        raise UampError(
+            "the module uses what it has cached from earlier features or an older graph: "
+            "load its weights into a new module, or build it with cached=False"
+        )
+
+
+def _without_caches(call: ModuleCall, inputs: Features) -> bool | None:
+    """Whether it gives the same outputs with its caches emptied. None if that cannot be tried."""
+    caches = [
+        (part, name, value)
+        for part in call.module.modules()
+        for name, value in (vars(part) | dict(part.named_buffers(recurse=False))).items()
+        if "cache" in name.lower() and any(True for _ in tensors_in(value))
+    ]
+    if not caches:
+        return None
+    probes = Probes.of(call.outputs, inputs, torch.finfo(torch.float32).eps, others=1)
+    try:
+        for part, name, value in caches:
+            setattr(part, name, {} if isinstance(value, dict) else None)
+        return not probes.difference(lambda x: np.atleast_2d(call.outputs(x)))
+    except UampError:
+        return None
+    finally:
+        for part, name, value in caches:
+            setattr(part, name, value)
+
+
+def reason_to_stay(call: ModuleCall, recording: Recording) -> str | None:
+    """What binds the module to its graph, as far as its arguments show it."""
+    graph, used = call.stack.graph, used_tensors(recording)
+    others = [(path, x) for path, x in call.arguments.tensors if any(same_view(x, each) for each in used)]
+    if any(each.kind == "row" for each in call.stack.inputs.values()) or call.arguments.is_typed:
+        return "it has several types of nodes or edges"
+    if not call.graph_tensors:
+        return "it is given no edge_index or adjacency matrix"
+    if any(getattr(part, "cached", None) is True for part in call.module.modules()):
+        return "a layer has cached=True, and so keeps its graph"
+    for path, x in others:
+        name = f"its argument {'.'.join(str(key) for key in path[1:] if not str(key).startswith('_'))}"
+        if is_index(x) and x.ndim:
+            return f"{name} numbers the nodes, edges or graphs of this graph"
+        if {graph.num_nodes, len(graph.edges)} & {*x.shape[:1]}:
+            return f"{name} has a row for each node or edge, and is not among `inputs=`"
+    if not reads_graph(recording) and stored_graph(call, recording):
+        return "it keeps its own copy of the graph"
+    return "its edges' weights are normalised already" if _is_normalised(graph) else None
+
+
+def other_graphs(call: ModuleCall) -> Iterator[Graph]:
+    """With and without loops, repeated edges, a hub and isolated nodes. One is larger than its own."""
+    rng, own = np.random.default_rng(0), call.stack.graph
+    widest = max(own.num_nodes if "dense" in call.graph_tensors else 1, call.stack.shape[1])
+    large = LARGE_NODES if "dense" not in call.graph_tensors else 131
+    large = max(own.num_nodes + 7, min(large, LARGE_ENTRIES // widest))
+    for nodes, count, loops in ((11, 31, 4), (19, 43, 0), (37, 97, 9), (large, 223, 2)):
+        edges = rng.integers(nodes - 2 - loops // 2, size=(count, 2))
+        edges[: count // 3, 1] = 3
+        edges = edges[edges[:, 0] != edges[:, 1]]
+        edges = np.vstack(
+            [edges, edges[:5], edges[-3:, ::-1], np.arange(loops).repeat(2).reshape(-1, 2) // 2]
+        )
+        weights = rng.uniform(0.5, 1.5, len(edges)) if call.is_weighted else None
+        yield Graph.from_edges(rng.permutation(edges), nodes, weights)
+
+
+def inputs_on(call: ModuleCall, like: Features, own: ModuleCall) -> Features:
+    """Random rows of the given inputs, for `call` on another graph."""
+    rng, parts = np.random.default_rng(0), own.stack.split(like)
+    rows = {name: place.stop - place.start for name, (place, _) in call.stack.places.items()}
+    return call.stack.filled(
+        {name: x[rng.integers(len(x), size=rows[name])] for name, x in parts.items()}, 0.0
+    )
+
+
+def _links(graph: Graph) -> sparse.csr_array:
+    """Which nodes are neighbours, in either direction."""
+    adjacency = replace(graph, weights=np.ones(len(graph.edges))).adjacency()
+    return (adjacency + adjacency.T) > 0
+
+
+def _is_normalised(graph: Graph) -> bool:
+    """By rows, by columns or symmetrically. In each case, the matrix is similar to a stochastic one."""
+    matrix = abs(graph.listed_adjacency())
+    if np.isin(matrix.data, (0, 1)).all():
+        return False
+    if any(np.allclose(sums[sums > 0], 1, atol=1e-3) for sums in (matrix.sum(0), matrix.sum(1))):
+        return True
+    vector = np.ones(graph.num_nodes)
+    for _ in range(300):  # The power method, shifted so that it cannot oscillate.
+        vector = (vector + matrix @ vector) / 2
+        vector /= (growth := vector.max())
+    return bool(abs(growth - 1) < 2e-3)

@@ -1,0 +1,204 @@
+"""ATen's sums, products and batch norm, as operations of a form."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
+
+from uamp.models.program.traced import Operand, Shape, Traced, Untraceable, dense, selection
+
+PRODUCT = "a product of two values that depend on the features, as in attention or a gate"
+
+
+def plus(a: Operand, b: Operand) -> Any:
+    if not isinstance(a, Traced):
+        return plus(b, a) if isinstance(b, Traced) else a + b
+    shape = _common_shape(a, b)
+    if not isinstance(b, Traced):
+        a = a.broadcast(shape)
+        return a.with_term(a.term.shifted(a.matrix_of(b)))
+    many, few = sorted((a, b), key=lambda each: -each.term.rows)
+    many = many.broadcast(shape)
+    few = few.broadcast(shape, many.axis)
+    if few.axis != many.axis:
+        raise Untraceable("a sum over all pairs of rows")
+    return many.with_term(many.term + few.term)
+
+
+def times(a: Operand, b: Operand) -> Any:
+    if not isinstance(a, Traced):
+        return times(b, a) if isinstance(b, Traced) else a * b
+    if isinstance(b, Traced):
+        raise Untraceable(PRODUCT)
+    a = a.broadcast(_common_shape(a, b))
+    factors = a.matrix_of(b)
+    if (factors == factors[:, :1]).all():
+        return a.with_term(a.term.scaled(factors[:, 0]))
+    if len(factors) > 1:
+        raise Untraceable("a factor that differs by row and by channel")
+    return a.with_term(a.term.mapped(dense(sparse.diags_array(factors[0]))))
+
+
+def _common_shape(*operands: Operand) -> Shape:
+    return np.broadcast_shapes(*(getattr(each, "shape", ()) for each in operands))
+
+
+def scaled(x: Operand, factor: float) -> Any:
+    return x if factor == 1 else times(x, factor)
+
+
+def _divide(x: Operand, other: Operand, rounding_mode: str | None = None) -> Traced:
+    if isinstance(other, Traced):
+        raise Untraceable("a division by a value that depends on the features, as in a normalisation")
+    if rounding_mode is not None or not np.all(other):
+        raise Untraceable
+    return times(x, 1 / other)
+
+
+def _where(mask: np.ndarray, chosen: Operand, other: Operand) -> Traced:
+    return plus(times(chosen, 1.0 * mask), times(other, 1.0 - mask))
+
+
+def _matrix_product(left: Any, right: Any) -> Any:
+    """With one constant factor, it acts on the other's rows or on its channels."""
+    if not isinstance(left, Traced) and not isinstance(right, Traced):
+        return left @ right
+    if isinstance(left, Traced) and isinstance(right, Traced):
+        raise Untraceable(PRODUCT)
+    x, matrix, inner = (left, right.T, 1) if isinstance(left, Traced) else (right, left, 0)
+    if x.axis is None:
+        raise Untraceable
+    if x.axis == inner:
+        return x.with_rows(sparse.csr_array(matrix))
+    term = x.term.mapped(dense(matrix.T) if sparse.issparse(matrix) else matrix.T)
+    return Traced.of(term, (left.shape[0], right.shape[1]), x.axis)
+
+
+def _add_product(x: Operand, mat1: Any, mat2: Any, beta: float, alpha: float) -> Traced:
+    product = scaled(_matrix_product(mat1, mat2), alpha)
+    return plus(product, scaled(x, beta)) if beta else product
+
+
+def _reduced_product(x: sparse.csr_array, other: Traced, reduce: str) -> list[Traced]:
+    if reduce not in ("sum", "mean"):
+        raise Untraceable(f"{reduce} aggregation")
+    counts = np.diff(x.indptr).clip(min=1) if reduce == "mean" else np.ones(x.shape[0])
+    return [_matrix_product(sparse.diags_array(1 / counts) @ x, other)]
+
+
+def _matrix_vector_product(x: Any, vec: Any) -> Traced:
+    product = _matrix_product(
+        x, replace(vec, shape=(*vec.shape, 1)) if isinstance(vec, Traced) else vec[:, None]
+    )
+    return Traced.of(product.term, product.shape[:1], 0 if product.axis == 0 else None)
+
+
+def _batched_product(x: Any, mat2: Any) -> Traced:
+    """The batch is of one graph, as in the dense layers, of several weights, or of each row's own weight."""
+    if isinstance(x, Traced) and isinstance(mat2, Traced):
+        raise Untraceable(PRODUCT)
+    if isinstance(mat2, Traced):
+        if mat2.axis != 1 or (x != x[:1]).any():
+            raise Untraceable("a batch of operators")
+        return mat2.with_rows(sparse.csr_array(x[0]))
+    if x.axis == 1 or x.term.rows == 1 == x.shape[1]:
+        weight = dense(sparse.block_diag([*map(sparse.coo_array, mat2)]))
+        return Traced.of(x.term.mapped(weight), (*x.shape[:2], mat2.shape[2]), 1)
+    return summed(times(Traced.of(x.term, (*x.shape, 1), x.axis), mat2[:, None]), [2])
+
+
+def summed(
+    x: Traced, dim: Sequence[int] | None = None, keepdim: bool = False, dtype: str = "float"
+) -> Traced:
+    dims = {each % len(x.shape) for each in dim} if dim and x.shape else set(range(len(x.shape)))
+    shape = tuple(1 if k in dims else size for k, size in enumerate(x.shape) if keepdim or k not in dims)
+    term, kept = x.term, [1 if k in dims or k == x.axis else size for k, size in enumerate(x.shape)]
+    if dtype != "float":
+        raise Untraceable
+    if math.prod(kept) < term.width:
+        targets = np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), x.channel_numbers.shape)
+        term = term.mapped(dense(selection(targets, math.prod(kept))))
+    if x.axis is None or x.axis in dims:
+        return Traced.of(term.aggregated(sparse.csr_array(np.ones((1, term.rows)))), shape, None)
+    return Traced.of(term, shape, x.axis - (not keepdim) * sum(each < x.axis for each in dims))
+
+
+def _mean(x: Traced, **options: Any) -> Traced:
+    total = summed(x, **options)
+    return scaled(total, math.prod(total.shape) / math.prod(x.shape))
+
+
+def _convolution(
+    x: Traced, weight: np.ndarray, bias: Any, stride: list, padding: list, dilation: list, **options: Any
+) -> Traced:
+    """Along the channels of each row, it is one matrix."""
+    if len(x.shape) != 3 or x.axis != 0 or options["transposed"]:
+        raise Untraceable
+    (outputs, inputs, taps), groups = weight.shape, options["groups"]
+    numbers = np.pad(x.channel_numbers[0], [(0, 0), 2 * padding], constant_values=-1)
+    windows = sliding_window_view(numbers, (taps - 1) * dilation[0] + 1, axis=1)[
+        :, :: stride[0], :: dilation[0]
+    ]
+    read = windows.reshape(groups, inputs, -1, taps).repeat(outputs // groups, axis=0).swapaxes(1, 2)
+    weights = np.broadcast_to(weight[:, None], read.shape).ravel()
+    totals = selection(np.arange(read.size) // (inputs * taps), read.size // (inputs * taps))
+    matrix = selection(read, x.term.width).T @ sparse.diags_array(weights) @ totals
+    result = Traced.of(x.term.mapped(dense(matrix)), (x.shape[0], *read.shape[:2]), 0)
+    return result if bias is None else plus(result, bias[:, None])
+
+
+def _equal(x: Traced, other: Any) -> np.ndarray:
+    """Only as PyTorch tests for NaN and infinity, which exact arithmetic does not give."""
+    if other is not x and (isinstance(other, Traced) or np.isfinite(other).any()):
+        raise Untraceable
+    return np.broadcast_to(other is x, _common_shape(x, other))
+
+
+def _batch_norm(
+    x: Traced,
+    weight: Any,
+    bias: Any,
+    running_mean: Any,
+    running_var: Any,
+    eps: float = 0,
+    epsilon: float = 0,  # As cuDNN calls it.
+    training: bool = False,
+    **_: Any,
+) -> list[Traced]:
+    if training:
+        raise Untraceable("a normalisation by the batch's own statistics")
+    scale = (1 if weight is None else weight) / np.sqrt(running_var + eps + epsilon)
+    shift = (0 if bias is None else bias) - scale * running_mean
+    along_channels = (-1, *[1] * (len(x.shape) - 2))
+    return [plus(times(x, scale.reshape(along_channels)), shift.reshape(along_channels))]
+
+
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": lambda x, other, alpha: plus(x, scaled(other, alpha)),
+    "sub": lambda x, other, alpha: plus(x, scaled(other, -alpha)),
+    "rsub": lambda x, other, alpha: plus(other, scaled(x, -alpha)),
+    "neg": lambda x: scaled(x, -1),
+    "mul": lambda x, other: times(x, other),
+    "div": _divide,
+    "where": lambda x, self, other: _where(x, self, other),
+    "masked_fill": lambda x, mask, value: _where(mask, value, x),
+    "mm": lambda x, mat2: _matrix_product(x, mat2),
+    "sum": summed,
+    "mean": _mean,
+    "convolution": _convolution,
+    **dict.fromkeys(["isnan", "isinf"], lambda x: _equal(x, np.inf)),
+    "eq": _equal,
+    "ne": lambda x, other: ~_equal(x, other),
+    "mv": _matrix_vector_product,
+    "bmm": _batched_product,
+    "addmm": _add_product,
+    "_sparse_addmm": _add_product,
+    "_sparse_mm_reduce_impl": _reduced_product,
+    **dict.fromkeys(
+        ["native_batch_norm", "_native_batch_norm_legit_no_training", "cudnn_batch_norm"], _batch_norm
+    ),
+}
