@@ -10,6 +10,7 @@ from .certificates.lipschitz.methods import failure_probability as failure_proba
 from .certificates.quadratic.method import Quadratic as Quadratic
 from .certificates.smoothing.bits import smooth_bits as smooth_bits
 from .certificates.smoothing.cohen import smooth as smooth
+from .errors import UampError as UampError
 from .expressiveness.separation import model_classes as model_classes
 from .expressiveness.wl import wl_classes as wl_classes
 from .generalization.distance.fcd import fcd as fcd
@@ -46,6 +47,7 @@ from .models.graph_level.fitting import train_classifier as train_classifier
 from .models.graph_level.gin import GIN as GIN
 from .models.graph_level.lecture import MPGNN as MPGNN
 from .models.graph_level.lecture import GraphGCN as GraphGCN
+from .models.model import Model as Model
 from .models.training.train import train as train
 from .moments.automatic import Automatic as Automatic
 from .moments.expansions.method import Expansion as Expansion
@@ -59,6 +61,7 @@ from .noise.imputation import impute as impute
 from .noise.kinds import CorrelatedNoise as CorrelatedNoise
 from .noise.kinds import GraphCoupledNoise as GraphCoupledNoise
 from .noise.kinds import IndependentNoise as IndependentNoise
+from .noise.kinds import Noise as Noise
 from .noise.other_kinds import FlipNoise as FlipNoise
 from .noise.other_kinds import LaplaceNoise as LaplaceNoise
 from .noise.other_kinds import SampledNoise as SampledNoise

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from uamp.models.form.evaluation import evaluate
-from uamp.models.form.operations import Aggregate, Bias
+from uamp.models.form.operations import Aggregate
 from uamp.models.receptive.chunking import chunk_bytes
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -89,13 +89,7 @@ class NoisyNode:
         if isinstance(field, OpaqueField):
             return replace(field, inputs=features), features
         identity = sparse.eye_array(len(draws))
-        hops = {
-            op: Aggregate(sparse.kron(identity, op.operator, "csr")) for op in field.form.all_of(Aggregate)
-        }
-        biases = {
-            op: Bias(np.tile(op.constant, (len(draws), 1)))
-            for op in field.form.all_of(Bias)
-            if op.constant.ndim == 2
-        }
-        form, quiet = field.form.replaced(hops | biases), replace(field.noise, num_nodes=len(features))
+        hops = {op: Aggregate(sparse.kron(identity, op.operator, "csr")) for op in field.form.hops}
+        tiled = {op: op.on_rows(np.tile(np.arange(op.rows), len(draws))) for op in field.form if op.rows}
+        form, quiet = field.form.replaced(hops | tiled), replace(field.noise, num_nodes=len(features))
         return ReceptiveField(draws, form, self._inputs(features), quiet, np.arange(len(features))), features

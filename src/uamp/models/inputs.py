@@ -1,19 +1,22 @@
 """A model's named inputs, stacked into the one matrix that its form reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import finite_array
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
+from uamp.noise.edges import EdgeNoise
+from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise, check_noise
+from uamp.noise.stacked import Placed, StackedNoise
 
 RowKind = Literal["node", "edge", "graph", "row"]
 GivenFeatures = ArrayLike | Mapping[str, ArrayLike]
@@ -62,6 +65,10 @@ class Stack:
         """It is one matrix of node features."""
         return [each.kind for each in self.inputs.values()] == ["node"]
 
+    @property
+    def has_edges(self) -> bool:
+        return any(each.kind == "edge" for each in self.inputs.values())
+
     def named(self, given: Any, what: str) -> Mapping[str, Any]:
         """`given` as a dict. With one input, it may come without a name."""
         names = ", ".join(map(repr, self.inputs))
@@ -80,6 +87,32 @@ class Stack:
         parts = {name: self._checked(name, self.named(features, "the features")) for name in self.inputs}
         return self.filled(parts, 0.0)
 
+    def noise(self, given: GivenNoise) -> Noise:
+        """The noise on the whole matrix. An input without noise is exact."""
+        if isinstance(given, EdgeNoise):
+            return given if given.features is None else given.with_features(self.noise(given.features))
+        if isinstance(given, StackedNoise) or (
+            isinstance(given, IndependentNoise) and not given.std.ndim and not given.std
+        ):
+            return given
+        parts = self.named(given, "the noise")
+        for each in parts.values():
+            check_noise(each)
+            if isinstance(each, EdgeNoise):
+                raise UampError(
+                    "EdgeNoise is on the graph, and not on an input: write EdgeNoise(...) + {...}"
+                )
+        if self.is_plain:
+            return next(iter(parts.values()), IndependentNoise(0))
+        return StackedNoise({name: self._placed(name, parts[name]) for name in self.inputs if name in parts})
+
+    def rows_with(self, edges: Bool[np.ndarray, " edges"]) -> Bool[np.ndarray, " rows"]:
+        """Those that remain when only these edges do."""
+        kept = np.ones(self.shape[0], bool)
+        for name, each in self.inputs.items():
+            kept[self.places[name][0]] = edges if each.kind == "edge" else True
+        return kept
+
     def filled(self, parts: Mapping[str, Any], rest: float | bool) -> Shaped[np.ndarray, "rows channels"]:
         if len(self.inputs) == len(parts) == 1 and np.shape(*parts.values()) == self.shape:
             return np.asarray(*parts.values())
@@ -91,6 +124,11 @@ class Stack:
 
     def split(self, matrix: Shaped[np.ndarray, "rows channels"]) -> dict[str, np.ndarray]:
         return {name: matrix[place] for name, place in self.places.items()}
+
+    def _placed(self, name: str, noise: Noise) -> Placed:
+        (rows, _), own = self.places[name], self.inputs[name]
+        apart = replace(Graph.from_edges([], max(1, rows.stop - rows.start)), has_known_edges=False)
+        return Placed(noise, rows, own.width, self.graph if own.kind == "node" else apart)
 
     def _checked(self, name: str, given: Mapping[str, Any]) -> np.ndarray:
         if name not in given:

@@ -15,7 +15,6 @@ from uamp._util.checks import check_count
 from uamp._util.gaussian import clipped_root
 from uamp._util.runtime import check_memory, runtime
 from uamp.errors import TooLarge, UampError, notice
-from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.chunking import field_chunks
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -224,4 +223,4 @@ def _plain(
 
 def _is_linear(field: ReceptiveField) -> bool:
     """The mean and covariance of the noise then give those of the outputs exactly."""
-    return not field.form.all_of(Entrywise) and not (field.noise.law and field.noise.law.approximation)
+    return field.form.is_linear and not (field.noise.law and field.noise.law.approximation)

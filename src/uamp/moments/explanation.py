@@ -132,7 +132,7 @@ def approximation(field: Field) -> str | None:
     reasons = [f"the noise's covariance is estimated from {COVARIANCE_DRAWS:,} draws" * _is_only_drawn(field)]
     if isinstance(field, OpaqueField):
         reasons.append("the model is replaced by its tangent at the mean of the noisy features")
-    elif field.form.all_of(Entrywise):
+    elif not field.form.is_linear:
         reasons.append(f"each activation is replaced by its mean slope over {SLOPE_DRAWS} draws of the noise")
     return "; ".join(filter(None, reasons)) or None
 
@@ -197,7 +197,7 @@ def _mean_gradients(field: ReceptiveField, specification: Specification) -> Iter
 
 def _mean_slopes(field: ReceptiveField) -> dict[Entrywise, Float[np.ndarray, "rows channels"]]:
     """The slope at the mean would overlook every unit that only the noise turns on."""
-    slopes = dict.fromkeys(field.form.all_of(Entrywise), np.zeros(()))
+    slopes = dict.fromkeys(field.form.activations, np.zeros(()))
     per_draw = 8 * field.most_rows * field.most_channels * (2 + len(slopes))
     batch = int(np.clip(chunk_bytes() / per_draw, 1, SLOPE_DRAWS))
     for change in field.noise.batches(np.random.default_rng(0), SLOPE_DRAWS, batch) if slopes else []:

@@ -1,6 +1,7 @@
 """The interface of all noise, and the zero-mean Gaussian kinds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -24,6 +25,10 @@ class Noise(ABC):
     @abstractmethod
     def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
         """The noise on these rows of the graph's feature matrix, which hold `values`."""
+
+
+GivenNoise = Noise | Mapping[str, Noise]
+"""For a model with several inputs, a dict by their names."""
 
 
 class IndependentNoise(Noise):
@@ -82,9 +87,7 @@ class GraphCoupledNoise(Noise):
         features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features))
         if not graph.has_known_edges:
-            raise UampError(
-                "GraphCoupledNoise needs the edges, and the import found none among the module's arguments"
-            )
+            raise UampError("GraphCoupledNoise needs edges between these rows, and the import found none")
         if graph.num_nodes > MAX_COUPLED_NODES:
             raise UampError(
                 f"graph-coupled noise is limited to {MAX_COUPLED_NODES:,} nodes, not {graph.num_nodes:,}"
@@ -102,7 +105,7 @@ def relative_noise(features: Float[np.ndarray, "nodes features"], level: ArrayLi
 
 def whole_field(noise: Noise, graph: Graph, features: Float[np.ndarray, "nodes features"]) -> NoiseField:
     """The noise on all of the feature matrix."""
-    return noise.on(graph, np.arange(graph.num_nodes), features)
+    return noise.on(graph, np.arange(len(features)), features)
 
 
 def gaussian_field(noise: Noise, graph: Graph, features: Values, analysis: str) -> NoiseField:

@@ -19,7 +19,7 @@ def rotated(
 
     A node's subgraph has several times more rows before a hop than after it.
     """
-    first = [op for op, inputs in field.form.inputs_of.items() if INPUT in inputs]
+    first = field.form.readers_of(INPUT)
     if not isinstance(threat, ThreatModel) or threat.basis is None or threat.weight is None:
         return field, threat
     if (

@@ -76,4 +76,4 @@ def test_the_noise_on_edges_is_the_same_whichever_edges_the_attacker_leaves():
     model, one_way = uamp.GCN.from_weights([([[0, 1]], None)]), uamp.Graph.from_edges([[0, 1], [1, 1]], 2)
     with pytest.raises(ValueError, match="directed=True"):
         uamp.smooth_bits(model, one_way, np.ones((2, 1)), uamp.EdgeNoise(0.4, add=0.6))
-    assert next(uamp.EdgeNoise(1).graphs(one_way, np.random.default_rng(0))).edges.tolist() == [[1, 1]]
+    assert next(uamp.EdgeNoise(1).graphs(one_way, np.random.default_rng(0)))[0].edges.tolist() == [[1, 1]]

@@ -45,7 +45,7 @@ class LinearBound:
             return (slope * change[:, 0] + offset)[:, None]
 
         form = self.subgraphs.form
-        for last in form.all_of(Entrywise)[-1:]:
+        for last in form.activations[-1:]:
             forward(form, Tangent(along_lines), change, until=last)
         return found
 

@@ -30,7 +30,7 @@ class FirstHop:
         form, sources, weights = subgraphs.form, subgraphs.sources, disturbance.row_weights
         if weights is None or disturbance.cov.shape[1] < LEAST_WIDTH or not form.inputs_of:
             return None
-        hop, *others = (op for op, inputs in form.inputs_of.items() if INPUT in inputs)
+        hop, *others = form.readers_of(INPUT)
         if others or not isinstance(hop, Aggregate):
             return None
         own = np.broadcast_to(sources.gather(weights), (len(sources.rows), 2)).copy()

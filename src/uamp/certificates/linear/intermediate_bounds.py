@@ -83,7 +83,7 @@ class IntermediateBounds:
     def intervals(self, op: Entrywise, units: SubgraphRows, eps: PerTarget) -> Intervals:
         """For each unit, at its target's eps."""
         # Nothing is relaxed before the first activation, so one bound often serves every eps.
-        any_eps = self.disturbance.threat.is_proportional and not self._fields[op].form.all_of(Entrywise)
+        any_eps = self.disturbance.threat.is_proportional and self._fields[op].form.is_linear
         falls, rises = self._bounds[op].read(np.zeros_like(eps) if any_eps else next_on_grid(eps), units)
         ends, centre = (ConcreteBound(*falls), ConcreteBound(*rises)), self.centres[op][units.rows]
         cut = self.budget.cut(SMOOTH_SHARE if relu_leak(op.activation) is None else self._relu_share)
@@ -103,7 +103,7 @@ class IntermediateBounds:
     ) -> Float[np.ndarray, "signs parts targets width"]:
         """The `ConcreteBound` of each unit and of its negative."""
         field, width = self._fields[op], self.centres[op].shape[1]
-        symmetric = self.disturbance.is_symmetric and not field.form.all_of(Entrywise)
+        symmetric = self.disturbance.is_symmetric and field.form.is_linear
         signs = np.array([1.0] if symmetric else [1.0, -1.0])
         bounds = np.empty((2, len(ConcreteBound._fields), len(rows), width))
         slices = [slice(first, first + UNITS_AT_ONCE) for first in range(0, width, UNITS_AT_ONCE)]

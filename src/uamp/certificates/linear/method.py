@@ -15,7 +15,6 @@ from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
 from uamp.certificates.linear.verifier import Verifier
 from uamp.graphs.graph import Graph
-from uamp.models.form.operations import Entrywise
 from uamp.models.model import Model
 from uamp.models.receptive.chunking import chunk_bytes, consecutive_groups, field_chunks, subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField, Targets
@@ -104,7 +103,7 @@ def _parts(field: ReceptiveField) -> tuple[list[Targets], int]:
 
 def _bytes_per_row(field: ReceptiveField) -> float:
     """The noise, and the hidden units' bounds: one set for the first activation, and several for others."""
-    later = max(0, len(field.form.all_of(Entrywise)) - 1)
+    later = max(0, len(field.form.activations) - 1)
     noise = field.noise
     own_blocks = len(noise.cov) > 1 and (noise.weight is not None or noise.cov.ndim == 3)
     return 8 * (2 * own_blocks * field.widths[0] ** 2 + max(field.widths) * (20 + 100 * later))

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import ArpackError, svds
 
 from uamp.graphs.graph import Graph
-from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Sum
+from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Scale, Sum
 from uamp.models.form.walk import Rules, forward
 from uamp.models.model import Model
 
@@ -32,6 +32,9 @@ class _Constants(Rules):
 
     def linear_map(self, op: LinearMap, constant: float) -> float:
         return constant * float(np.linalg.norm(op.weight, 2))
+
+    def scale(self, op: Scale, constant: float) -> float:
+        return constant * float(np.abs(op.factor).max())
 
     def sum(self, op: Sum, *constants: float) -> float:
         return sum(constants)

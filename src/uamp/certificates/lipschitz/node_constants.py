@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Operation
+from uamp.models.form.operations import Aggregate, Bias, Entrywise, LinearMap, Operation, Scale
 from uamp.models.form.walk import Rules, backward
 from uamp.models.receptive.chunking import subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField
@@ -37,16 +37,15 @@ class _RowWeights(Rules):
 
     analysis = "node-lipschitz"
 
-    bias = sum = Rules.unchanged
+    bias = Rules.unchanged
+    sum = concatenate = Rules.to_each
 
     def __init__(self, form: Form, exempt: set[Operation | None]) -> None:
-        self._magnitudes = {op: abs(op.operator) for op in form.all_of(Aggregate)}
+        self._magnitudes = {op: abs(op.operator) for op in form.hops}
         self._constants: dict[Operation | None, Any] = {
             op: np.linalg.norm(op.weight, 2) for op in form.all_of(LinearMap)
         }
-        self._constants |= {op: op.activation.lipschitz for op in form.all_of(Entrywise)} | dict.fromkeys(
-            exempt, 1
-        )
+        self._constants |= {op: op.activation.lipschitz for op in form.activations} | dict.fromkeys(exempt, 1)
 
     def aggregate(self, op: Aggregate, weights: sparse.csr_array) -> sparse.csr_array:
         return weights @ self._magnitudes[op]
@@ -56,8 +55,8 @@ class _RowWeights(Rules):
 
     entrywise = linear_map
 
-    def concatenate(self, op: Concatenate, weights: sparse.csr_array) -> list[sparse.csr_array]:
-        return [weights] * len(op.widths)
+    def scale(self, op: Scale, weights: sparse.csr_array) -> sparse.csr_array:
+        return weights @ sparse.diags_array(np.abs(op.factor).max(axis=1))
 
 
 def _last_layer(form: Form) -> tuple[LinearMap | None, Entrywise | None]:

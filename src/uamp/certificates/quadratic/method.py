@@ -18,7 +18,6 @@ from uamp.certificates.linear.method import Linear
 from uamp.certificates.quadratic.search import searched_radius
 from uamp.certificates.quadratic.unstable_units import leak_of
 from uamp.graphs.graph import Graph
-from uamp.models.form.operations import Entrywise
 from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerTarget
@@ -61,7 +60,7 @@ class Quadratic:
         delta: float,
     ) -> tuple[PerTarget, Shaped[np.ndarray, " targets"]]:
         """Each node's radius, and the name of the method that gave it."""
-        leaks = [leak_of(op) for op in field.form.all_of(Entrywise)]
+        leaks = [leak_of(op) for op in field.form.activations]
         linear = Linear(mask=self.mask).radii(model, graph, features, field, margins, delta)
         radius, threat = linear.copy(), threat_on(field, features, 2, self.mask, None)
         # The noise enters squared, which needs tails as light as a Gaussian's.

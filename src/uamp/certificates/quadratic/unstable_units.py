@@ -16,7 +16,7 @@ from uamp.certificates.quadratic.program import Program
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Gradient, Signal, Tangent, aggregated, mapped
-from uamp.models.form.operations import Aggregate, Entrywise, LinearMap
+from uamp.models.form.operations import Aggregate, Entrywise, LinearMap, Scale
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerUnit, SpecVectors, SubgraphRows
@@ -168,6 +168,9 @@ class _Magnitudes(Tangent):
 
     def linear_map(self, op: LinearMap, x: Signal) -> Signal:
         return mapped(x, np.abs(op.weight))
+
+    def scale(self, op: Scale, x: Signal) -> Signal:
+        return super().scale(Scale(np.abs(op.factor)), x)
 
 
 def _one_target(rows: np.ndarray) -> SubgraphRows:

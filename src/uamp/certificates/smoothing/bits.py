@@ -1,6 +1,6 @@
 """Randomized smoothing for bits (Bojchevski, Klicpera and Günnemann, 2020), on features or on edges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from uamp.certificates.smoothing.votes import majority
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import Stack
 from uamp.models.model import Model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
@@ -49,7 +50,8 @@ def smooth_bits(
     """Certify the model's majority vote under `noise` against flipped bits. The vote is not the model itself.
 
     With `FlipNoise` the bits are the features. With `EdgeNoise` they are the pairs of different nodes,
-    in order if it is `directed`. The other arguments are those of `smooth`.
+    in order if it is `directed`. If each edge has its own probability, the least one counts, and an edge
+    that the attacker adds goes missing with that. The other arguments are those of `smooth`.
 
     The result is a `Certificate` whose `radius` counts flips of either kind, in any mix, up to 200. It also
     has `additions` and `deletions`: the radii against an attacker who only adds ones or edges, or only
@@ -57,7 +59,7 @@ def smooth_bits(
     """
     model = as_classifier(model, graph, features)
     model.check_provable()
-    add, delete = _probabilities(noise)
+    add, delete = _probabilities(model.stack_on(graph), noise)
     if isinstance(noise, EdgeNoise):
         _check_edges_are_bits(graph, noise)
     field = any_field(model, graph, features, noise, nodes)
@@ -115,10 +117,17 @@ def _check_edges_are_bits(graph: Graph, noise: EdgeNoise) -> None:
         raise UampError("some edges go only one way, so smoothing needs EdgeNoise with `directed=True`")
 
 
-def _probabilities(noise: object) -> tuple[float, float]:
+def _probabilities(stack: Stack, noise: object) -> tuple[float, float]:
     """Of adding and of deleting."""
+    noise = stack.noise(noise) if stack.is_plain and isinstance(noise, Mapping) else noise
     if isinstance(noise, EdgeNoise) and noise.features is None:
-        return noise.add, noise.drop
+        drop = (
+            noise.drop_on(stack.graph)[np.not_equal(*stack.graph.edges.T)] if noise.drop.ndim else noise.drop
+        )
+        # An edge with a higher probability is then a noisier copy of one with the least.
+        if np.ptp(drop) and drop.max() + noise.add > 1:
+            raise UampError("smoothing needs each edge's probability and `add=` to sum to at most 1")
+        return noise.add, float(drop.min())
     if not isinstance(noise, FlipNoise) or noise.add.ndim or noise.delete.ndim:
         raise UampError(
             "smoothing for bits takes either FlipNoise or EdgeNoise, with the same probabilities for all bits"

@@ -21,7 +21,6 @@ from uamp.models.architectures.imported import ExactModel
 from uamp.models.architectures.layers import Layer, Network
 from uamp.models.architectures.opaque import OpaqueModel
 from uamp.models.architectures.sgc import SGC
-from uamp.models.form.operations import Entrywise
 from uamp.models.model import UNCHECKED, Model
 from uamp.models.program.traced import Untraceable
 
@@ -63,7 +62,7 @@ def save_model(model: Model, path: str | Path) -> None:
 
 def write_model(model: Network | ExactModel, path: Path, record: Record) -> None:
     if isinstance(model, ExactModel):
-        activations = [op.activation for op in model.form.all_of(Entrywise)]
+        activations = [op.activation for op in model.form.activations]
         (tensors, own), settings = stored_import(model), {}
     else:
         activations = [layer.activation for layer in model.layers if layer.activation]

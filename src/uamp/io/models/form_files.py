@@ -23,6 +23,7 @@ from uamp.models.form.operations import (
     Entrywise,
     LinearMap,
     Operation,
+    Scale,
     Sum,
 )
 from uamp.models.form.shapes import checked_form
@@ -122,7 +123,7 @@ def _parts(op: Operation) -> tuple[dict[str, np.ndarray], Record]:
     match op:
         case Aggregate(operator):
             return {name: getattr(operator, name) for name in CSR_PARTS}, {"shape": operator.shape}
-        case LinearMap() | Bias():
+        case LinearMap() | Bias() | Scale():
             return vars(op), {}
         case Sum() | Concatenate():
             return {}, vars(op)
@@ -142,6 +143,8 @@ def _operation(described: Record, tensor: Callable[[str], np.ndarray]) -> Operat
             return LinearMap(finite_array(tensor("weight"), "a weight"))
         case Bias.rule:
             return Bias(finite_array(tensor("constant"), "a bias"))
+        case Scale.rule:
+            return Scale(finite_array(tensor("factor"), "a factor"))
         case Sum.rule:
             return Sum()
         case Concatenate.rule:

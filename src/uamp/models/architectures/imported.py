@@ -10,7 +10,7 @@ import numpy as np
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Entrywise, LinearMap, Operation
+from uamp.models.form.operations import LinearMap, Operation
 from uamp.models.form.shapes import checked_form
 from uamp.models.inputs import GivenFeatures, Matrix, RowKind, Stack
 from uamp.models.model import Model
@@ -125,7 +125,7 @@ class ExactModel(ImportedModel):
         return replace(self, graph=graph, form=graph.operators[self.program])
 
     def describe(self) -> str:
-        activations = ", ".join(sorted({op.activation.name for op in self.form.all_of(Entrywise)}))
+        activations = ", ".join(sorted({op.activation.name for op in self.form.activations}))
         count = len(self.form.inputs_of)
         return f"{super().describe()}\nexact: {count} operations, with {activations or 'no activation'}"
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self, TypeVar
 
-from uamp.models.form.operations import INPUT, Operation
+from uamp.models.form.operations import INPUT, Aggregate, Entrywise, Operation
 
 Kind = TypeVar("Kind", bound=Operation)
 
@@ -36,6 +36,21 @@ class Form:
     @property
     def is_chain(self) -> bool:
         return all(len(inputs) == 1 for inputs in self.inputs_of.values())
+
+    @property
+    def is_linear(self) -> bool:
+        return all(op.is_linear for op in self)
+
+    @property
+    def hops(self) -> list[Aggregate]:
+        return self.all_of(Aggregate)
+
+    @property
+    def activations(self) -> list[Entrywise]:
+        return self.all_of(Entrywise)
+
+    def readers_of(self, value: Operation) -> list[Operation]:
+        return [op for op, inputs in self.inputs_of.items() if value in inputs]
 
     def all_of(self, kind: type[Kind]) -> list[Kind]:
         return [op for op in self if isinstance(op, kind)]

@@ -9,7 +9,7 @@ from typing import Any
 from jaxtyping import Float
 
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Sum
+from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Scale, Sum
 from uamp.models.form.walk import Rules, forward
 
 Signal = Float[Any, "rows *batch channels"]
@@ -40,6 +40,9 @@ class Evaluation(Rules):
 
     def bias(self, op: Bias, x: Signal) -> Signal:
         return x + op.constant.reshape(-1, *[1] * (x.ndim - 2), x.shape[-1])
+
+    def scale(self: Rules, op: Scale, x: Signal) -> Signal:
+        return x * op.factor.reshape(-1, *[1] * (x.ndim - 2), x.shape[-1])
 
     def sum(self, op: Sum, *terms: Signal) -> Signal:
         return reduce(add, terms)
@@ -81,7 +84,7 @@ class Gradient(Rules):
     analysis = "the backward pass"
     through_activation: Callable[[Entrywise, Signal], Signal]
 
-    bias = sum = Rules.unchanged
+    bias, sum, scale = Rules.unchanged, Rules.to_each, Evaluation.scale
 
     def aggregate(self, op: Aggregate, gradient: Signal) -> Signal:
         return aggregated(op.operator.T, gradient)

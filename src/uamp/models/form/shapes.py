@@ -7,7 +7,7 @@ from scipy import sparse
 
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, LinearMap, Operation, Sum
+from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, LinearMap, Operation, Scale, Sum
 from uamp.models.form.walk import Rules, rule_for
 
 Shape = tuple[int, int]
@@ -28,15 +28,14 @@ def checked_form(inputs_of: Mapping[Operation, Sequence[Operation]], features: S
         return copy
 
     for op, inputs in inputs_of.items():
-        joins = isinstance(op, Sum | Concatenate)
         _require(all(value in shapes for value in inputs), op, "a value that comes after it")
-        _require(len(inputs) > 1 if joins else len(inputs) == 1, op, f"{len(inputs)} inputs")
+        _require(len(inputs) > 1 if op.joins else len(inputs) == 1, op, f"{len(inputs)} inputs")
         shapes[op] = rule_for(op, rules)(op, *(shapes[value] for value in inputs))
-        steps[op] = tuple(inputs if isinstance(op, Aggregate) else map(unshared, inputs))
+        steps[op] = tuple(inputs if op.mixes_rows else map(unshared, inputs))
     output = Form(steps).output
     form = Form(steps).up_to(output)
-    form = form.replaced({op: Aggregate(_canonical(op.operator)) for op in form.all_of(Aggregate)})
-    if not form.all_of(Aggregate):
+    form = form.replaced({op: Aggregate(_canonical(op.operator)) for op in form.hops})
+    if not form.hops:
         # The covariance's patterns are planned from the hops, so a plain MLP gets one that does nothing.
         form = form.then(Aggregate(sparse.eye_array(shapes[output][0], format="csr")))
     return form, shapes[output]
@@ -44,7 +43,7 @@ def checked_form(inputs_of: Mapping[Operation, Sequence[Operation]], features: S
 
 def check_prepared(form: Form) -> None:
     """The analyses rely on what `checked_form` does, so they refuse a form that lacks it."""
-    hops = form.all_of(Aggregate)
+    hops = form.hops
     readers = Counter(value for inputs in form.inputs_of.values() for value in inputs)
     sharing = {op for op, inputs in form.inputs_of.items() if any(readers[value] > 1 for value in inputs)}
     if not hops or not sharing.issubset(hops) or not all(op.operator.has_canonical_format for op in hops):
@@ -75,6 +74,10 @@ class _Shapes(Rules):
 
     def bias(self, op: Bias, x: Shape) -> Shape:
         _require(op.constant.shape in (x, x[1:]), op, f"the shape {x}")
+        return x
+
+    def scale(self, op: Scale, x: Shape) -> Shape:
+        _require(op.factor.shape == x, op, f"the shape {x}")
         return x
 
     def sum(self, op: Sum, *terms: Shape) -> Shape:

@@ -10,7 +10,16 @@ from jaxtyping import Float
 from scipy import sparse
 
 from uamp.activations.base import Activation
-from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Operation, Sum
+from uamp.models.form.operations import (
+    Aggregate,
+    Bias,
+    Concatenate,
+    Entrywise,
+    LinearMap,
+    Operation,
+    Scale,
+    Sum,
+)
 
 Steps = dict[Operation, tuple[Operation, ...]]
 
@@ -50,6 +59,9 @@ class Term:
         if np.all(factor == 1):
             return self
         return self.aggregated(sparse.diags_array(factor * np.ones(self.rows), format="csr"))
+
+    def scaled_entries(self, factor: Float[np.ndarray, "rows width"]) -> Self:
+        return self._then(Scale(factor), [self.value], self.width)
 
     def mapped(self, weight: Float[np.ndarray, "width outputs"]) -> Self:
         op, width = LinearMap(np.array(weight, float, order="C")), weight.shape[1]

@@ -1,13 +1,14 @@
 """The one walk over a form, forwards and backwards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import repeat
 from operator import add
 from typing import Any, ClassVar, TypeVar
 
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Concatenate, Operation
+from uamp.models.form.operations import INPUT, Operation
 
 Value = TypeVar("Value")
 
@@ -16,8 +17,8 @@ class Rules:
     """What an analysis does at each operation: a method for each, under the name in the operation's `rule`.
 
     Going forwards, a rule takes the operation and its inputs' values, and gives its own value. Going
-    backwards, it takes the operation and its own value, and gives what goes to its inputs: the same to all,
-    but a list for `Concatenate`.
+    backwards, it takes the operation and its own value, and gives what goes to its input, or a list with
+    what goes to each if it joins several.
     """
 
     analysis: ClassVar[str]
@@ -30,6 +31,10 @@ class Rules:
     def unchanged(self, op: Operation, x: Value) -> Value:
         """The rule for an operation that an analysis need not react to."""
         return x
+
+    def to_each(self, op: Operation, x: Value) -> Iterable[Value]:
+        """Going backwards, the rule for a join that sends the same to all its inputs."""
+        return repeat(x)
 
 
 def forward(form: Form, rules: Rules, start: Any, until: Operation | None = None) -> Any:
@@ -53,8 +58,8 @@ def backward(form: Form, rules: Rules, start: Any) -> Any:
 
     for op, inputs in reversed(form.inputs_of.items()):
         sent = rule_for(op, rules)(op, value_of(op))
-        for index, each in enumerate(inputs):
-            received.setdefault(each, {})[op] = sent[index] if isinstance(op, Concatenate) else sent
+        for each, part in zip(inputs, sent if op.joins else [sent], strict=False):
+            received.setdefault(each, {})[op] = part
     return value_of(INPUT)
 
 

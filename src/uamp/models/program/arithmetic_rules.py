@@ -39,7 +39,7 @@ def times(a: Operand, b: Operand) -> Any:
     if (factors == factors[:, :1]).all():
         return a.with_term(a.term.scaled(factors[:, 0]))
     if len(factors) > 1:
-        raise Untraceable("a factor that differs by row and by channel")
+        return a.with_term(a.term.scaled_entries(factors))
     return a.with_term(a.term.mapped(dense(sparse.diags_array(factors[0]))))
 
 

@@ -13,13 +13,14 @@ from uamp._util.checks import finite_rows
 from uamp.graphs.graph import Graph
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
-from uamp.models.form.operations import INPUT, Aggregate, Concatenate, LinearMap, Operation
+from uamp.models.form.operations import INPUT, Aggregate, LinearMap, Operation
 from uamp.models.form.shapes import check_prepared
 from uamp.models.form.walk import Rules, forward
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.restriction import SharedRows, restricted
 from uamp.noise.field import NoiseField
-from uamp.noise.kinds import Noise, check_noise
+from uamp.noise.kinds import GivenNoise
 
 Targets = Int[np.ndarray, " targets"]
 """Rows of a field's output."""
@@ -38,14 +39,12 @@ class ReceptiveField:
 
     @property
     def operators(self) -> list[sparse.csr_array]:
-        return [op.operator for op in self.form.all_of(Aggregate)]
+        return [op.operator for op in self.form.hops]
 
     @property
     def widths(self) -> list[int]:
         """The number of channels at the input, and after each operation that changes it."""
-        changes = (op for op in self.form if isinstance(op, LinearMap | Concatenate))
-        later = (op.weight.shape[1] if isinstance(op, LinearMap) else sum(op.widths) for op in changes)
-        return [self.inputs.shape[1], *later]
+        return [self.inputs.shape[1], *(op.width for op in self.form if op.width)]
 
     @property
     def most_channels(self) -> int:
@@ -99,11 +98,11 @@ def centred(field: AnyField) -> AnyField:
 
 
 def receptive_field(
-    model: Model, graph: Graph, features: ArrayLike, noise: Noise, nodes: ArrayLike | None
+    model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise, nodes: ArrayLike | None
 ) -> ReceptiveField:
     """Check a user's arguments against each other, and restrict them to the nodes that matter."""
     model = ready_model(model, graph, features)
-    check_noise(noise)
+    noise = model.stack_on(graph).noise(noise)
     given, outputs = model.shaped_features(graph, features), model.output_rows(graph, nodes)
     check_prepared(whole := model.form_on(graph))
     form, needed, _ = restricted(whole, SharedRows(outputs))
@@ -120,7 +119,7 @@ def receptive_field(
 class _PathCounts(Rules):
     analysis = "receptive fields"
 
-    linear_map = bias = entrywise = Rules.unchanged
+    linear_map = bias = scale = entrywise = Rules.unchanged
 
     def aggregate(self, op: Aggregate, paths: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " rows"]:
         hop = op.operator

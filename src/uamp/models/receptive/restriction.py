@@ -9,7 +9,7 @@ from jaxtyping import Int
 from scipy import sparse
 
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, Operation
+from uamp.models.form.operations import Aggregate, Entrywise, Operation
 from uamp.models.form.walk import Rules, backward
 
 
@@ -40,7 +40,8 @@ def restricted(form: Form, outputs: Needed) -> tuple[Form, Needed, dict[Entrywis
 class _Restriction(Rules):
     analysis = "receptive fields"
 
-    linear_map = sum = Rules.unchanged
+    linear_map = Rules.unchanged
+    sum = concatenate = Rules.to_each
 
     def __init__(self) -> None:
         self.new: dict[Operation, Any] = {}
@@ -51,13 +52,12 @@ class _Restriction(Rules):
         self.new[op] = Aggregate(operator)
         return columns
 
-    def bias(self, op: Bias, needed: RowSet) -> RowSet:
-        if op.constant.ndim == 2:
-            self.new[op] = Bias(op.constant[needed.rows])
+    def bias(self, op: Operation, needed: RowSet) -> RowSet:
+        if op.rows:
+            self.new[op] = op.on_rows(needed.rows)
         return needed
 
-    def concatenate(self, op: Concatenate, needed: RowSet) -> list[RowSet]:
-        return [needed] * len(op.widths)
+    scale = bias
 
     def entrywise(self, op: Entrywise, needed: RowSet) -> RowSet:
         self.units[op] = needed

@@ -65,9 +65,7 @@ class ChangeSampler:
         recording = Recording()
         self.noiseless = forward(field.form, recording, field.inputs)
         self._pre_activations = recording.pre_activations
-        self._constants: dict[Any, Any] = {
-            op: Rows.of(op.operator, dtype) for op in self.form.all_of(Aggregate)
-        }
+        self._constants: dict[Any, Any] = {op: Rows.of(op.operator, dtype) for op in self.form.hops}
         self._constants |= {op: self._side_by_side(op.weight) for op in self.form.all_of(LinearMap)}
         for op, x in recording.pre_activations.items():
             # Through the same loop as the draws, so that no change in gives exactly no change out.

@@ -41,9 +41,7 @@ class LinearPart:
     def __init__(self, field: ReceptiveField, noise: FactoredNoise, dtype: type) -> None:
         self._noise = FactoredNoise.of(replace(field.noise, law=None), dtype) if field.noise.law else noise
         self._form, self._classes = self._noise.leading(field.form, backwards=True), field.widths[-1]
-        self._constants: dict[Any, Any] = {
-            op: Rows.of(op.operator, dtype) for op in self._form.all_of(Aggregate)
-        }
+        self._constants: dict[Any, Any] = {op: Rows.of(op.operator, dtype) for op in self._form.hops}
         self._constants |= {op: op.weight.T.astype(dtype, "C") for op in self._form.all_of(LinearMap)}
         self._dtype, widest = dtype, max(*field.widths, self._noise.factor.width)
         rows = np.full(len(field.nodes), np.inf) if field.noise.coupling is not None else field.path_counts
@@ -100,7 +98,7 @@ class _Backward(Rules):
     constants: dict[Any, Any]
     slopes: dict[Entrywise, RowScaling]
 
-    sum = Rules.unchanged
+    sum = Rules.to_each
 
     def aggregate(self, op: Aggregate, x: _Pairs) -> _Pairs:
         return self._gathered(x, self.constants[op], np.arange(len(x.rows)), op.operator.shape[1])

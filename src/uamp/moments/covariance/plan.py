@@ -38,7 +38,7 @@ class Plan:
     ) -> Self:
         """It refuses work above `limit` bytes, or else above the budget."""
         chain, coupled = stacked(field.form, *field.inputs.shape), field.noise.coupling is not None
-        operators = [op.operator for op in chain.all_of(Aggregate)]
+        operators = [op.operator for op in chain.hops]
         patterns = plan_patterns(
             operators, coupled=coupled, whole=whole, layout=layout, limit=limit, output=output
         )
@@ -93,7 +93,7 @@ class _Memory(Rules):
     def entrywise(self, op: Operation, cov: _Size) -> _Size:
         return self.made(cov._replace(factors=None), beside=self._entries(cov)) if cov.factors else cov
 
-    stacked_activations = entrywise
+    stacked_activations = scale = entrywise
 
     def made(self, cov: _Size, beside: float) -> _Size:
         self.peak = max(self.peak, self._entries(cov) + beside)

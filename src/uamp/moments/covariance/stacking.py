@@ -17,7 +17,16 @@ from scipy import sparse
 from uamp.activations.base import Activation, Derivatives, Entries
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Signal, mapped
-from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, Entrywise, LinearMap, Operation
+from uamp.models.form.operations import (
+    INPUT,
+    Aggregate,
+    Bias,
+    Concatenate,
+    Entrywise,
+    LinearMap,
+    Operation,
+    Scale,
+)
 from uamp.models.form.walk import Rules, forward
 
 Region = tuple[slice, slice]
@@ -79,8 +88,8 @@ def _by_depth(form: Form) -> Form:
     """Activations of one depth become neighbours. Taken one by one, they would lose a cross term."""
     depth = {INPUT: 0}
     for op, inputs in form.inputs_of.items():
-        depth[op] = max(depth[value] for value in inputs) + isinstance(op, Entrywise)
-    order = sorted(form, key=lambda op: (depth[op], not isinstance(op, Entrywise)))
+        depth[op] = max(depth[value] for value in inputs) + (not op.is_linear)
+    order = sorted(form, key=lambda op: (depth[op], op.is_linear))
     return Form({op: form.inputs_of[op] for op in order})
 
 
@@ -111,8 +120,10 @@ class _Stacking(Rules):
         self._queue(op, x).width = op.weight.shape[1]
         return x
 
-    def bias(self, op: Bias, x: _Value) -> _Value:
+    def bias(self, op: Operation, x: _Value) -> _Value:
         return self._queue(op, x)
+
+    scale = bias
 
     def sum(self, op: Operation, *terms: _Value) -> _Value:
         if any(term.pending for term in terms):
@@ -124,7 +135,7 @@ class _Stacking(Rules):
         return self.sum(op, *map(self.linear_map, embeddings, parts))
 
     def entrywise(self, op: Entrywise, x: _Value) -> _Value:
-        if any(isinstance(value.pending, LinearMap | Bias) for value in self._live):
+        if any(value.pending and value.pending.is_linear for value in self._live):
             self.flush()  # Now, and not between two activations of one depth.
         return self._queue(op, x)
 
@@ -136,13 +147,14 @@ class _Stacking(Rules):
         starts = np.cumsum([0, *(value.rows.shape[0] for value in self._live)])
         width, outputs = self._width, max(value.width for value in self._live)
         weights, constant = np.zeros((len(self._live), width, outputs)), np.zeros((starts[-1], outputs))
-        kinds = {type(value.pending) for value in self._live}
+        factor, kinds = np.ones_like(constant), {type(value.pending) for value in self._live}
         regions: dict[Entrywise, Region] = {}
         for value, weight, (first, end) in zip(self._live, weights, pairwise(starts), strict=True):
             op, region = value.pending, (slice(first, end), slice(value.width))
             matrix = op.weight if isinstance(op, LinearMap) else np.eye(value.width)
             weight[: len(matrix), : value.width] = matrix
             constant[region] = op.constant if isinstance(op, Bias) else 0
+            factor[region] = op.factor if isinstance(op, Scale) else 1
             regions |= {op: region} if isinstance(op, Entrywise) else {}
             value.rows, value.pending = sparse.eye_array(end - first, starts[-1], k=first, format="csr"), None
         if LinearMap in kinds:
@@ -151,6 +163,8 @@ class _Stacking(Rules):
             )
         if Bias in kinds:
             self.chain.append(Bias(constant))
+        if Scale in kinds:
+            self.chain.append(Scale(factor))
         if regions:
             self.chain.append(StackedActivations(regions))
         self._width, self._rows_changed = outputs, False

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from uamp._util.runtime import runtime
 from uamp.errors import TooLarge
-from uamp.models.form.operations import Aggregate, Bias
+from uamp.models.form.operations import Aggregate
 from uamp.models.receptive.chunking import consecutive_groups
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.moments.covariance.patterns import FEWER_NODES, Layout, diagonal
@@ -62,12 +62,12 @@ class ChunkedExpansion:
         if (
             not len(field.inputs) == len(field.nodes) <= MOST_RENUMBERED
             or any(other is not operator for other in field.operators)
-            or any(op.constant.ndim == 2 for op in form.all_of(Bias))
+            or any(op.rows for op in form)
         ):
             return self._at_once(field, limit)
         order = reverse_cuthill_mckee(operator)[::-1]
         permuted = operator[order][:, order]
-        form = form.replaced({hop: Aggregate(permuted) for hop in form.all_of(Aggregate)})
+        form = form.replaced({hop: Aggregate(permuted) for hop in form.hops})
         renumbered = ReceptiveField(
             field.nodes[order], form, field.inputs[order], field.noise.only(order), field.sources[order]
         )

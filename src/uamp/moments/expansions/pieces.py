@@ -45,7 +45,7 @@ class InPieces:
         """The state at the output, with the blocks of the pattern `wanted`."""
         if plan := self._plan(field, wanted):
             return propagated(field, plan, self.update)
-        chain, hop = list(field.form), field.form.all_of(Aggregate)[-1]
+        chain, hop = list(field.form), field.form.hops[-1]
         head, tail, links = (
             chain[: chain.index(hop)],
             chain[chain.index(hop) + 1 :],

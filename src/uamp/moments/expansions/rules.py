@@ -10,7 +10,7 @@ from uamp._kernels.threads import one_blas_thread
 from uamp._util.runtime import runtime
 from uamp.activations.base import Activation
 from uamp.models.form.evaluation import aggregated, mapped
-from uamp.models.form.operations import Aggregate, Bias, Entrywise, LinearMap
+from uamp.models.form.operations import Aggregate, Bias, Entrywise, LinearMap, Scale
 from uamp.models.form.walk import Rules, forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.moments.covariance.base import Covariance
@@ -33,6 +33,13 @@ class State:
 Expandable = Activation | StackedActivations
 Update = Callable[[Expandable, State], State]
 """From the moments of an activation's input to those of its output."""
+
+
+def linear_response(
+    state: State, mean: Float[np.ndarray, "nodes width"], slope: Float[np.ndarray, "nodes width"]
+) -> State:
+    """The state after a map with this mean that scales each deviation by its slope."""
+    return State(mean, state.cov.activate(slope, np.zeros_like(slope)), slope[:, None] * state.shifts)
 
 
 def propagated(
@@ -77,6 +84,9 @@ class MomentRules(Rules):
 
     def bias(self, op: Bias, state: State) -> State:
         return replace(state, mean=state.mean + op.constant)
+
+    def scale(self, op: Scale, state: State) -> State:
+        return linear_response(state, state.mean * op.factor, op.factor)
 
     def entrywise(self, op: Entrywise, state: State) -> State:
         return self.update(op.activation, state)

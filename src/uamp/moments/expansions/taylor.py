@@ -7,7 +7,7 @@ two derivatives at m, o the entrywise product, and `u = d2 o v / 2` the shift of
 import numpy as np
 from jaxtyping import Float
 
-from uamp.moments.expansions.rules import Expandable, State
+from uamp.moments.expansions.rules import Expandable, State, linear_response
 
 
 def first_order(activation: Expandable, state: State) -> State:
@@ -37,13 +37,6 @@ def gaussian_closure(activation: Expandable, state: State) -> State:
     value, slope, curvature = activation.taylor(state.mean)
     shift = _mean_shift(curvature, state.cov.variances())
     return State(value + shift, state.cov.activate(slope, curvature), state.shifts)
-
-
-def linear_response(
-    state: State, mean: Float[np.ndarray, "nodes width"], slope: Float[np.ndarray, "nodes width"]
-) -> State:
-    """The state after a map with this mean that scales each deviation by its slope."""
-    return State(mean, state.cov.activate(slope, np.zeros_like(slope)), slope[:, None] * state.shifts)
 
 
 def _mean_shift(

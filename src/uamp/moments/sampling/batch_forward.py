@@ -45,7 +45,7 @@ class BatchForward(Rules):
     def __init__(self, field: ReceptiveField) -> None:
         self._form, self._inputs = field.form, _as_batch(field.inputs)
         self._holds_inputs, self._can_tie = field.noise.law is not None, field.noise.can_tie
-        self._operators = {op: Rows.of(op.operator) for op in field.form.all_of(Aggregate)}
+        self._operators = {op: Rows.of(op.operator) for op in field.form.hops}
         self._buffer_of = _buffer_numbers(field.form)
         self._buffers = dict.fromkeys(self._buffer_of.values(), np.empty(0))
 

@@ -121,14 +121,14 @@ def _batches(
     field: ReceptiveField, slopes: Slopes | None, draws: int, rng: np.random.Generator
 ) -> Iterator[tuple[Outputs, Outputs]]:
     size = min(BATCH_BYTES, runtime().usual_bytes / 8)
-    hops = {op: PaddedRows.of(op.operator) for op in field.form.all_of(Aggregate)}
+    hops = {op: PaddedRows.of(op.operator) for op in field.form.hops}
     on_nodes = field.most_rows * max(field.most_channels, field.noise.cov.shape[1])
     on_edges = max((hop.entries for hop in hops.values()), default=0) * max(field.widths)
     batch = int(np.clip(size // (8 * max(on_nodes, on_edges)), 1, draws))
     form = field.form.replaced({op: Aggregate(hop) for op, hop in hops.items()})
     number = {op: position for position, op in enumerate([INPUT, *form])}
     wiring = tuple(tuple(number[value] for value in inputs) for inputs in form.inputs_of.values())
-    in_order = None if slopes is None else [slopes[op] for op in form.all_of(Entrywise)]
+    in_order = None if slopes is None else [slopes[op] for op in form.activations]
     arguments = jax.device_put((list(form), in_order, field.inputs, field.noise.root(batch)))
     key = jax.random.key(rng.integers(2**63))
     with progress("sampling", draws, "draws") as advance:
@@ -156,7 +156,7 @@ def _outputs(
     y = evaluate(form, inputs[:, None] + noise)
     if slopes is None:
         return y, jnp.zeros_like(y)
-    slope_of = dict(zip(form.all_of(Entrywise), slopes, strict=True))
+    slope_of = dict(zip(form.activations, slopes, strict=True))
     return y, forward(form, Tangent(lambda op, change: change * slope_of[op][:, None]), noise)
 
 

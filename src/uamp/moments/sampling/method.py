@@ -8,14 +8,12 @@ import numpy as np
 from uamp._util.checks import check_count
 from uamp._util.runtime import check_memory, runtime
 from uamp.errors import TooLarge, UampError
-from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.covariance.base import Covariance
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.covariance.stacking import StackedActivations
-from uamp.moments.expansions.rules import Expandable, State, propagated
-from uamp.moments.expansions.taylor import linear_response
+from uamp.moments.expansions.rules import Expandable, State, linear_response, propagated
 from uamp.moments.result import Moments, joined
 from uamp.moments.sampling.batch_forward import Batch, BatchForward, BatchTangent, Slopes
 from uamp.moments.sampling.draws import Batches, Draws, bytes_per_row, sampled_groups
@@ -139,6 +137,6 @@ def _linearise(field: ReceptiveField, whole: bool) -> tuple[Slopes, Covariance]:
     plan = Plan.of(field, whole=whole, layout="auto", limit=limit)
     cov = propagated(field, plan, update).cov
     if field.form.is_chain:
-        return dict(zip(field.form.all_of(Entrywise), found, strict=True)), cov
+        return dict(zip(field.form.activations, found, strict=True)), cov
     stacks = zip(plan.chain.all_of(StackedActivations), found, strict=True)
     return {op: slope[region] for stack, slope in stacks for op, region in stack.regions.items()}, cov

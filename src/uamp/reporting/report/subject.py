@@ -15,7 +15,7 @@ from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.kinds import Noise, whole_field
+from uamp.noise.kinds import GivenNoise, Noise, whole_field
 from uamp.specification.constraints import Limits
 
 
@@ -57,9 +57,11 @@ class Subject:
     def noise_std(self, noise: Noise) -> Float[np.ndarray, "#nodes features"]:
         return whole_field(noise, self.graph, self.features).entry_std()
 
-    def noise_in_words(self, noise: Noise) -> str:
+    def noise_in_words(self, given: GivenNoise) -> str:
+        noise = self.model.stack_on(self.graph).noise(given)
         if isinstance(noise, EdgeNoise):
-            edges = f"each edge is missing with probability {noise.drop:g}"
+            span = " to ".join(dict.fromkeys(f"{end:g}" for end in (noise.drop.min(), noise.drop.max())))
+            edges = f"each edge is missing with probability {span}"
             edges += f", and each other pair gets one with probability {noise.add:g}" * (noise.add > 0)
             return edges + (f"; {self.noise_in_words(noise.features)}" if noise.features else "")
         std = self.noise_std(noise)

@@ -87,6 +87,8 @@ def scattered(x, reduce, include_self):
 
 EXACT = {
     "in place": in_place,
+    "a factor for each entry": lambda x: (x * C).tanh() + x.relu() * C.flip(1),
+    "a weight for each row": lambda x: (x[:, None] @ (C[:, :, None] * C[:, None, :2]))[:, 0],
     "into slices": into_a_slice,
     "with assertions and an unused value": with_assertions,
     "padded and repeated": lambda x: F.pad(x, (1, -1, 2, 0), value=0.5).repeat(2, 2).flip(0, 1),
@@ -144,7 +146,6 @@ def test_linear_steps_are_traced_however_they_are_written(name):
         (in_another_thread, "cannot see"),
         (lambda x: x.masked_fill(x.log().isnan(), 0), "log"),
         (lambda x: (x.T.relu_(), x)[1], "writes to the result of permute"),
-        (lambda x: x * C, "differs by row and by channel"),
         (lambda x: x.reshape(4, 6).T, "mixes rows and channels"),
         (lambda x: x.softmax(0) - 0.1, "softmax"),
         (lambda x: x.softmax(1)[[0, 1, 2, 3, 4, 5]].mul_(2), "softmax"),
