@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+RowKind = Literal["node", "edge", "graph", "row"]
 
 
 def frame(columns: dict[str, Any]) -> "DataFrame":

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike, DTypeLike
 
 from uamp._util.checks import check_count, check_delta
-from uamp._util.frames import Rows, frame
+from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.ceiling import NoisyNode
 from uamp.attacks.rounding import Rounding
@@ -54,6 +54,8 @@ class Attack(Rows):
     """The norm that measures that size."""
     interval: Float[np.ndarray, "nodes 2"] | None = None
     """Under noise, the ends of a 95% confidence interval for the ceiling."""
+    row_kind: RowKind = "node"
+    """What `nodes` numbers, as in `model.row_kind`: `node`, `edge`, `graph` or `row`."""
     _moves: list[Move] = field(repr=False)
     _basis: Float[np.ndarray, "features coordinates"] | None = field(repr=False)
     _num_nodes: int = field(repr=False)
@@ -84,7 +86,7 @@ class Attack(Rows):
         """A row for each node: `node`, `label`, `radius`, `new_label`, and under noise `low` and `high`."""
         low, high = (None, None) if self.interval is None else self.interval.T
         columns = {
-            "node": self.nodes,
+            self.row_kind: self.nodes,
             "label": self.label,
             "radius": self.radius,
             "new_label": self.new_label,
@@ -94,7 +96,7 @@ class Attack(Rows):
     def _heading(self) -> str:
         return (
             f"Attack{' under noise' * (self.interval is not None)}, L{self.norm:g} norm: "
-            f"{np.isfinite(self.radius).sum():,} of {len(self.nodes):,} labels were flipped"
+            f"{np.isfinite(self.radius).sum():,} of {len(self.nodes):,} {self.row_kind}s were flipped"
         )
 
 
@@ -136,7 +138,7 @@ def attack(
     threat = threat_on(receptive, clean, norm, mask, limits)
     if noise is not None:
         _check_ceiling(noise, delta, draws)
-    found = search(receptive, clean, threat)
+    found = replace(search(receptive, clean, threat), row_kind=model.row_kind)
     if noise is None:
         return found
     radii, new_label = np.empty((len(found.nodes), 3)), found.new_label.copy()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from uamp._util.frames import Rows, frame
+from uamp._util.frames import RowKind, Rows, frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -41,15 +41,17 @@ class Certificate(Rows):
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     proved_by: Shaped[np.ndarray, " nodes"] | None = None
     """Only from `quadratic`: its own name, or `linear` where that gave the radius."""
+    row_kind: RowKind = "node"
+    """What `nodes` numbers, as in `model.row_kind`: `node`, `edge`, `graph` or `row`."""
     fingerprint: "Fingerprint | None" = None
 
     def to_frame(self) -> "DataFrame":
         """A row for each node, with `node`, `label`, `radius` and any other array that the method gives."""
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return frame({"node": arrays.pop("nodes")} | arrays)
+        return frame({self.row_kind: arrays.pop("nodes")} | arrays)
 
     def _heading(self) -> str:
         return (
             f"Certificate by {self.method} ({self.guarantee}), delta {self.delta:g}, L{self.norm:g} norm: "
-            f"{np.sum(self.radius > 0):,} of {len(self.nodes):,} radii are positive"
+            f"{np.sum(self.radius > 0):,} of {len(self.nodes):,} {self.row_kind}s have a positive radius"
         )

@@ -63,6 +63,7 @@ def certify(
         guarantee=method.guarantee,
         delta=delta,
         nodes=field.nodes,
+        row_kind=model.row_kind,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=margins.label,
         radius=radius,

@@ -26,7 +26,7 @@ from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
 from uamp.noise.kinds import IndependentNoise, Noise
-from uamp.reporting.node_tables import node_table, with_true_labels
+from uamp.reporting.node_tables import node_table, row_columns, with_true_labels
 
 SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
 """The flags that set up a moment method, and the methods that take each."""
@@ -88,11 +88,10 @@ class Problem:
 
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
         """A result's own table, with names for its numbers and an empty cell for the label -1."""
-        rows, graph = table["node"].to_numpy(), self.data.graph
+        rows = table.pop(self.model.row_kind).to_numpy()
         classes = np.array([*(self.model.class_names or range(self.model.num_labels)), ""])
         names = {column: classes[table[column]] for column in table if column.endswith("label")}
-        table = table.assign(node=self.model.row_names(graph, rows), **names)
-        table = table.rename(columns={"node": "graph"}) if self.model.is_pooled(graph) else table
+        table = pd.DataFrame(row_columns(self.model, self.data.graph, rows)).join(table.assign(**names))
         return self._with_truth(table, rows)
 
     def _with_truth(self, table: pd.DataFrame, rows: Int[np.ndarray, " rows"]) -> pd.DataFrame:
@@ -110,5 +109,5 @@ def chosen_moments(options: Namespace) -> MomentMethod:
 
 
 def _output_rows(model: Model, graph: Graph) -> Graph:
-    """What `--nodes` refers to: the nodes, or a pooled model's graphs."""
-    return Graph.from_edges([], len(model.output_rows(graph, None))) if model.is_pooled(graph) else graph
+    """What `--nodes` refers to: the rows of the output."""
+    return graph if model.row_kind == "node" else Graph.from_edges([], model.num_rows(graph))

@@ -31,7 +31,10 @@ def show_certificate(
         from uamp.reporting.node_figures import radii_figure
 
         title = f"Radii by {claim}\n{problem.noise_in_words}"
-        save_picture(radii_figure(table["radius"].to_numpy(), of_labelled, title, norm), options.plot)
+        save_picture(
+            radii_figure(table["radius"].to_numpy(), of_labelled, title, norm, certificate.row_kind),
+            options.plot,
+        )
     summary.show_written(options.out, options.plot)
 
 

@@ -30,7 +30,7 @@ def show_data(data: Dataset) -> None:
 def show_risks(table: pd.DataFrame) -> None:
     risk = table["flip_probability"]
     columns = table.columns.intersection(
-        ["node", "graph", "label", "radius", "runner_up", "margin", "margin_std"]
+        [table.columns[0], "source", "target", "label", "radius", "runner_up", "margin", "margin_std"]
     )
     worst = table.loc[
         risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability", "flip_low", "flip_high"]

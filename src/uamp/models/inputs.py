@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Shaped
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import finite_array
+from uamp._util.frames import RowKind
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
@@ -18,7 +19,6 @@ from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise, check_noise
 from uamp.noise.stacked import Placed, StackedNoise
 
-RowKind = Literal["node", "edge", "graph", "row"]
 GivenFeatures = ArrayLike | Mapping[str, ArrayLike]
 """One matrix, or a dict with one for each named input."""
 

@@ -73,9 +73,6 @@ class Model(ABC):
     def num_rows(self, graph: Graph) -> int:
         return graph.num_nodes
 
-    def is_pooled(self, graph: Graph) -> bool:
-        return self.row_kind != "node"
-
     def output_rows(self, graph: Graph, chosen: ArrayLike | None) -> Int[np.ndarray, " rows"]:
         """The rows that the keyword `nodes=` chooses."""
         return graph.select(chosen) if self.row_kind == "node" else select_nodes(chosen, self.num_rows(graph))

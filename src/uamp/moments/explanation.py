@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_count, check_no_overflow
-from uamp._util.frames import Rows, frame
+from uamp._util.frames import RowKind, Rows, frame
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
@@ -59,7 +59,8 @@ class Explanation(Rows):
     """Each node's share, summed over its features."""
     approximation: str | None
     """What stood in for the model or the noise, or None if the split is exact."""
-    """As the model's."""
+    row_kind: RowKind = "node"
+    """What `node` numbers, as in `model.row_kind`: `node`, `edge`, `graph` or `row`."""
 
     def to_frame(self) -> "DataFrame":
         """The shares that are not 0, the largest first: `by` is feature or node, and `number` says which."""
@@ -70,7 +71,8 @@ class Explanation(Rows):
 
     def _heading(self) -> str:
         what = f"output {self.output}" if self.label is None else f"lead of {self.label} over {self.output}"
-        return f"Variance {self.variance:.4g} of node {self.node}'s {what} ({self.approximation or 'exact'})"
+        whose, how = f"{self.row_kind} {self.node}", self.approximation or "exact"
+        return f"Variance {self.variance:.4g} of {whose}'s {what} ({how})"
 
 
 def explain(
@@ -109,6 +111,7 @@ def explain(
     by_node = np.bincount(rows, parts.sum(axis=1), graph.num_nodes)
     return Explanation(
         node=int(field.nodes[0]),
+        row_kind=model.row_kind,
         label=label,
         output=output,
         variance=float(parts.sum()),

@@ -57,4 +57,5 @@ def propagate(
     check_choice(covariance, ("node", "full"), "covariance")
     field = any_field(model, graph, features, noise, nodes)
     moments = chosen.moments(field, whole=covariance == "full")
-    return replace(moments, origin=Origin(Fingerprint.of(model, graph, features, field.nodes), noise, field))
+    origin = Origin(Fingerprint.of(model, graph, features, field.nodes), noise, field)
+    return replace(moments, row_kind=model.row_kind, origin=origin)

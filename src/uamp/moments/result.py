@@ -12,7 +12,7 @@ from scipy import special
 
 from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_no_overflow
-from uamp._util.frames import Rows, frame
+from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.gaussian import clipped_root
 from uamp.errors import UampError
 from uamp.io.artifacts import Record, load_arrays, save_arrays
@@ -92,6 +92,8 @@ class Moments(Rows):
     """Only from `auto`: the most draws that it took for any node. With 0, the result is exact."""
     approximation: str | None = None
     """What an expansion assumed about noise that is not Gaussian."""
+    row_kind: RowKind = "node"
+    """What `nodes` numbers, as in `model.row_kind`: `node`, `edge`, `graph` or `row`."""
     origin: Origin | None = None
 
     def __post_init__(self) -> None:
@@ -142,7 +144,7 @@ class Moments(Rows):
         if self.mean_error is not None and self.std_error is not None:
             parts |= {"mean_error": self.mean_error, "std_error": self.std_error}
         columns = {f"{name}_{k}": column for name, part in parts.items() for k, column in enumerate(part.T)}
-        return frame({"node": self.nodes} | columns)
+        return frame({self.row_kind: self.nodes} | columns)
 
     def error_in_words(self) -> str | None:
         if self.accuracy is None or (each := self.relative_error) is None:
@@ -164,7 +166,7 @@ class Moments(Rows):
         return table if self.std_error is None else table.assign(relative_error=self.relative_error)
 
     def _heading(self) -> str:
-        heading = f"Moments of {len(self.nodes):,} nodes by {self.method}"
+        heading = f"Moments of {len(self.nodes):,} {self.row_kind}s by {self.method}"
         return ", ".join(filter(None, [heading, self.error_in_words()]))
 
 

@@ -16,7 +16,11 @@ MOST_CLASSES = len(COLOURS)
 
 
 def radii_figure(
-    radii: Float[np.ndarray, " nodes"], of_labelled: Float[np.ndarray, " labelled"], title: str, norm: str
+    radii: Float[np.ndarray, " nodes"],
+    of_labelled: Float[np.ndarray, " labelled"],
+    title: str,
+    norm: str,
+    row_kind: str,
 ) -> Figure:
     """`of_labelled` has the radii of the nodes with a true label, with 0 where the model is wrong."""
     figure, ((axes,),) = panels(1, 1, _literal(title), size=(7, 3.8))
@@ -32,7 +36,7 @@ def radii_figure(
                 np.sort(values), np.ceil(sizes).clip(min=1) - 0.5 if norm == "L0" else sizes, side="right"
             ) / len(values)
             axes.plot(sizes, above, style, label=label, color=colour)
-    axes.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel="share of the nodes")
+    axes.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel=f"share of the {row_kind}s")
     axes.set_xlabel(
         "number of changed entries"
         if norm == "L0"
@@ -71,13 +75,13 @@ def logits_figure(
         axes.errorbar(
             x, y, bar, fmt=marker, color=colour, markersize=3.5, elinewidth=1, label=f" {_short(name)}"
         )
-    _label_nodes(axes, names[rows].tolist(), len(names))
+    _label_nodes(axes, names[rows].tolist(), len(names), moments.row_kind)
     axes.set_ylabel(f"{'output' if regression else 'logit'}: mean ± 2 standard deviations")
     figure.legend(title="output" if regression else "class", loc="outside right center", frameon=False)
     return figure
 
 
-def _label_nodes(axes: Axes, names: Sequence[object], total: int) -> None:
+def _label_nodes(axes: Axes, names: Sequence[object], total: int, row_kind: str) -> None:
     texts = [_short(name) for name in names]
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, texts)) > 3 else {}
     axes.set_xticks(range(len(texts)), texts, **slant)  # type: ignore[arg-type]
@@ -86,7 +90,7 @@ def _label_nodes(axes: Axes, names: Sequence[object], total: int) -> None:
     chosen = (
         f": {len(texts)} of {total:,}, from the most to the least uncertain" if total > len(texts) else ""
     )
-    axes.set(xlim=(-0.5, len(texts) - 0.5), xlabel=f"node{chosen}")
+    axes.set(xlim=(-0.5, len(texts) - 0.5), xlabel=row_kind + chosen)
 
 
 def _short(name: object) -> str:

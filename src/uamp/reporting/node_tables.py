@@ -26,6 +26,7 @@ from uamp.moments.result import Moments
 from uamp.reporting.flips import AT_RISK, counted_flips, gaussian_flips
 from uamp.specification.margins import Margins
 
+_NAMED = ("node", "source", "target", "output", "runner_up")
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet would run as a formula.
 
 
@@ -62,7 +63,7 @@ def node_table(
     if not Fingerprint.of(model, graph, features, rows).matches(origin.fingerprint):
         raise UampError("the moments belong to another model, graph or features: run uamp.propagate on these")
     outputs = model(graph, features)[rows]
-    names = {"graph" if model.is_pooled(graph) else "node": model.row_names(graph, rows)}
+    names = row_columns(model, graph, rows)
     if model.regression:
         if certificate is not None:
             raise UampError("a regression model has no labels, and so no certificate")
@@ -102,6 +103,14 @@ def node_table(
     return table if certificate is None else _with_radii(table, certificate, margins)
 
 
+def row_columns(model: Model, graph: Graph, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns that say which row is meant. An edge has its ends beside its number."""
+    names: dict[str, np.ndarray] = {model.row_kind: model.row_names(graph, rows)}
+    if model.row_kind == "edge":
+        names["source"], names["target"] = graph.names_of(graph.edges[rows].T)
+    return names
+
+
 def _intervals(
     names: dict[str, np.ndarray],
     outputs: Float[np.ndarray, "rows outputs"],
@@ -134,7 +143,7 @@ def _check_certificate(certificate: Certificate, rows: np.ndarray, fingerprint: 
 
 
 def _with_radii(table: pd.DataFrame, certificate: Certificate, margins: Margins) -> pd.DataFrame:
-    table.insert(2, "radius", radius_for(certificate, margins.label))
+    table.insert(list(table).index("label") + 1, "radius", radius_for(certificate, margins.label))
     return table.assign(
         method=certificate.method if certificate.proved_by is None else certificate.proved_by,
         guarantee=certificate.guarantee,
@@ -161,7 +170,7 @@ def with_true_labels(table: pd.DataFrame, labels: np.ndarray, classes: Sequence[
 
 def write_node_table(table: pd.DataFrame, path: Path) -> None:
     """Write the table with all digits, because a radius that is rounded up is no longer proved."""
-    named = [name for name in table if name in ("node", "output", "runner_up") or name.endswith("label")]
+    named = [name for name in table if name in _NAMED or name.endswith("label")]
     texts = {name: table[name].astype(str).str.replace(_FORMULA, "'", regex=True) for name in named}
     with replacing(path) as temporary:
         table.assign(**texts).to_csv(temporary, index=False)

@@ -70,6 +70,7 @@ def smooth_bits(
         guarantee="statistical",
         delta=delta,
         nodes=field.nodes,
+        row_kind=model.row_kind,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=label,
         radius=_largest(probability, lambda r: max(needed(k, r - k) for k in range(r + 1))),

@@ -45,6 +45,7 @@ def smooth(
         guarantee="statistical",
         delta=delta,
         nodes=field.nodes,
+        row_kind=model.row_kind,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes),
         label=label,
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),

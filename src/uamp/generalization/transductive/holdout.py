@@ -76,7 +76,7 @@ def holdout_bound(
     check_count(seed, "seed", minimum=0)
     model = as_classifier(model, graph, features)
     model.check_provable()
-    if model.is_pooled(graph):
+    if model.row_kind != "node":
         raise UampError("the hold-out bound is about nodes, and this model has no output for each node")
     held_out_nodes, test_nodes = _disjoint_nodes(held_out, test, graph)
     # A child stream, in case the same seed drew the split.

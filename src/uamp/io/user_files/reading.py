@@ -72,7 +72,7 @@ def read_data(
             )
         graph = graph if edge_file else replace(model.graph, names=graph.names)
         model.check_takes(graph)
-    if label_file and model and (model.regression or model.is_pooled(graph)):
+    if label_file and model and (model.regression or model.row_kind != "node"):
         raise UampError("this model does not classify nodes, so leave out their labels")
     known = np.full(graph.num_nodes, UNLABELLED)
     if label_file:

@@ -38,7 +38,7 @@ class Subject:
 
     @property
     def pooled(self) -> bool:
-        return self.model.is_pooled(self.graph)
+        return self.model.row_kind != "node"
 
     @cached_property
     def outputs(self) -> Float[np.ndarray, "all_rows outputs"]:

@@ -6,7 +6,7 @@ const chance = ({ risk }) => words.drawn && !risk ? "none drawn" : risk < 1e-4 ?
 const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
 
 function showDetail(node) {
-  say("detail-title", `${words.pooled ? "Graph" : "Node"} ${node.name}`);
+  say("detail-title", `${words.row[0].toUpperCase()}${words.row.slice(1)} ${node.name}`);
   say("detail-text", words.classifier
     ? `Its label is “${node.label}”, which leads “${node.runner_up}” by ${node.margin}. Under noise that lead has a ` +
       `standard deviation of ${node.margin_std ?? "unknown size"}, and the probability of a flip is ` +
