@@ -8,7 +8,7 @@ from scipy import sparse
 from oracle import ACTIVATIONS, derivatives, expectations, function, random_case
 from uamp.activations import activation_of
 from uamp.models.architectures.imported import ExactModel
-from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, Entrywise, LinearMap, Sum
+from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, Entrywise, LinearMap, Scale, Sum
 
 
 class Branching:
@@ -44,6 +44,9 @@ class Branching:
     def _bias(self, x):
         return self._add(Bias(self.rng.normal(size=self.shapes[x][self.rng.integers(2) :]) / 5), x)
 
+    def _scale(self, x):
+        return self._add(Scale(self.rng.uniform(-1.5, 1.5, self.shapes[x])), x)
+
     def _activate(self, x):
         return self._add(Entrywise(activation_of(self.rng.choice(self.activations))), x)
 
@@ -53,13 +56,13 @@ class Branching:
         return self._activate(total) if activated else total
 
     def _joined(self, x, earlier):
-        parts = self._activate(self._hop(self._hop(self._map(x)))), earlier
+        parts = self._activate(self._hop(self._hop(self._scale(self._map(x))))), earlier
         widths = tuple(self.shapes[part][1] for part in parts)
         return self._add(Concatenate(widths), *parts, width=sum(widths))
 
     def _on_edges(self, x, earlier):
         messages = self._activate(self._bias(self._hop(x, rows=self.nodes + 4)))
-        return self._add(Sum(), self._hop(messages), x, x)
+        return self._add(Sum(), self._hop(self._scale(messages)), x, x)
 
     def _parallel(self, x, earlier):
         return self._add(Sum(), self._activate(x), self._activate(self._bias(x)))
@@ -84,6 +87,8 @@ class Branching:
             return np.kron(op.operator.toarray(), np.eye(width))
         if isinstance(op, LinearMap):
             return np.kron(np.eye(rows), op.weight.T)
+        if isinstance(op, Scale):
+            return np.diag(op.factor.ravel())
         if isinstance(op, Concatenate):
             places = np.split(np.eye(width), np.cumsum(op.widths)[:-1], axis=1)
             return np.hstack([np.kron(np.eye(rows), place) for place in places])

@@ -18,7 +18,7 @@ from uamp._kernels.threads import in_order, thread_count
 from uamp._util.arithmetic import ratio
 from uamp._util.runtime import runtime
 from uamp.models.form.evaluation import Recording, Tangent
-from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Sum
+from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Scale, Sum
 from uamp.models.form.walk import Rules, forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.moments.adaptive.late_maps import Weight
@@ -67,6 +67,7 @@ class ChangeSampler:
         self._pre_activations = recording.pre_activations
         self._constants: dict[Any, Any] = {op: Rows.of(op.operator, dtype) for op in self.form.hops}
         self._constants |= {op: self._side_by_side(op.weight) for op in self.form.all_of(LinearMap)}
+        self._constants |= {op: RowScaling(op.factor, self.batch, dtype) for op in self.form.all_of(Scale)}
         for op, x in recording.pre_activations.items():
             # Through the same loop as the draws, so that no change in gives exactly no change out.
             before, after = x.astype(dtype), x.astype(dtype, "C")
@@ -186,6 +187,9 @@ class _Changes(Rules):
         for x, out in zip(streams, outs, strict=True):
             _product(x.reshape(-1, len(weight)), weight, out.reshape(-1, weight.shape[1]))
         return outs
+
+    def scale(self, op: Scale, streams: Streams) -> Streams:
+        return [self.constants[op](x) for x in streams]
 
     def sum(self, op: Sum, *terms: Streams) -> Streams:
         return [reduce(np.add, stream) for stream in _aligned(terms)]

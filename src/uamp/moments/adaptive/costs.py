@@ -43,7 +43,7 @@ class _DrawCosts(Rules):
         self.cost += 3 * ENTRY_COST * x[0] * x[1]
         return x
 
-    sum = entrywise
+    sum = scale = entrywise
 
     def concatenate(self, op: Concatenate, x: Shape, *others: Shape) -> Shape:
         return self.entrywise(op, (x[0], sum(op.widths)))

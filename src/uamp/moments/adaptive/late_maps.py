@@ -54,7 +54,7 @@ class _LateMaps(Rules):
         self.steps[op] = tuple(map(self.applied, values))
         return _Value(op)
 
-    entrywise = concatenate = sum
+    entrywise = scale = concatenate = sum
 
     def applied(self, x: _Value) -> Operation:
         if x.pending is None:

@@ -16,7 +16,7 @@ from uamp._kernels.sparse import Rows, multiply_any
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.runtime import runtime
 from uamp.models.form.evaluation import mapped
-from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap
+from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Operation, Scale
 from uamp.models.form.walk import Rules, backward
 from uamp.models.receptive.chunking import consecutive_groups
 from uamp.models.receptive.field import ReceptiveField, Targets
@@ -73,9 +73,9 @@ class LinearPart:
         return count * (of_a_node + self._classes * factor.target_cost)
 
     def node_cov(self, slopes: Slopes) -> Float[np.ndarray, "nodes classes classes"]:
+        factors = [*slopes.items(), *((op, op.factor) for op in self._form.all_of(Scale))]
         rules = _Backward(
-            self._constants,
-            {op: RowScaling(slope, self._classes, self._dtype) for op, slope in slopes.items()},
+            self._constants, {op: RowScaling(x, self._classes, self._dtype) for op, x in factors}
         )
         cov = np.zeros((len(self._bytes), self._classes, self._classes))
 
@@ -96,7 +96,7 @@ class LinearPart:
 class _Backward(Rules):
     analysis = "the moments"
     constants: dict[Any, Any]
-    slopes: dict[Entrywise, RowScaling]
+    slopes: dict[Operation, RowScaling]
 
     sum = Rules.to_each
 
@@ -111,6 +111,8 @@ class _Backward(Rules):
 
     def entrywise(self, op: Entrywise, x: _Pairs) -> _Pairs:
         return x._replace(gradients=self.slopes[op](x.gradients, x.rows))
+
+    scale = entrywise
 
     def merge(self, received: dict[Any, _Pairs]) -> _Pairs:
         """One more hop, which takes the pairs from all readers and leaves each in its row."""
@@ -155,6 +157,8 @@ class _Costs(_Backward):
     def entrywise(self, op: Entrywise, x: _Pairs) -> _Pairs:
         self.cost += len(x.rows) * x.gradients.shape[2] * ENTRY_COST
         return x
+
+    scale = entrywise
 
     def after_hop(self, terms: int, gradients: Gradients) -> None:
         self.cost += (HOP_COST * terms + ENTRY_COST * len(gradients)) * gradients.shape[2]

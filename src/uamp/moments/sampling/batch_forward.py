@@ -23,6 +23,7 @@ from uamp.models.form.operations import (
     Entrywise,
     LinearMap,
     Operation,
+    Scale,
     Sum,
 )
 from uamp.models.form.walk import Rules, forward
@@ -67,6 +68,9 @@ class BatchForward(Rules):
     def bias(self, op: Bias, x: Batch) -> Batch:
         _add_bias(op.constant.T.ravel(), x.reshape(op.constant.size, -1))
         return x
+
+    def scale(self, op: Scale, x: Batch) -> Batch:
+        return np.multiply(x, op.factor.T[..., None], out=self._buffer(op, *x.shape))
 
     def sum(self, op: Sum, first: Batch, *others: Batch) -> Batch:
         return reduce(partial(np.add, out=self._buffer(op, *first.shape)), others, first)

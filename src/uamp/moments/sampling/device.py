@@ -24,6 +24,7 @@ from uamp.models.form.operations import (
     Entrywise,
     LinearMap,
     Operation,
+    Scale,
     Sum,
 )
 from uamp.models.form.walk import forward
@@ -37,7 +38,7 @@ Outputs = Float[Array, "nodes batch classes"]
 BATCH_BYTES = 2**28  # Of the widest layer, on its nodes or edges. A GPU needs large batches to be kept busy.
 
 # So that the graph and the weights are arguments of the compiled code, and not constants in it.
-for _kind in (Aggregate, LinearMap, Bias, Sum):
+for _kind in (Aggregate, LinearMap, Bias, Scale, Sum):
     jax.tree_util.register_dataclass(_kind)
 jax.tree_util.register_dataclass(Concatenate, data_fields=[], meta_fields=["widths"])
 jax.tree_util.register_dataclass(Entrywise, data_fields=[], meta_fields=["activation"])
