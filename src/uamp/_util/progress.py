@@ -1,21 +1,54 @@
-"""Progress bars for long work. The library draws none unless the command line turns them on."""
+"""Long work says early how long it will take. It draws a bar only if the command line turns them on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from time import monotonic
+
+from uamp.errors import notice
 
 DELAY = 0.5  # Seconds. Quicker work gets no bar.
+TIMED, LONG = 3, 60  # Seconds: the pace is measured for so long, and work with so much left is announced.
+COMPILING = 30  # Seconds. A first step that is quicker may have gone on compiling, and is not timed.
 
 SHOWN = ContextVar("progress is shown", default=False)
 
 
 @contextmanager
 def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], object]]:
-    """Yield a function that advances the bar by a given number of units."""
+    """Yield a function that advances the work by a given number of units."""
+    forecast = _Forecast(f"{work} ({total:,} {unit})", total, monotonic())
     if not SHOWN.get():
-        yield lambda units: None
+        yield forecast.advance
         return
     from tqdm import tqdm
 
     with tqdm(desc=work, total=total, unit=f" {unit}", unit_scale=True, delay=DELAY, leave=False) as bar:
-        yield bar.update
+        yield lambda units: (forecast.advance(units, bar.clear), bar.update(units))
+
+
+@dataclass
+class _Forecast:
+    work: str
+    left: float
+    start: float
+    timed: float = 0
+    warm: bool = False
+
+    def advance(self, units: float, make_room: Callable[[], object] = lambda: None) -> None:
+        elapsed, first = monotonic() - self.start, not self.warm
+        self.left, self.warm = self.left - units, True
+        if first and elapsed < COMPILING:
+            self.start += elapsed
+            return
+        self.timed += units
+        if elapsed >= TIMED and self.timed and (seconds := elapsed * self.left / self.timed) > LONG:
+            make_room()
+            notice(f"{self.work} will take about {_in_words(seconds)} more")
+            self.left = 0  # So it is said once.
+
+
+def _in_words(seconds: float) -> str:
+    units = ("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1)
+    return next(f"{seconds / size:,.0f} {name}" for name, size in units if seconds >= 2 * size)
