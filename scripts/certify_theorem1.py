@@ -11,7 +11,7 @@ from uamp.io.stored_data import load_dataset
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import load_moments
 from uamp.paper.metrics.published_radii import published_lipschitz, theorem1_errors
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 
 def main(dataset: Path, model: Path, moments: Path, delta: float, out: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,21 +14,21 @@ from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.ceiling import NoisyNode
 from uamp.attacks.rounding import Rounding
-from uamp.attacks.search import NO_FLIP, Attacker, Move
-from uamp.attacks.sparse_search import SparseAttacker
+from uamp.attacks.search import NO_FLIP, Move, Search
+from uamp.attacks.sparse_search import SparseSearch
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.architectures.opaque import Features
+from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model
 from uamp.models.receptive.chunking import subgraph_chunks
 from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
-from uamp.noise.kinds import IndependentNoise, Noise, check_noise
-from uamp.specification.constraints import Limits, Room
-from uamp.specification.margins import ROUNDING, Margins
-from uamp.specification.rotation import rotated
-from uamp.specification.sparse_threat import SparseThreat, Threat, threat_on
-from uamp.specification.threat_model import ThreatModel
+from uamp.noise.kinds import GivenNoise, IndependentNoise
+from uamp.specification.attacker import Attacker, Limits, Mask
+from uamp.specification.claim import ROUNDING, Margins
+from uamp.specification.sparse_threat import SparseThreat, Threat
+from uamp.specification.threat_model import Room, ThreatModel, rotated
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -58,10 +58,24 @@ class Attack(Rows):
     """What `nodes` numbers, as in `model.row_kind`: `node`, `edge`, `graph` or `row`."""
     _moves: list[Move] = field(repr=False)
     _basis: Float[np.ndarray, "features coordinates"] | None = field(repr=False)
-    _num_nodes: int = field(repr=False)
+    _stack: Stack = field(repr=False)
 
-    def perturbation(self, node: int) -> Float[np.ndarray, "nodes features"]:
-        """What to add to the features to flip the node with this number. Under noise there is none."""
+    def perturbation(self, node: int) -> Any:
+        """What to add to the features to flip the node with this number. Under noise there is none.
+
+        It is a matrix, or for a model with several inputs a dict with one for each.
+        """
+        return self._by_input(node, np.asarray)
+
+    def entries(self, node: int) -> Any:
+        """The row and the column of each entry that it changes, likewise. With `norm=0` they are few."""
+        return self._by_input(node, np.argwhere)
+
+    def _by_input(self, node: int, view: Callable[[np.ndarray], np.ndarray]) -> Any:
+        parts = {name: view(part) for name, part in self._stack.split(self._stacked(node)).items()}
+        return parts if len(parts) > 1 else parts.popitem()[1]
+
+    def _stacked(self, node: int) -> Features:
         if self.interval is not None:
             raise UampError(
                 "under noise each draw has its own perturbation: attack the noisy features for one"
@@ -74,13 +88,9 @@ class Attack(Rows):
             raise UampError(f"no perturbation was found that flips node {node}")
         touched, move = self._moves[row]
         change = move if self._basis is None else move @ self._basis.T
-        whole = np.zeros((self._num_nodes, change.shape[1]))
+        whole = np.zeros(self._stack.shape)
         whole[touched] = change
         return whole
-
-    def entries(self, node: int) -> Int[np.ndarray, "entries 2"]:
-        """The row and the column of each entry that the perturbation changes. With `norm=0` they are few."""
-        return np.argwhere(self.perturbation(node))
 
     def to_frame(self) -> "DataFrame":
         """A row for each node: `node`, `label`, `radius`, `new_label`, and under noise `low` and `high`."""
@@ -103,12 +113,12 @@ class Attack(Rows):
 def attack(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
+    features: GivenFeatures,
     *,
     norm: float = 2,
-    mask: ArrayLike | None = None,
+    mask: Mask | None = None,
     limits: Limits | None = None,
-    noise: Noise | None = None,
+    noise: GivenNoise | None = None,
     delta: float = 0.05,
     draws: int = 200,
     nodes: ArrayLike | None = None,
@@ -121,6 +131,7 @@ def attack(
         norm: 0, 1, 2 or `numpy.inf`, of the change to the whole feature matrix. 0 counts the changed entries.
         limits: (low, high), the range that the features must stay in. `norm=0` needs it.
         mask: True where the attacker can touch: (nodes,), (features,) or (nodes, features). None for all.
+            Both may be dicts by input, as in `Linear`.
         noise: if given, the radius is the ceiling that no proof with this noise and `delta` can exceed. It is
             estimated from so many `draws`, and costs about as much as `draws * delta * 4` attacks.
         nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
@@ -131,13 +142,15 @@ def attack(
     check_count(seed, "seed", minimum=0)
     if dtype not in (np.float32, np.float64, "float32", "float64"):
         raise UampError(f"dtype must be numpy.float32 or numpy.float64, not {dtype!r}")
-    search = partial(_attack_all, epsilon=float(np.finfo(np.dtype(dtype)).eps), seed=seed)
+    attacker = Attacker(norm=norm, mask=mask, limits=limits)
     model = as_classifier(model, graph, features)
-    clean = model.shaped_features(graph, features)
+    stack, clean = model.stack_on(graph), model.shaped_features(graph, features)
+    search = partial(_attack_all, stack=stack, epsilon=float(np.finfo(np.dtype(dtype)).eps), seed=seed)
     receptive = any_field(model, graph, clean, IndependentNoise(0), nodes)
-    threat = threat_on(receptive, clean, norm, mask, limits)
+    threat = attacker.threat_on(receptive, stack, clean)
     if noise is not None:
-        _check_ceiling(noise, delta, draws)
+        noise = stack.noise(noise)
+        _check_ceiling(delta, draws)
     found = replace(search(receptive, clean, threat), row_kind=model.row_kind)
     if noise is None:
         return found
@@ -147,7 +160,7 @@ def attack(
             own = receptive.only(np.array([target]))
             values = clean[own.sources].astype(float)
             noisy = NoisyNode(own, values, noise.on(graph, own.sources, values), (seed, node))
-            move = found.perturbation(node)[own.sources] if np.isfinite(found.radius[target]) else 0 * values
+            move = found._stacked(node)[own.sources] if np.isfinite(found.radius[target]) else 0 * values
             again = partial(
                 _attack_draws, threat.only(np.searchsorted(receptive.sources, own.sources)), values, search
             )
@@ -156,8 +169,7 @@ def attack(
     return replace(found, radius=radii[:, 0], interval=radii[:, 1:], new_label=new_label)
 
 
-def _check_ceiling(noise: Noise, delta: float, draws: int) -> None:
-    check_noise(noise)
+def _check_ceiling(delta: float, draws: int) -> None:
     check_delta(delta)
     check_count(draws, "draws", minimum=1)
     if draws * delta < 1:
@@ -177,7 +189,9 @@ def _attack_draws(
     return found.label, found.new_label, found.radius
 
 
-def _attack_all(field: Field, features: np.ndarray, threat: Threat, epsilon: float, seed: int) -> Attack:
+def _attack_all(
+    field: Field, features: np.ndarray, threat: Threat, stack: Stack, epsilon: float, seed: int
+) -> Attack:
     count = len(field.nodes)
     if isinstance(field, OpaqueField):
         epsilon = field.model.epsilon
@@ -188,14 +202,14 @@ def _attack_all(field: Field, features: np.ndarray, threat: Threat, epsilon: flo
         field, threat = rotated(field, threat, features)
         chunks = subgraph_chunks(field, np.arange(count), field.widths[-1] * threat.widest)
     rounding = Rounding(field, features, epsilon)
-    attacker = (
-        SparseAttacker(field, features, threat, margins, rounding)
+    search = (
+        SparseSearch(field, features, threat, margins, rounding)
         if isinstance(threat, SparseThreat)
-        else Attacker(field, features, threat, margins, rounding, seed)
+        else Search(field, features, threat, margins, rounding, seed)
     )
     radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
     for chunk in chunks:
-        radius[chunk], new_label[chunk], found = attacker.flip(chunk)
+        radius[chunk], new_label[chunk], found = search.flip(chunk)
         moves += found
     if isinstance(field, OpaqueField) and epsilon > ROUNDING:
         moves = [_as_float32_takes(move, features) for move in moves]
@@ -209,7 +223,7 @@ def _attack_all(field: Field, features: np.ndarray, threat: Threat, epsilon: flo
         norm=threat.norm,
         _moves=moves,
         _basis=threat.basis if isinstance(threat, ThreatModel) else None,
-        _num_nodes=len(features),
+        _stack=stack,
     )
 
 

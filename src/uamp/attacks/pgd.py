@@ -10,7 +10,7 @@ from uamp._util.arithmetic import radius_of, ratio
 from uamp.attacks.targets import TargetNetwork, targets_of
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 from uamp.specification.threat_model import ThreatModel
 
 _LAST_STEP = 0.02  # Steps are shares of the ball's radius.

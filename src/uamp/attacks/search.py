@@ -12,7 +12,7 @@ from uamp.attacks.rounding import Rounding
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerTarget
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 from uamp.specification.threat_model import ThreatModel
 
 NO_FLIP = -1
@@ -27,7 +27,7 @@ class Move(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Attacker:
+class Search:
     field: Field
     features: Shaped[np.ndarray, "nodes features"]
     threat: ThreatModel

@@ -12,9 +12,8 @@ from uamp.attacks.targets import TargetNetwork, targets_of
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget
-from uamp.specification.margins import Margins
-from uamp.specification.ranking import Ranking
-from uamp.specification.sparse_threat import SparseThreat
+from uamp.specification.claim import Margins
+from uamp.specification.sparse_threat import Ranking, SparseThreat
 
 GROWTH = 1.15
 MOST_BUDGETS = 120
@@ -24,7 +23,7 @@ LEAKS = (0.0, 0.1, 0.0)  # A round for each, which ranks the entries by the sum 
 
 
 @dataclass(frozen=True, eq=False)
-class SparseAttacker:
+class SparseSearch:
     field: Field
     features: Shaped[np.ndarray, "nodes features"]
     threat: SparseThreat

@@ -9,11 +9,12 @@ from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
 from uamp.certificates.quadratic.method import Quadratic
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.field import receptive_field
 from uamp.models.receptive.fingerprint import Fingerprint
-from uamp.noise.kinds import Noise
-from uamp.specification.margins import Margins
+from uamp.noise.kinds import GivenNoise
+from uamp.specification.claim import Margins
 
 Method = Linear | Quadratic | NodeLipschitz | Theorem1
 
@@ -28,8 +29,8 @@ METHODS: dict[str, Method] = {
 def certify(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     *,
     method: str | Method = "linear",
     delta: float = 0.05,
@@ -38,7 +39,7 @@ def certify(
     """A `Certificate`: how large a change to the features each node's label survives, on top of the noise.
 
     Args:
-        features: (nodes, features), the mean of the input.
+        features: (nodes, features), the mean of the input, or a dict with a matrix for each named input.
         method: `linear` is a proof, and `quadratic` a tighter and slower one. `node-lipschitz` and
             `theorem1` are estimates. For other settings, pass a `Linear`, `Quadratic`, `NodeLipschitz`
             or `Theorem1`.

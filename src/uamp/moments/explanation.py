@@ -25,7 +25,7 @@ from uamp.models.receptive.subgraphs import Subgraphs
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from uamp.moments.result import Moments
-from uamp.specification.margins import Margins, PerMargin
+from uamp.specification.claim import Margins, PerMargin
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from uamp.models.receptive.opaque_field import any_field
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import Moments
 from uamp.reporting.flips import AT_RISK, counted_flips, gaussian_flips
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 _NAMED = ("node", "source", "target", "output", "runner_up")
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet would run as a formula.

@@ -1,1 +1,1 @@
-"""What a certificate proves and an attack refutes: the margins, under a threat model."""
+"""What a certificate proves and an attack refutes: a claim about the outputs, against an attacker."""

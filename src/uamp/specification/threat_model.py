@@ -1,16 +1,30 @@
 """An attacker with a budget in the L2 or the L-infinity norm."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 
 from uamp._util.arithmetic import ratio
+from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import mapped
+from uamp.models.form.operations import INPUT, Aggregate, LinearMap, Operation
+from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.opaque_field import Field
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, SubgraphRows
-from uamp.specification.constraints import Room
+
+AnyThreat = TypeVar("AnyThreat")
+
+
+class Room(NamedTuple):
+    """How far each entry can move down and up, from wherever the noise has put it."""
+
+    down: Float[np.ndarray, "#sources features"]
+    up: Float[np.ndarray, "#sources features"]
+
+    def only(self, rows: Int[np.ndarray, " rows"]) -> "Room":
+        return self if len(self.up) == 1 else Room(self.down[rows], self.up[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,3 +152,30 @@ class ThreatModel:
             return sources.scale(move, ratio(size, self.size(move, sources)).clip(max=1))
         limit = sources.spread(size)[..., None]
         return move.clip(-limit, limit)
+
+
+def rotated(
+    field: ReceptiveField, threat: AnyThreat, features: Shaped[np.ndarray, "nodes features"]
+) -> tuple[ReceptiveField, AnyThreat]:
+    """The same problem in an L2 attacker's own coordinates.
+
+    The first weight is `basis @ weight`, and its second factor moves behind the hops.
+    A node's subgraph has several times more rows before a hop than after it.
+    """
+    first = field.form.readers_of(INPUT)
+    if not isinstance(threat, ThreatModel) or threat.basis is None or threat.weight is None:
+        return field, threat
+    if (
+        not threat.on_all_features
+        or field.noise.mean is not None
+        or not all(isinstance(op, Aggregate) for op in first)
+    ):
+        return field, threat
+    weights: dict[Operation, Operation] = {op: LinearMap(threat.weight) for op in first}
+    steps: dict[Operation, tuple[Operation, ...]] = {}
+    for op, inputs in field.form.inputs_of.items():
+        steps[op] = tuple(weights.get(value, value) for value in inputs)
+        if op in weights:
+            steps[weights[op]] = (op,)
+    inputs, noise = features[field.sources] @ threat.basis, replace(field.noise, weight=threat.basis)
+    return replace(field, form=Form(steps), inputs=inputs, noise=noise), replace(threat, weight=None)

@@ -9,8 +9,8 @@ from scipy import optimize, stats
 import uamp
 from branching import Branching
 from oracle import random_case
+from uamp.models.receptive.field import receptive_field
 from uamp.noise.tails import gaussian_tail, hoeffding_tail, laplace_tail
-from uamp.specification.constraints import room_within
 
 NO_NOISE = uamp.IndependentNoise(0)
 BITS = {"norm": 0, "limits": (0, 1)}
@@ -197,7 +197,9 @@ def test_a_linear_model_pays_hoeffdings_price_for_uniform_noise_and_for_the_flip
 
 def test_an_attacker_can_flip_a_noisy_bit_back():
     alone, ones = uamp.Graph.from_edges([], 1), np.ones((1, 2))
-    room = room_within((0, 1), ones, uamp.FlipNoise([0, 1]).on(alone, np.zeros(1, int), ones), -5)
+    model = uamp.GCN.from_weights([(np.eye(2), np.zeros(2))])
+    field = receptive_field(model, alone, ones, uamp.FlipNoise([0, 1]), None)
+    room = uamp.Linear(**BITS).threat_on(field, model.stack_on(alone), ones, -5).room
     assert room.up.tolist() == [[0, 1]]
 
 

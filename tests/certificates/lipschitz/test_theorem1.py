@@ -9,7 +9,7 @@ from oracle import ACTIVATIONS, NOISES, random_case
 from uamp.certificates.lipschitz.global_constant import lipschitz_constant, spectral_norm
 from uamp.certificates.lipschitz.theorem1 import certified_radius, failure_bound
 from uamp.moments.margins import MarginMoments
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 # One node whose logits are twice its features: margins of 8 and 10 with variance 0.08, and C = 2.
 SIMPLE = (

@@ -19,7 +19,6 @@ from uamp.certificates.quadratic.interior_point import best_dual
 from uamp.certificates.quadratic.quadratic_tail import envelopes
 from uamp.certificates.quadratic.unstable_units import UnstableUnits
 from uamp.models.receptive.field import receptive_field
-from uamp.specification.sparse_threat import threat_on
 
 ALONE = uamp.Graph.from_edges([], 1)
 NO_NOISE = uamp.IndependentNoise(0)
@@ -201,7 +200,8 @@ def test_a_chord_that_was_widened_pays_for_its_own_slope():
     t = stats.norm.isf(method.END_SHARE * delta)
     model = uamp.GCN.from_weights([([[1]], [t + 1 - 1e-12]), ([[0, 1]], [100, 0])])
     field = receptive_field(model, ALONE, [[0]], noise, None)
-    disturbance = Disturbance.of(threat_on(field, np.zeros((1, 1)), 2, None, None), field.noise)
+    threat = uamp.Linear().threat_on(field, model.stack_on(ALONE), np.zeros((1, 1)))
+    disturbance = Disturbance.of(threat, field.noise)
     hidden = IntermediateBounds(field, disturbance, delta, method.END_SHARE)
     (layer,) = UnstableUnits.at(field, hidden, 1.0).layers.values()
     slope, below = layer.high / (layer.high - layer.low), stats.norm.expect(lambda y: y - t, lb=t)

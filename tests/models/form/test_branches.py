@@ -10,7 +10,7 @@ from uamp.certificates.lipschitz.global_constant import lipschitz_constant
 from uamp.certificates.lipschitz.node_constants import node_constants
 from uamp.models.receptive import chunking
 from uamp.models.receptive.field import receptive_field
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 SOME = [7, 0, 3]
 

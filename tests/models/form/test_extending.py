@@ -19,7 +19,7 @@ from uamp.models.receptive.field import receptive_field
 from uamp.models.training.node_classifier import train
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 
 def by_hand(graph, features, form):

@@ -53,6 +53,13 @@ def test_a_linear_models_figures_are_their_closed_forms(write):
     assert not found.soup.select("[role=alert]")
 
 
+def test_a_mask_holds_for_the_proof_and_the_attack(write):
+    model = uamp.GCN.from_weights([([[3], [4]], None)])
+    problem = model, uamp.Graph.from_edges([], 1), [[1, 3]], uamp.IndependentNoise(1e-6)
+    found = write(*problem, mask=[True, False])
+    assert found.column("radius") + found.column("attack") == pytest.approx([15 / 3] * 2, rel=0.01)
+
+
 def test_the_first_sentence_counts_flips_of_the_real_noise(write):
     """A Gaussian with these moments would flip all 30."""
     model, chance = uamp.GCN.from_weights([(np.eye(1), [-0.1])]), np.repeat([[0.2], [0.01]], [10, 20], axis=0)
@@ -152,6 +159,7 @@ def test_out_of_time_and_room_it_keeps_the_most_fragile_and_estimates_from_rando
         ({"feature_names": ["a", "b"]}, "list of 1 names"),
         ({"seconds": 0}, "positive"),
         ({"norm": 0}, "limits"),
+        ({"mask": [True, False]}, "mask has shape"),
         ({"delta": 2}, "delta"),
     ],
 )

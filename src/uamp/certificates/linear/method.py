@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.progress import progress
@@ -19,10 +18,9 @@ from uamp.models.model import Model
 from uamp.models.receptive.chunking import chunk_bytes, consecutive_groups, field_chunks, subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget
-from uamp.specification.constraints import Limits, check_attacker
-from uamp.specification.margins import Margins
-from uamp.specification.rotation import rotated
-from uamp.specification.sparse_threat import threat_on
+from uamp.specification.attacker import Attacker
+from uamp.specification.claim import Claim
+from uamp.specification.threat_model import rotated
 
 PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
 THREADED_PATHS = 10_000  # Less work is mostly Python, which threads cannot share.
@@ -30,7 +28,7 @@ ROOM_SHARE = 0.01  # Of delta, for the chance that noise carries an entry far ou
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Linear:
+class Linear(Attacker):
     """The default proof, by linear bounds on the network.
 
     With probability 1 - delta over the noise, no perturbation up to the radius changes the label, not even
@@ -44,16 +42,13 @@ class Linear:
         mask: True where the attacker can touch, or None for everywhere. Its shape is (nodes,), (features,) or
             (nodes, features). With as many nodes as features, write (nodes, 1) or (1, features). The noise
             ignores the mask.
+
+    For a model with several inputs, the norm is over all of them, and `limits` and `mask` may be dicts by
+    input. One that the mask leaves out cannot be touched, and one that the limits leave out has none.
     """
 
     name: ClassVar[str] = "linear"
     guarantee: ClassVar[Guarantee] = "proof"
-    norm: float = 2
-    mask: ArrayLike | None = None
-    limits: Limits | None = None
-
-    def __post_init__(self) -> None:
-        check_attacker(self.norm, self.mask, self.limits)
 
     def radii(
         self,
@@ -61,12 +56,10 @@ class Linear:
         graph: Graph,
         features: np.ndarray,
         field: ReceptiveField,
-        margins: Margins,
+        margins: Claim,
         delta: float,
     ) -> PerTarget:
-        threat = threat_on(
-            field, features, self.norm, self.mask, self.limits, np.log(ROOM_SHARE) + np.log(delta)
-        )
+        threat = self.threat_on(field, model.stack_on(graph), features, np.log(ROOM_SHARE) + np.log(delta))
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)
         radius = np.empty(len(field.nodes))

@@ -15,7 +15,7 @@ from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
-from uamp.specification.margins import Margins, PerMargin
+from uamp.specification.claim import Claim, PerMargin
 from uamp.specification.sparse_threat import SparseThreat
 
 
@@ -53,7 +53,7 @@ class _Attempt:
 class Verifier:
     field: ReceptiveField
     hidden: IntermediateBounds
-    margins: Margins
+    margins: Claim
 
     def radii(self, targets: Targets) -> PerTarget:
         if not self.hidden.disturbance.threat.is_proportional:
@@ -70,15 +70,16 @@ class Verifier:
 
     @cached_property
     def _survives_large_moves(self) -> Bool[np.ndarray, " nodes"]:
-        """Only the labels that survive a few large random moves are worth a try at an infinite eps."""
-        field, threat, label = self.field, self.hidden.disturbance.threat, self.margins.label
+        """Only the claims that survive a few large random moves are worth a try at an infinite eps."""
+        field, threat = self.field, self.hidden.disturbance.threat
         rng, size = np.random.default_rng(0), 10 * np.abs(field.inputs).max()
         allowed = threat.room.up > 0 if isinstance(threat, SparseThreat) else threat.allowed
-        survived = np.ones(len(label), bool)
+        survived = np.ones(len(field.nodes), bool)
         for _ in range(4):
             move = size * allowed * rng.standard_normal((len(field.inputs), allowed.shape[1]))
             change = move if threat.weight is None else move @ threat.weight
-            survived &= evaluate(field.form, field.inputs + change).argmax(axis=1) == label
+            outputs = evaluate(field.form, field.inputs + change)
+            survived &= (self.margins.at(outputs[:, None]) >= 0).all(axis=(1, 2))
         return survived
 
     def _for_any_eps(self, attempt: _Attempt) -> PerTarget:

@@ -15,12 +15,13 @@ from uamp.certificates.lipschitz.node_constants import node_constants
 from uamp.certificates.lipschitz.theorem1 import Constants, certified_radius, failure_bound, margin_constant
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField, receptive_field
 from uamp.moments.margins import MarginMoments
 from uamp.moments.propagation import MomentMethod, moment_method
-from uamp.noise.kinds import Noise
-from uamp.specification.margins import Margins
+from uamp.noise.kinds import GivenNoise
+from uamp.specification.claim import Margins
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +86,8 @@ class NodeLipschitz(MomentCertificate):
 def failure_probability(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     *,
     perturbation: float = 0.0,
     moments: str | MomentMethod = "auto",

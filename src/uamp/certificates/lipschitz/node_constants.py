@@ -13,14 +13,14 @@ from uamp.models.form.walk import Rules, backward
 from uamp.models.receptive.chunking import subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.restriction import SharedRows, restricted
-from uamp.specification.margins import Margins, PerMargin
+from uamp.specification.claim import Margins, PerMargin
 
 
 def node_constants(form: Form, field: ReceptiveField, margins: Margins) -> PerMargin:
     """`form` is the model's on the whole graph. Its last weight counts by class, and the others by norm."""
     own, _, _ = restricted(form, SharedRows(field.nodes))
     last, activation = _last_layer(own)
-    weight = last.weight if last else np.eye(margins.logits.shape[1])
+    weight = last.weight if last else np.eye(margins.outputs.shape[1])
     rules, nodes = _RowWeights(own, exempt={last, activation}), np.arange(len(field.nodes))
     outputs = sparse.eye_array(len(nodes), format="csr")
     weights = (

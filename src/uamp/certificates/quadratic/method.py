@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Shaped
-from numpy.typing import ArrayLike
 
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.checks import check_count
@@ -22,9 +21,8 @@ from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerTarget
 from uamp.noise.tails import hoeffding_tail
-from uamp.specification.constraints import checked_mask
-from uamp.specification.margins import Margins
-from uamp.specification.sparse_threat import threat_on
+from uamp.specification.attacker import Attacker, Mask
+from uamp.specification.claim import Claim
 
 END_SHARE = 0.03  # Of delta, for each end of a unit's interval. Any value is valid.
 
@@ -44,11 +42,11 @@ class Quadratic:
     guarantee: ClassVar[Guarantee] = "proof"
     norm: ClassVar[float] = 2
     max_units: int = 400
-    mask: ArrayLike | None = None
+    mask: Mask | None = None
 
     def __post_init__(self) -> None:
         check_count(self.max_units, "max_units", minimum=0)
-        checked_mask(self.mask)
+        Attacker(mask=self.mask)
 
     def prove(
         self,
@@ -56,13 +54,14 @@ class Quadratic:
         graph: Graph,
         features: np.ndarray,
         field: ReceptiveField,
-        margins: Margins,
+        margins: Claim,
         delta: float,
     ) -> tuple[PerTarget, Shaped[np.ndarray, " targets"]]:
         """Each node's radius, and the name of the method that gave it."""
         leaks = [leak_of(op) for op in field.form.activations]
-        linear = Linear(mask=self.mask).radii(model, graph, features, field, margins, delta)
-        radius, threat = linear.copy(), threat_on(field, features, 2, self.mask, None)
+        first = Linear(mask=self.mask)
+        linear = first.radii(model, graph, features, field, margins, delta)
+        radius, threat = linear.copy(), first.threat_on(field, model.stack_on(graph), features)
         # The noise enters squared, which needs tails as light as a Gaussian's.
         if leaks and (not field.noise.law or field.noise.law.tail_bound()[0] is hoeffding_tail):
             found = attack(model, graph, features, mask=self.mask, nodes=field.nodes, dtype=np.float64)

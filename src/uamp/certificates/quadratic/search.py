@@ -11,7 +11,7 @@ from uamp.certificates.quadratic.interior_point import best_dual
 from uamp.certificates.quadratic.unstable_units import UnstableUnits
 from uamp.errors import TooLarge
 from uamp.models.receptive.field import ReceptiveField
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Claim
 
 FAR_SHARE = 0.01  # A class is settled once it needs only so much of delta.
 TOLERANCE = 0.06  # The search ends when the radius is within so much of an eps that failed.
@@ -21,7 +21,7 @@ ROUNDS = 4
 def searched_radius(
     field: ReceptiveField,
     hidden: IntermediateBounds,
-    margins: Margins,
+    margins: Claim,
     proved: float,
     eps: float,
     max_units: int,
@@ -47,7 +47,7 @@ def searched_radius(
 class _Rounds:
     """It keeps each class's last solution, which also serves a smaller eps."""
 
-    margins: Margins
+    margins: Claim
     candidates: dict[int, Candidate] = field(default_factory=dict)
     settled: dict[int, float] = field(default_factory=dict)
     """The squared radius up to which a class needs no new solution."""

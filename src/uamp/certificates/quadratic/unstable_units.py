@@ -20,7 +20,7 @@ from uamp.models.form.operations import Aggregate, Entrywise, LinearMap, Scale
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerUnit, SpecVectors, SubgraphRows
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Claim
 from uamp.specification.threat_model import ThreatModel
 
 SLIVER = 1e-6  # An unstable unit's interval is widened until so much of it lies on each side of 0.
@@ -81,10 +81,10 @@ class UnstableUnits:
     def __len__(self) -> int:
         return sum(int(layer.unstable.sum()) for layer in self.layers.values())
 
-    def programs(self, margins: Margins) -> list[Program]:
+    def programs(self, margins: Claim) -> list[Program]:
         """One for each other class. Lengths are in units of eps, and each unit's in those of its interval."""
         units, disturbance = len(self), self.hidden.disturbance
-        values = (units + margins.logits.shape[1]) * self.field.most_rows * disturbance.threat.widest
+        values = (units + margins.outputs.shape[1]) * self.field.most_rows * disturbance.threat.widest
         check_memory(8 * (4 * values + 40 * units**2), "quadratic", "lower `max_units=`")
         direction, on_relus = self._coefficients(margins)
         centre = self._of_unstable(each.centre for each in self.layers.values())
@@ -107,7 +107,7 @@ class UnstableUnits:
             programs.append(Program.of(*own, ends, chord_excess / width, excess))
         return programs
 
-    def _coefficients(self, margins: Margins) -> tuple[SpecVectors, Float[np.ndarray, "specs units"]]:
+    def _coefficients(self, margins: Claim) -> tuple[SpecVectors, Float[np.ndarray, "specs units"]]:
         """Of each unstable unit's input and of each margin: on the input, and on the units' `relu`."""
         form = self.field.form
         parts = [
@@ -142,7 +142,7 @@ class UnstableUnits:
             return attack, np.zeros_like(attack)
         return attack, _flat(direction) @ _flat(disturbance.times_cov(direction, sources)).T
 
-    def _excess(self, margins: Margins) -> tuple[Float[np.ndarray, " units"], Float[np.ndarray, " others"]]:
+    def _excess(self, margins: Claim) -> tuple[Float[np.ndarray, " units"], Float[np.ndarray, " others"]]:
         """What noise adds to each chord and each margin, where it takes units out of their intervals."""
         chords = {}
 

@@ -15,12 +15,12 @@ from uamp.certificates.smoothing.votes import majority
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
-from uamp.models.inputs import Stack
+from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
 from uamp.noise.edges import EdgeNoise, is_symmetric
-from uamp.noise.kinds import Noise
+from uamp.noise.kinds import GivenNoise
 from uamp.noise.other_kinds import FlipNoise
 
 MOST_FLIPS = 200
@@ -38,8 +38,8 @@ class BitCertificate(Certificate):
 def smooth_bits(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     *,
     delta: float = 0.05,
     selection_draws: int = 100,
@@ -49,9 +49,10 @@ def smooth_bits(
 ) -> BitCertificate:
     """Certify the model's majority vote under `noise` against flipped bits. The vote is not the model itself.
 
-    With `FlipNoise` the bits are the features. With `EdgeNoise` they are the pairs of different nodes,
-    in order if it is `directed`. If each edge has its own probability, the least one counts, and an edge
-    that the attacker adds goes missing with that. The other arguments are those of `smooth`.
+    With `FlipNoise` the bits are the features of the inputs that have it. With `EdgeNoise` they are the
+    pairs of different nodes, in order if it is `directed`. If each edge has its own probability, the least
+    one counts, and an edge that the attacker adds goes missing with that. The other arguments are those of
+    `smooth`.
 
     The result is a `Certificate` whose `radius` counts flips of either kind, in any mix, up to 200. It also
     has `additions` and `deletions`: the radii against an attacker who only adds ones or edges, or only
@@ -66,7 +67,7 @@ def smooth_bits(
     label, probability = majority(field, delta, selection_draws, draws, seed)
     needed = partial(needed_probability, add=add, delete=delete)
     return BitCertificate(
-        method="bit-smoothing" if isinstance(noise, FlipNoise) else "edge-smoothing",
+        method="edge-smoothing" if isinstance(noise, EdgeNoise) else "bit-smoothing",
         guarantee="statistical",
         delta=delta,
         nodes=field.nodes,
@@ -120,7 +121,6 @@ def _check_edges_are_bits(graph: Graph, noise: EdgeNoise) -> None:
 
 def _probabilities(stack: Stack, noise: object) -> tuple[float, float]:
     """Of adding and of deleting."""
-    noise = stack.noise(noise) if stack.is_plain and isinstance(noise, Mapping) else noise
     if isinstance(noise, EdgeNoise) and noise.features is None:
         drop = (
             noise.drop_on(stack.graph)[np.not_equal(*stack.graph.edges.T)] if noise.drop.ndim else noise.drop
@@ -129,10 +129,17 @@ def _probabilities(stack: Stack, noise: object) -> tuple[float, float]:
         if np.ptp(drop) and drop.max() + noise.add > 1:
             raise UampError("smoothing needs each edge's probability and `add=` to sum to at most 1")
         return noise.add, float(drop.min())
-    if not isinstance(noise, FlipNoise) or noise.add.ndim or noise.delete.ndim:
+    parts = stack.named(noise, "the noise").values() if isinstance(noise, Mapping) else [noise]
+    pairs = {
+        (float(each.add), float(each.delete))
+        if isinstance(each, FlipNoise) and not (each.add.ndim or each.delete.ndim)
+        else None
+        for each in parts
+    }
+    if len(pairs) != 1 or (pair := pairs.pop()) is None:
         raise UampError(
             "smoothing for bits takes either FlipNoise or EdgeNoise, with the same probabilities for all bits"
         )
-    if not noise.add and not noise.delete:
+    if not any(pair):
         raise UampError("smoothing without noise certifies nothing")
-    return float(noise.add), float(noise.delete)
+    return pair

@@ -9,6 +9,7 @@ from uamp.certificates.smoothing.votes import majority
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
@@ -18,7 +19,7 @@ from uamp.noise.kinds import IndependentNoise
 def smooth(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
+    features: GivenFeatures,
     *,
     sigma: float,
     delta: float = 0.05,
@@ -32,13 +33,14 @@ def smooth(
     `selection_draws` samples choose each node's label, and `draws` fresh ones bound its probability p
     from below with confidence 1 - delta. The radius is `sigma * Phi^-1(p)`. Where p is not above one
     half, the certificate abstains: label -1, radius 0. With the default draws and delta, no radius is above
-    3.43 sigma.
+    3.43 sigma. The noise and the radius cover all of a model's inputs.
     """
     if nonnegative_number(sigma, "sigma") == 0:
         raise UampError("sigma must be positive: smoothing without noise certifies nothing")
     model = as_classifier(model, graph, features)
     model.check_provable()
-    field = any_field(model, graph, features, IndependentNoise(sigma), nodes)
+    noise = dict.fromkeys(model.stack_on(graph).inputs, IndependentNoise(sigma))
+    field = any_field(model, graph, features, noise, nodes)
     label, probability = majority(field, delta, selection_draws, draws, seed)
     return Certificate(
         method="cohen",

@@ -13,10 +13,11 @@ from uamp.generalization.transductive.hypergeometric import shortfall_bound, tai
 from uamp.generalization.transductive.monte_carlo import ErrorRates, noisy_error_rates, pay_for_sampling
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.opaque_field import any_field
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.kinds import Noise
+from uamp.noise.kinds import GivenNoise
 
 Nodes = Int[np.ndarray, " selected"]
 
@@ -54,8 +55,8 @@ class HoldoutEvidence:
 def holdout_bound(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     labels: ArrayLike,
     *,
     held_out: ArrayLike,
@@ -89,8 +90,8 @@ def holdout_bound(
 def holdout_evidence(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     labels: ArrayLike,
     held_out: Nodes,
     test: Nodes,

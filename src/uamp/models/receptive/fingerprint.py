@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from numpy.typing import ArrayLike
 
 from uamp.graphs.graph import Graph
 from uamp.models.form.evaluation import evaluate
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.opaque_field import OpaqueField, any_field
 from uamp.noise.kinds import IndependentNoise
@@ -26,7 +26,7 @@ class Fingerprint:
     precision: float
 
     @classmethod
-    def of(cls, model: Model, graph: Graph, features: ArrayLike, rows: Int[np.ndarray, " rows"]) -> Self:
+    def of(cls, model: Model, graph: Graph, features: GivenFeatures, rows: Int[np.ndarray, " rows"]) -> Self:
         field = any_field(model, graph, features, IndependentNoise(0), rows)
         step, weight = np.cos(np.arange(field.noise.cov.shape[1])), field.noise.weight
         moved = field.inputs + np.outer(np.cos(field.sources), step if weight is None else step @ weight)

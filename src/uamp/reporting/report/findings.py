@@ -29,7 +29,7 @@ from uamp.noise.other_kinds import FlipNoise
 from uamp.reporting.node_tables import node_table, radius_for
 from uamp.reporting.report.budget import Positions, interleaved, timed_batches
 from uamp.reporting.report.subject import Subject
-from uamp.specification.margins import Margins
+from uamp.specification.claim import Margins
 
 MOST_DETAILED = 3_000
 MOST_SHARES = 12  # Of features and of nodes, in one node's explanation.
@@ -114,7 +114,7 @@ class Findings:
         subject = self.subject
 
         def prove(rows: np.ndarray) -> PerRow:
-            method = Linear(norm=subject.norm, limits=subject.limits)
+            method = Linear(**vars(subject.attacker))
             self.certificate = certify(
                 *subject.inputs, subject.noise, method=method, delta=subject.delta, nodes=rows
             )
@@ -146,10 +146,10 @@ class Findings:
 
     def _attack(self, seconds: float) -> None:
         subject = self.subject
-        search = partial(attack, *subject.inputs, norm=subject.norm, limits=subject.limits)
         with self._optional("The attack"):
             if isinstance(subject.noise, EdgeNoise):
                 raise UampError("it changes features, and this report is about changes to the edges")
+            search = partial(attack, *subject.inputs, **vars(subject.attacker))
             self._in_batches(self.attack, lambda rows: search(nodes=rows).radius, seconds)
 
     def _explain(self, seconds: float) -> None:

@@ -23,7 +23,7 @@ from uamp.reporting.report.details import Details
 from uamp.reporting.report.findings import Findings
 from uamp.reporting.report.overview import LEAST_SAMPLE, charts, headline
 from uamp.reporting.report.subject import Subject, checked_names, checked_truth
-from uamp.specification.constraints import Limits, check_attacker
+from uamp.specification.attacker import Attacker, Limits, Mask
 
 DETAIL_BYTES = 4_500_000  # With Plotly's 4.8 MB, the page stays under 10 MB.
 
@@ -39,6 +39,7 @@ def report(
     *,
     delta: float = 0.05,
     norm: float | None = None,
+    mask: Mask | None = None,
     limits: Limits | None = None,
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
@@ -55,6 +56,7 @@ def report(
         delta: the probability that a claim about one node fails. A node counts as fragile if the noise
             changes its label with a higher probability.
         norm: of the radii: 0, 1, 2 or `numpy.inf`. None is 2, but for `FlipNoise` it counts flipped bits.
+        mask: True where an attacker can touch, as in `Linear`. None for everywhere.
         limits: (low, high), the range that an attacker must keep the features in. `norm=0` needs it.
         feature_names: the features' names, if the model does not have them.
         class_names: the classes' names, in the order of the outputs, if the model does not have them.
@@ -77,24 +79,24 @@ def report(
     rows = np.unique(model.output_rows(graph, nodes))
     truth = checked_truth(labels, model, len(model.output_rows(graph, None)))[rows]
     inputs = model.check_features(graph, features)
-    subject = Subject(model, graph, inputs, noise, rows, truth, delta, *_attacker(noise, norm, limits))
+    if attacker := _attacker(noise, norm, mask, limits):
+        attacker.allowed(model.stack_on(graph))  # A mask that does not fit fails before the work.
+    subject = Subject(model, graph, inputs, noise, rows, truth, delta, attacker)
     with replacing(path) as temporary:  # A path that cannot be written fails before the work.
         temporary.write_text(_page(Findings.of(subject, seconds)), encoding="utf-8")
     return path
 
 
-def _attacker(noise: Noise, norm: float | None, limits: Limits | None) -> tuple[float, Limits | None]:
+def _attacker(noise: Noise, norm: float | None, mask: Mask | None, limits: Limits | None) -> Attacker | None:
     if isinstance(noise, EdgeNoise):
-        if norm or limits is not None:
+        if norm or mask is not None or limits is not None:
             raise UampError(
-                "with noise on the edges a radius counts edges, so it takes no `norm=` or `limits=`"
+                "with noise on the edges a radius counts edges, so it takes no `norm=`, `mask=` or `limits=`"
             )
-        return 0, None
+        return None
     if isinstance(noise, FlipNoise) and not norm:
         norm, limits = 0, (0, 1) if limits is None else limits
-    norm = 2 if norm is None else norm
-    check_attacker(norm, None, limits)
-    return norm, limits
+    return Attacker(norm=2 if norm is None else norm, mask=mask, limits=limits)
 
 
 def _page(found: Findings) -> str:

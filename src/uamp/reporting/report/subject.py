@@ -16,7 +16,7 @@ from uamp.models.architectures.binary import as_classifier
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise, Noise, whole_field
-from uamp.specification.constraints import Limits
+from uamp.specification.attacker import Attacker
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,12 @@ class Subject:
     """The output rows that the report covers. A position in it stands for a row everywhere else."""
     truth: Int[np.ndarray, " rows"]
     delta: float
-    norm: float
-    limits: Limits | None
+    attacker: Attacker | None
+    """None where the radii count edges."""
+
+    @property
+    def norm(self) -> float:
+        return self.attacker.norm if self.attacker else 0
 
     @property
     def inputs(self) -> tuple[Model, Graph, np.ndarray]:
