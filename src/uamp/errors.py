@@ -4,7 +4,7 @@ import logging
 
 
 class UampError(ValueError):
-    """A fault that the user can mend. Its message stands alone, without a traceback.
+    """A `ValueError` for a fault that the user can mend. Its message stands alone, without a traceback.
 
     It writes an option as `name=` or `name=value` in backticks, which the command line turns into a flag.
     """

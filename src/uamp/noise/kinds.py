@@ -18,7 +18,7 @@ Values = Float[np.ndarray, "nodes features"]
 
 
 class Noise(ABC):
-    """A new kind of noise is a subclass with this one method."""
+    """The base of all noise. A new kind is a subclass with the one method `on`."""
 
     in_words = "noise of your own"
 

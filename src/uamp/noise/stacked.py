@@ -77,7 +77,7 @@ class _Parts(Law):
 
     @property
     def symmetric(self) -> bool:  # type: ignore[override]
-        return all(each.symmetric for each in self._laws)
+        return not self.approximation and all(each.symmetric for each in self._laws)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
         return self.stacked([next(replace(each, mean=None).draws(rng, 1)) for each in self.fields])

@@ -1,4 +1,4 @@
-"""Traced models in format version 2. PyTorch made the files and their logits, and is not needed here."""
+"""Imports in the format versions 2 and 3. PyTorch made the files and their logits, and is not needed here."""
 
 import json
 import subprocess
@@ -37,6 +37,16 @@ def test_a_stored_model_gives_pytorchs_outputs_and_survives_another_save(name, t
         model = uamp.load_model(path)
         np.testing.assert_allclose(model(model.graph, FEATURES), np.load(FOLDER / f"{name}.npy"), rtol=1e-10)
         assert model.regression == (name == "values")
+
+
+@pytest.mark.parametrize("name", ["weighted", "normalised", "named", "bound"])
+def test_version_3_gives_pytorchs_outputs_on_a_graph_that_the_import_never_saw(name, tmp_path):
+    stored, path = np.load(FOLDER.parent / "3/expected.npz"), FOLDER.parent / f"3/{name}.safetensors"
+    graph = uamp.Graph.from_edges(stored["edges"], 13, stored["weights"] if name == "weighted" else None)
+    uamp.save_model(uamp.load_model(path), tmp_path / "again.safetensors")
+    for model in map(uamp.load_model, (path, tmp_path / "again.safetensors")):
+        assert (model.graph.num_nodes == 13) == bool(model.why_bound) == (name == "bound")
+        np.testing.assert_allclose(model(graph, {key: stored[key] for key in model.inputs}), stored[name])
 
 
 def test_the_commands_take_it_without_pytorch_and_without_edges(tmp_path):

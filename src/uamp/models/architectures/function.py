@@ -100,9 +100,7 @@ class _Function(Model):
         probes = Probes.of(function, features, epsilon)
         probes.check_is_a_function(function)
         probes.check_task(shape, None, **self._task)
-        own = Function(function, by_jax)
-        if not (jax and isinstance(first, jax.Array) and probes.agree_with_gradient(own)):
-            own = Function(function, None)
+        own = Function(function, by_jax if jax and isinstance(first, jax.Array) else None)
         return OpaqueModel(
             self.graph,
             {"x": Matrix("node", features.shape[1])},

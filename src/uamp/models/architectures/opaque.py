@@ -1,7 +1,7 @@
 """A model that uamp can run, but cannot look into."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self, final
 
@@ -12,10 +12,10 @@ from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.imported import ImportedModel
+from uamp.models.architectures.probes import Features, other_features
 from uamp.models.form.dag import Form
 from uamp.models.inputs import GivenFeatures
 
-Features = Float[np.ndarray, "nodes features"]
 Outputs = Float[np.ndarray, "rows outputs"]
 Pullback = Callable[[Outputs], Features]
 """From the coefficients of a linear function of the outputs to its gradient in the features."""
@@ -32,7 +32,7 @@ class Function(NamedTuple):
 
     outputs: Callable[[Features], Outputs]
     with_pullback: Callable[[Features], tuple[Outputs, Pullback]] | None
-    """Automatic differentiation, where the function has it and it is right."""
+    """Automatic differentiation, where the function has it."""
 
 
 @final
@@ -43,6 +43,7 @@ class OpaqueModel(ImportedModel):
     """What keeps it from having a form."""
     epsilon: float
     """The relative rounding error of its arithmetic."""
+    _verdict: list[bool] = field(default_factory=list, init=False)
 
     @cached_property
     def _own(self) -> Function:
@@ -67,8 +68,8 @@ class OpaqueModel(ImportedModel):
         return UampError(f"{what} needs an exact model, and this one is opaque: {self.obstacle}. {AVAILABLE}")
 
     def differentiated(self, features: Features) -> tuple[Outputs, Pullback]:
-        """By central differences, if the function has no gradient of its own."""
-        if self._own.with_pullback is not None:
+        """By central differences, if the function has no gradient of its own, or a wrong one."""
+        if self._own.with_pullback and self._has_right_gradient(features):
             return self._own.with_pullback(features)
         if features.size > MOST_DIFFERENCES:
             raise UampError(
@@ -86,6 +87,19 @@ class OpaqueModel(ImportedModel):
                 2 * step
             )
         return outputs, lambda coefficients: (jacobian @ coefficients.ravel()).reshape(features.shape)
+
+    def _has_right_gradient(self, features: Features) -> bool:
+        """By one central difference, away from the ties that the features themselves may have."""
+        if not self._verdict and self._own.with_pullback:
+            point, *_, other = other_features(features.astype(float))
+            step = 10 * self.epsilon ** (1 / 3) * other
+            change = self.function(point + step) - self.function(point - step)
+            try:
+                predicted = 2 * np.vdot(self._own.with_pullback(point)[1](change), step)
+            except (RuntimeError, UampError):  # It has no gradient.
+                predicted = np.nan
+            self._verdict.append(abs(predicted - np.vdot(change, change)) <= np.vdot(change, change) / 4)
+        return self._verdict[0]
 
     def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> Self:
         def function_on(graph: Graph) -> Function:

@@ -7,10 +7,12 @@ from itertools import chain, islice
 from typing import Self
 
 import numpy as np
+from jaxtyping import Float
 
 from uamp._util.checks import finite_array
 from uamp.errors import UampError
-from uamp.models.architectures.opaque import Features, Function
+
+Features = Float[np.ndarray, "rows features"]
 
 # Outputs look like values if one leads in every row by so many times the range of its leads.
 FAR_FROM_THRESHOLD, FAR_FROM_OTHERS = 2, 10
@@ -118,12 +120,3 @@ class Probes:
             if (wrong := ~(error <= max(1000 * self.epsilon, 1e-8) * scale)).any():
                 return f"{error[wrong].max():.2g}"
         return None
-
-    def agree_with_gradient(self, function: Function) -> bool:
-        """By a central difference, away from the ties that the features themselves may have."""
-        point, *_, other = other_features(self.given.astype(float))
-        step = 10 * self.epsilon ** (1 / 3) * other
-        change = function.outputs(point + step) - function.outputs(point - step)
-        assert function.with_pullback
-        predicted, size = 2 * np.vdot(function.with_pullback(point)[1](change), step), np.vdot(change, change)
-        return bool(abs(predicted - size) <= size / 4)

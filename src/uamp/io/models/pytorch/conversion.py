@@ -18,10 +18,11 @@ from uamp.io.models.pytorch.arguments import Arguments, as_graph, is_index, over
 from uamp.io.models.pytorch.module_call import ModuleCall
 from uamp.io.models.pytorch.recording import Recording, Source
 from uamp.models.architectures.imported import ExactModel, ImportedModel
-from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel
+from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel, Outputs
 from uamp.models.architectures.probes import Probes, other_features
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
+from uamp.models.form.operations import INPUT, LinearMap
 from uamp.models.inputs import Matrix, RowKind, Stack
 from uamp.models.program.traced import Untraceable
 
@@ -73,7 +74,9 @@ def converted(
     try:
         model: ImportedModel = ExactModel(*shapes, _checked_form(call, recording, probes), **common)
     except Untraceable as obstacle:
-        model = _opaque(call, shapes, probes, str(obstacle), common)
+        model = OpaqueModel(
+            *shapes, partial(_function_on, call, width), str(obstacle), probes.epsilon, **common
+        )
         notice(f"this model is opaque, so it has no proofs: {obstacle}. {AVAILABLE}")
     try:
         if reason := following.reason_to_stay(call, recording):
@@ -144,7 +147,7 @@ def _row_kinds(call: ModuleCall) -> dict[int, RowKind]:
 
 def _checked_form(call: ModuleCall, recording: Recording, probes: Probes) -> Form:
     form, _ = aligned([recording, _on_other_features(call, probes.given)], Source.INPUTS).form_on(call.stack)
-    if difference := probes.difference(lambda x: evaluate(form, x)):
+    if difference := probes.difference(partial(_evaluated, form)):
         raise Untraceable(
             f"its traced operations differ from it by {difference}. It may compute outside PyTorch. "
             "If it only loses digits, import net.double() on float64 inputs"
@@ -152,22 +155,17 @@ def _checked_form(call: ModuleCall, recording: Recording, probes: Probes) -> For
     return form
 
 
-def _opaque(
-    call: ModuleCall, shapes: tuple[Graph, Any, Matrix], probes: Probes, obstacle: str, common: dict[str, Any]
-) -> OpaqueModel:
-    def function_on(graph: Graph, differentiable: bool) -> Function:
-        own = call if graph is call.stack.graph else call.on(graph)
-        return Function(
-            lambda x: own.outputs(x).reshape(-1, shapes[2].width),
-            own.with_pullback if differentiable else None,
-        )
+def _function_on(call: ModuleCall, width: int, graph: Graph) -> Function:
+    own = call if graph is call.stack.graph else call.on(graph)
+    return Function(lambda x: own.outputs(x).reshape(-1, width), own.with_pullback)
 
-    differentiable = False
-    with suppress(RuntimeError, UampError):  # It has no gradient.
-        differentiable = probes.agree_with_gradient(function_on(call.stack.graph, True))
-    return OpaqueModel(
-        *shapes, partial(function_on, differentiable=differentiable), obstacle, probes.epsilon, **common
-    )
+
+def _evaluated(form: Form, inputs: Features) -> Outputs:
+    """A first weight takes a block of rows at a time, so that the features are never whole in float64."""
+    if not isinstance(first := next(iter(form)), LinearMap):
+        return evaluate(form, inputs)
+    narrowed = np.concatenate([block @ first.weight for block in np.array_split(inputs, 16)])
+    return evaluate(form.replaced({first: INPUT}), narrowed)
 
 
 def _following(model: ImportedModel, call: ModuleCall, recording: Recording, probes: Probes) -> ImportedModel:
@@ -196,6 +194,6 @@ def _following(model: ImportedModel, call: ModuleCall, recording: Recording, pro
         form, _ = program.form_on(each.stack)
         with suppress(UampError) if each is bare else nullcontext():  # A module need not take that one.
             own = probes if each is call else Probes.of(each.outputs, inputs(each), probes.epsilon, others=1)
-            if difference := replace(own, epsilon=recording.epsilon).difference(partial(evaluate, form)):
+            if difference := replace(own, epsilon=recording.epsilon).difference(partial(_evaluated, form)):
                 raise Untraceable(f"on another graph, its traced operations differ from it by {difference}")
     return replace(model, program=program)
