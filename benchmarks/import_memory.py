@@ -31,9 +31,8 @@ def main() -> None:
         net(x, edges)
     own = peak_bytes()
     uamp.from_torch(net, x, edges)
-    print(
-        f"{options.model}: features {x.nbytes / 1e6:.0f} MB, import {(peak_bytes() - own) / x.nbytes:.2f} times that"
-    )
+    extra = (peak_bytes() - own) / x.nbytes
+    print(f"{options.model}: features {x.nbytes / 1e6:.0f} MB, import {extra:.2f} times that")
 
 
 if __name__ == "__main__":
