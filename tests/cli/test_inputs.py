@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,3 +48,131 @@ def test_results_about_edges_say_so(tmp_path, monkeypatch, capsys):
     for name in ("table", "radii", "attack"):
         table = pd.read_csv(f"{name}.csv")[["edge", "source", "target"]]
         assert table.to_numpy().tolist() == [[4, "d", "b"], [0, "c", "a"]]
+
+
+class Grid(torch.nn.Module):
+    """Linear, with a closed form: `x + sum over incoming edges of (2 x_source + lines @ LINE)`."""
+
+    def forward(self, x, edge_index, lines):
+        messages = 2 * x[edge_index[0]] + lines @ torch.tensor(LINE)
+        return x.index_add(0, edge_index[1], messages)
+
+
+LINE = np.array([[1.0, -1, 0], [0.5, 3, 2]])
+NODES = "node,p,q,r\na,1,0,2\nb,0,3,1\nc,2,2,0\n"
+LISTED = "source,target\nc,a\na,b\nb,c\n"
+GRID = "--model grid.safetensors --edges edges.csv --features x=x.csv --features lines=lines.csv"
+PAIRS, VALUES = np.array([[2, 0], [0, 1], [1, 2]]), np.array([[1.0, 2], [3, 5], [7, 0.5]])
+
+
+def grid_outputs(pairs, values):
+    x = np.array([[1.0, 0, 2], [0, 3, 1], [2, 2, 0]])
+    return x + np.eye(3)[pairs[:, 1]].T @ (2 * x[pairs[:, 0]] + values @ LINE)
+
+
+@pytest.fixture(scope="module")
+def grid():
+    x, lines = torch.tensor(X), torch.rand(len(EDGES), 2, dtype=torch.float64)
+    return uamp.from_torch(Grid().eval(), x, torch.tensor(EDGES.T), lines, inputs={"x": x, "lines": lines})
+
+
+@pytest.fixture
+def files(grid, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    uamp.save_model(grid, "grid.safetensors")
+
+    def write(**texts):
+        for name, text in ({"x": NODES, "edges": LISTED, "lines": "r,s\n1,2\n3,5\n7,0.5\n"} | texts).items():
+            (tmp_path / f"{name}.csv").write_text(text)
+
+    write()
+    return write
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "r,s\n1,2\n3,5\n7,0.5\n",
+        "u,v\n1,2\n3,5\n7,0.5\n",
+        "r,target,source,s\n7,c,b,0.5\n1,a,c,2\n3,b,a,5\n",
+        "line,bus0,bus1,r,s\nL3,b,c,7,0.5\nL1,c,a,1,2\nL2,a,b,3,5\n",
+        "b,c,7,0.5\nc,a,1,2\na,b,3,5\n",
+    ],
+)
+def test_edge_features_and_their_noise_go_to_their_edges_on_another_graph(files, lines, undirected):
+    files(lines=lines, std="source,target,std\na,b,0.3\nb,c,0\nc,a,0.1\n")
+    run(f"propagate {GRID} --regression --noise-std lines=std.csv" + " --undirected" * undirected)
+    pairs, copies = np.vstack([PAIRS, PAIRS[:, ::-1]][: 1 + undirected]), (1 + undirected, 1)
+    stored = np.load("moments.npz")
+    np.testing.assert_allclose(stored["mean"], grid_outputs(pairs, np.tile(VALUES, copies)))
+    variance = np.eye(3)[pairs[:, 1]].T @ np.tile([[0.01], [0.09], [0]], copies)
+    np.testing.assert_allclose(stored["node_cov"], variance[..., None] * (LINE.T @ LINE), atol=1e-12)
+
+
+def test_one_file_may_hold_repeated_edges_with_their_features_and_a_path_may_hold_an_equals_sign(files):
+    files(**{"k=1": "source,target,r,s\na,b,1,2\nc,a,3,5\na,b,7,0.5\n", "x=2": NODES})
+    given = "--edges k=1.csv --features x=x=2.csv --features lines=k=1.csv --noise-relative x=0"
+    run(f"propagate --model grid.safetensors --regression {given} --noise-std lines=0")
+    np.testing.assert_allclose(np.load("moments.npz")["mean"], grid_outputs(PAIRS[[1, 0, 1]], VALUES))
+    uamp.save_model(uamp.GCN.from_weights([(np.eye(3), None)]), "one.safetensors")
+    run("attack --model one.safetensors --edges edges.csv --features x=2.csv")
+    assert pd.read_csv("attack.csv")["node"].tolist() == list("abc")
+
+
+def test_each_edge_may_have_its_own_probability(files):
+    files(drop="source,target,p\nb,c,0\nc,a,0\na,b,1\n")
+    run(f"propagate {GRID} --regression --noise-edges drop.csv --method sampling --draws 20")
+    np.testing.assert_allclose(np.load("moments.npz")["mean"], grid_outputs(PAIRS[::2], VALUES[::2]))
+
+
+def test_the_saved_perturbation_of_both_inputs_flips_the_module(files):
+    run(f"attack {GRID} --nodes b --perturbation change.npz")
+    change, x = np.load("change.npz"), pd.read_csv("x.csv", index_col=0).to_numpy()
+    moved = Grid()(*map(torch.tensor, (x + change["x"], change["edge_index"], VALUES + change["lines"])))
+    assert moved[1].argmax() != grid_outputs(PAIRS, VALUES)[1].argmax()
+    assert change["lines"].any()
+
+
+@pytest.mark.parametrize(
+    ("texts", "flags", "message"),
+    [
+        ({}, "--noise-std line=0.1", "cannot have 'line', because the model's inputs are x, lines"),
+        ({}, "--noise-std 0.1", "say which is meant, as in --noise-std NAME=0.1"),
+        ({}, "--noise-std x=0.1 --noise-relative x=0.1", "x takes one of --noise-std and --noise-relative"),
+        ({}, "--noise-edges absent.csv", "takes a file, one number"),
+        ({"p": "p\n0.1\n2\n0\n"}, "--noise-edges p.csv", "line 3: a probability must lie from 0 to 1"),
+        ({"lines": "r,s\n1,2\n3,5\n"}, "", "has 2 rows, but edges.csv has 3 edges"),
+        ({"lines": "r,s\n" + "1,2\n" * 6}, "--undirected", "has 6 rows, but edges.csv has 3 edges"),
+        ({"lines": "r\n1.5\n3\n5\n"}, "", "has 1 columns of features"),
+        ({"lines": "id,r,s\n2,1,2\n0,3,5\n1,7,1\n"}, "", "has ids, which do not say which edges"),
+        ({"lines": "from,to,r,s\nc,a,1,2\nb,a,3,5\n"}, "", "line 3: the edge from 'b' to 'a' is not in"),
+        ({"lines": "from,to,r,s\nc,a,1,2\na,b,3,5\n"}, "", "no row for the edge from 'b' to 'c'"),
+        ({"lines": "from,to,r,s\nc,a,1,2\nc,a,3,5\n"}, "--undirected", "line 3: .* one row too many"),
+    ],
+)
+def test_what_does_not_fit_is_named(files, texts, flags, message):
+    files(**texts)
+    with pytest.raises(SystemExit, match=message):
+        run(f"attack {GRID} {flags}")
+
+
+def test_a_missing_input_is_named_and_no_output_replaces_a_named_input(files):
+    with pytest.raises(SystemExit, match="input lines is missing: give --features lines=FILE"):
+        run("attack --model grid.safetensors --edges edges.csv --features x=x.csv")
+    with pytest.raises(SystemExit, match="would overwrite the file of --features"):
+        run(f"attack {GRID} --out lines.csv")
+
+
+def test_an_explanation_is_split_by_input(grid):
+    features = {"x": X, "lines": np.ones((5, 2))}
+    noise = {"x": uamp.IndependentNoise(0.1), "lines": uamp.IndependentNoise([0.2, 0.3])}
+    found = uamp.explain(replace(grid, regression=True), grid.graph, features, noise, 2, output=1)
+    # Node 2 hears itself, and the nodes 3 and 1 over the edges 2 and 3.
+    nodes, line = 0.01 * np.array([0, 4, 1, 4]), np.array([0.04, 0.09 * 9])
+    assert found.variance == pytest.approx(total := nodes.sum() + 2 * line.sum())
+    np.testing.assert_allclose(found.by_node["x"], nodes / total)
+    np.testing.assert_allclose(found.by_node["lines"], np.array([0, 0, 1, 1, 0]) * line.sum() / total)
+    np.testing.assert_allclose(found.by_feature["x"], [0, nodes.sum() / total, 0])
+    np.testing.assert_allclose(found.by_feature["lines"], 2 * line / total)
+    assert found.to_frame().iloc[:2, :2].to_numpy().tolist() == [["lines", "feature"], ["lines", "edge"]]

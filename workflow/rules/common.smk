@@ -168,8 +168,11 @@ def own_model_flags(wildcards, certificate_keys=()):
     entry |= {key: value for key, value in certificate.items() if key in certificate_keys}
     words = []
     for key, value in (entry.pop("layout", {}) | entry).items():
-        flag, text = f"--{key.replace('_', '-')}", ",".join(map(str, value)) if isinstance(value, list) else value
-        words += [flag] * value if isinstance(value, bool) else [f"{flag}={text}"]
+        flag = f"--{key.replace('_', '-')}"
+        named = {f"{name}=": each for name, each in value.items()} if isinstance(value, dict) else {"": value}
+        for name, each in named.items():
+            text = ",".join(map(str, each)) if isinstance(each, list) else each
+            words += [flag] * each if isinstance(each, bool) else [f"{flag}={name}{text}"]
     return flags(arguments=json.dumps(words))
 
 

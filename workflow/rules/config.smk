@@ -7,7 +7,7 @@ from contextlib import suppress
 import jsonschema
 import yaml
 
-FILE_KEYS = ["model", "edges", "features", "labels", "noise_std", "noise_relative"]
+FILE_KEYS = ["model", "edges", "features", "labels", "noise_std", "noise_relative", "noise_edges"]
 
 
 def with_types(value, schema):
@@ -16,7 +16,7 @@ def with_types(value, schema):
     if isinstance(value, dict):
         known, other = schema.get("properties", {}), schema.get("additionalProperties") or {}
         return {key: with_types(item, known.get(key, other)) for key, item in value.items()}
-    if allowed == "array":
+    if allowed == "array" or (isinstance(value, list) and "items" in schema):
         items = value if isinstance(value, list) else [value]
         return [with_types(item, schema["items"]) for item in items]
     if value == "null":
@@ -55,8 +55,9 @@ def checked(settings):
         check_own_entry(name, entry, settings)
     for name, entry in settings["own_models"].items():
         expand_home(entry, FILE_KEYS)
-        on_features = sum(key in entry for key in ("noise_std", "noise_relative", "noise_flip"))
-        if on_features > 1 or not (on_features or "noise_edges" in entry or entry.get("missing")):
+        on_features = [entry[key] for key in ("noise_std", "noise_relative", "noise_flip") if key in entry]
+        by_input = all(isinstance(noise, dict) for noise in on_features)
+        if (len(on_features) > 1 and not by_input) or not (on_features or "noise_edges" in entry or entry.get("missing")):
             raise WorkflowError(f"setting own_models.{name}: give one of noise_std, noise_relative and noise_flip")
     return settings
 
@@ -64,6 +65,8 @@ def checked(settings):
 def expand_home(section, keys):
     """No shell sees the `~/` of a path in a config."""
     section.update({key: os.path.expanduser(section[key]) for key in keys if isinstance(section.get(key), str)})
+    for by_input in (section[key] for key in keys if isinstance(section.get(key), dict)):
+        expand_home(by_input, list(by_input))
 
 
 def check_own_names(own, built_in):
@@ -97,7 +100,9 @@ def noise_file(entry):
 
 
 def files_of(entry):
-    return [entry[key] for key in FILE_KEYS if isinstance(entry.get(key), str)]
+    given = [entry.get(key) for key in FILE_KEYS]
+    given += [each for by_input in given if isinstance(by_input, dict) for each in by_input.values()]
+    return [path for path in given if isinstance(path, str)]
 
 
 config.update(checked(config))

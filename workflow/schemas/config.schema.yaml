@@ -75,17 +75,21 @@ properties:
       required: [model, features]
       properties:
         model: *file
-        features: *file
+        features: {type: [string, object], minLength: 1, minProperties: 1, additionalProperties: *file}
         edges: *file
         labels: *file
         undirected: {type: boolean}
         regression: {type: boolean}
         layout: *layout
-        noise_std: &any_noise {type: [number, string], minimum: 0}
+        noise_std: &any_noise
+          {type: [number, string, object], minimum: 0, minProperties: 1, additionalProperties: {type: [number, string], minimum: 0}}
         noise_relative: *any_noise
         noise_kind: {enum: [gaussian, uniform, laplace]}
-        noise_flip: &probabilities {type: array, minItems: 1, maxItems: 2, items: {type: number, minimum: 0, maximum: 1}}
-        noise_edges: *probabilities
+        noise_flip:
+          additionalProperties: &probabilities {<<: *chance, type: [number, array], minItems: 1, maxItems: 2, items: *chance}
+          <<: *probabilities
+          type: [number, array, object]
+        noise_edges: {<<: *probabilities, type: [number, array, string]}
         directed: {type: boolean}
         missing: {type: boolean}
         certificate:

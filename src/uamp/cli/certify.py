@@ -18,7 +18,6 @@ from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.parser import given
 from uamp.cli.problem import Problem, chosen_moments
-from uamp.cli.radii import show_certificate
 from uamp.errors import TooLarge, UampError
 from uamp.models.architectures.binary import as_classifier
 from uamp.moments.propagation import MomentMethod, propagate
@@ -38,7 +37,7 @@ def run(options: Namespace) -> None:
     write_node_table(table, options.out)
 
     summary.show_risks(table)
-    show_certificate(table, certificate, problem, options)
+    summary.show_certificate(table, certificate, problem.noise_in_words, options)
 
 
 def _chosen_method(options: Namespace) -> Method | None:

@@ -10,7 +10,8 @@ from uamp.errors import UampError
 from uamp.io.artifacts import is_read_only
 
 PICTURES, TABLES = (".png", ".pdf", ".svg"), (".csv",)
-INPUTS = ("edges", "features", "labels", "model", "noise_std", "noise_relative")
+INPUTS = ("edges", "labels", "model", "noise_edges")
+LISTED_INPUTS = ("features", "noise_std", "noise_relative", "nodes", "files")
 
 
 def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:
@@ -19,7 +20,12 @@ def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:
     if options.out is None and "default_out" in options:
         options.out = _unused(Path(options.default_out), numbered=given.get("example", False))
     sources = [(name, given.get(name)) for name in INPUTS]
-    sources += [(name, path) for name in ("nodes", "files") for path in given.get(name) or []]
+    sources += [(name, path) for name in LISTED_INPUTS for path in given.get(name) or []]
+    # A file may stand in NAME=FILE, or in FILE,ADD.
+    texts = [(name, text) for name, text in sources if isinstance(text, str)]
+    sources += [
+        (name, part) for name, text in texts for part in (text.partition("=")[2], text.rpartition(",")[0])
+    ]
     taken = {_target(path): name for name, path in sources if path}
     for name, allowed in suffixes.items():
         if path := given[name]:

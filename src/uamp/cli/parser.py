@@ -6,21 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from uamp.cli.flags import (
-    ACTIVATIONS,
-    add_attacker,
-    add_bit_noise,
-    add_data,
-    add_delta,
-    add_file,
-    add_moments,
-    add_noise,
-    add_problem,
-    add_runtime,
-    one_or_two_numbers,
-)
-
-NOISE_FLAGS = ("noise_std", "noise_relative", "noise_flip", "noise_edges", "missing")
+ACTIVATIONS = "relu, gelu, tanh, sigmoid, leaky_relu, elu, gelu_tanh, silu or softplus"
+MOMENTS = "auto, ptpe, t1, t2-tr, 1d-t1, 1d-t2-tr, 1d-t2-gc, sampling or sampling-cv (default: auto)"
+ON_FEATURES = ("noise_std", "noise_relative", "noise_flip")
+NOISE_FLAGS = (*ON_FEATURES, "noise_edges", "missing")
 _FILES = "--edges edges.csv --features features.csv"
 _MODEL = "--model sage.safetensors"
 _INPUTS = "--edges FILE --features FILE --model FILE"
@@ -85,6 +74,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         commands["train"].error("give --labels, or --label-column for a column of the features")
     if options.command in ("propagate", "certify", "report"):
         _check_inputs(options, commands[options.command])
+    stated = {flag: texts for flag, texts in given(options, ON_FEATURES).items() if texts}
+    if len(stated) > 1 and not any("=" in texts[0] for texts in stated.values()):
+        first, second, *_ = (f"--{flag.replace('_', '-')}" for flag in stated)
+        commands[options.command].error(f"argument {second}: not allowed with argument {first}")
     options.for_snakemake = others
     return options
 
@@ -206,7 +199,11 @@ def _attack(parser: _Parser) -> None:
     add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="(default: 0)")
     add = parser.add_argument_group("output").add_argument
     _out(parser, add, "the table of labels and radii", "attack.csv")
-    add_file(add, "--perturbation", "for one node and no noise: what to add to the features, as .npy")
+    add_file(
+        add,
+        "--perturbation",
+        "for one node and no noise: what to add to the features, as .npy, or .npz by input",
+    )
 
 
 def _smooth(parser: _Parser) -> None:
@@ -217,7 +214,8 @@ def _smooth(parser: _Parser) -> None:
     )
     add = group.add_argument
     add("--sigma", "--noise-std", type=float, metavar="STD", help="Gaussian, for a radius in the L2 norm")
-    add_bit_noise(add, add)
+    _bit_noise(add)
+    _edge_noise(add)
     parser.set_defaults(noise_std=None, noise_relative=None, noise_kind=None, missing=False)
     add = parser.add_argument_group("smoothing").add_argument
     add_delta(add, "the chance that the draws mislead, for one node")
@@ -257,14 +255,7 @@ def _regularisation(parser: _Parser) -> None:
     add("--patience", type=int, metavar="N", help="stop after so many epochs without a lower validation loss")
     add("--validation-share", help="of the training labels, for --patience (default: 0.2)", **share)
     noise = parser.add_argument_group("noise to train under, as for certify")
-    add = noise.add_mutually_exclusive_group().add_argument
-    add("--noise-std", metavar="STD", help="the standard deviation")
-    add("--noise-relative", metavar="SHARE", help="the standard deviation over the entry's magnitude")
-    add(
-        "--noise-flip", type=one_or_two_numbers, metavar="P[,DELETE]", help="the probability that a bit flips"
-    )
-    kinds = ["gaussian", "uniform", "laplace"]
-    noise.add_argument("--noise-kind", type=str.lower, choices=kinds, help="(default: gaussian)")
+    _feature_noise(noise.add_argument)
     parser.set_defaults(noise_edges=None, missing=False)
 
 
@@ -286,3 +277,152 @@ def _reproduce(parser: _Parser) -> None:
         "changes the settings it names."
     )
     parser.add_argument("-c", "--cores", default="all", metavar="N", help="(default: all)")
+
+
+def add_problem(parser: _Parser, *, required: bool = True) -> None:
+    """The data, the model and the nodes to work on."""
+    add, add_layout = add_data(parser, needs_edges=False, required=required)
+    add_layout("--nodes-column", metavar="COLUMN", help="the one to read in the file of --nodes")
+    add(
+        "--nodes",
+        nargs="+",
+        action="extend",
+        metavar="NODE",
+        help="work on these only: names, numbers or a file of them",
+    )
+    _model(parser, required)
+    add_runtime(parser)
+
+
+def add_noise(parser: _Parser) -> None:
+    add = parser.add_argument_group(
+        "noise, as a number, or a file with one for each entry, feature or row",
+        "With several inputs, repeat a flag for each noisy one, as in --noise-std lines=0.1.",
+    ).add_argument
+    _feature_noise(add)
+    _edge_noise(add)
+    add("--missing", action="store_true", help="impute missing features, with noise for not knowing them")
+
+
+def _feature_noise(add: Any) -> None:
+    add("--noise-std", action="append", metavar="STD", help="the standard deviation")
+    add("--noise-relative", action="append", metavar="SHARE", help="that over the entry's magnitude")
+    kinds = ["gaussian", "uniform", "laplace"]
+    add("--noise-kind", type=str.lower, choices=kinds, help="of that standard deviation (default: gaussian)")
+    _bit_noise(add)
+
+
+def _bit_noise(add: Any) -> None:
+    meaning = "the probability that a bit flips, or that a 0 and a 1 do"
+    add("--noise-flip", action="append", metavar="P[,DELETE]", help=meaning)
+
+
+def _edge_noise(add: Any) -> None:
+    meaning = "the probability that an edge is missing, or a file with one for each, and that one is added"
+    add("--noise-edges", metavar="P[,ADD]", help=meaning)
+    add("--directed", action="store_true", help="--noise-edges takes the two directions of an edge apart")
+
+
+def add_attacker(add: Any, *, norm: str | None = "2") -> None:
+    add(
+        "--norm",
+        type=str.lower,
+        choices=["0", "1", "2", "inf"],
+        default=norm,
+        help=f"of the perturbation; 0 counts entries (default: {norm or '2, or 0 with --noise-flip'})",
+    )
+    add(
+        "--limits",
+        type=one_or_two_numbers,
+        metavar="LOW,HIGH",
+        help="the range of the features, as in --limits=-1,1",
+    )
+
+
+def add_delta(add: Any, meaning: str = "the chance that noise voids a node's claim") -> None:
+    add("--delta", type=float, default=0.05, help=f"{meaning} (default: 0.05)")
+
+
+def add_moments(parser: _Parser, moments_flag: str) -> None:
+    add = parser.add_argument_group("moments").add_argument
+    add(moments_flag, dest="moments", type=str.lower, metavar="METHOD", help=MOMENTS)
+    add(
+        "--tolerance",
+        type=float,
+        default=argparse.SUPPRESS,
+        metavar="SHARE",
+        help="for auto: the standard deviations' relative error (default: 0.02)",
+    )
+    add("--draws", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling (default: 10000)")
+    add("--seed", type=int, default=argparse.SUPPRESS, metavar="N", help="for sampling and auto (default: 0)")
+
+
+def add_runtime(parser: _Parser) -> None:
+    add = parser.add_argument_group("computation", argument_default=argparse.SUPPRESS).add_argument
+    add("--memory-gb", type=float, metavar="GB", help="the most working memory; larger work is divided")
+    add("--device", type=str.lower, help="cpu (default), or gpu for training, sampling and dense covariances")
+
+
+def add_data(parser: _Parser, *, needs_edges: bool, required: bool = True) -> tuple[Any, Any]:
+    add = parser.add_argument_group("data, from tables, arrays or graph files").add_argument
+    add_file(
+        add,
+        "--edges",
+        "rows of source, target and perhaps weight" + "; an imported model has its own" * (not needs_edges),
+        required=needs_edges,
+    )
+    add(
+        "--features",
+        action="append",
+        required=required,
+        metavar="FILE",
+        help="a row for each node, perhaps with its name in a column 'node'"
+        + "; NAME=FILE for each of several inputs" * (not needs_edges),
+    )
+    add_file(add, "--labels", "the true classes")
+    add("--undirected", action="store_true", help="take each listed edge in both directions")
+    add("--classes", metavar="A,B", help="the names of the model's outputs, in their order")
+    return add, _layout(parser)
+
+
+def _layout(parser: _Parser) -> Any:
+    title = "layout of tables; a COLUMN is a heading, or a position from 1, and -1 is the last"
+    add = parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+    several: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
+    add("--id-column", metavar="COLUMN", help="the features' column that names the nodes")
+    add("--label-column", metavar="COLUMN", help="the classes, in --labels or else in --features")
+    add("--edge-columns", metavar="A,B[,C]", help="the source, the target and any weight", **several)
+    add("--drop-columns", metavar="A,B", help="columns that are not features", **several)
+    add("--keep-columns", metavar="A,B", help="columns that are features, whatever their names", **several)
+    add("--header", metavar="ROLES", help="files whose first row is a header: edges,nodes,...", **several)
+    add("--no-header", metavar="ROLES", help="files whose first row is data", **several)
+    add(
+        "--by-position",
+        metavar="ROLES",
+        help="features,noise: take columns with other names in order",
+        **several,
+    )
+    add("--sheet", metavar="[ROLE:]NAME", help="of a workbook, as in edges:Links,features:Sites", **several)
+    add("--first-node", type=int, metavar="N", help="0 or 1: the number of the features' first row")
+    add("--decimal", metavar="MARK", help=". or , where a number such as 1.200 has two readings")
+    return add
+
+
+def _model(parser: _Parser, required: bool) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add_file(add, "--model", "from uamp.save_model or uamp train", required=required)
+    add("--regression", action="store_true", help="the outputs are values, and not the logits of classes")
+
+
+def one_or_two_numbers(text: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in text.split(",")]
+        if len(numbers) <= 2:
+            return numbers
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected one number, or two with a comma between, not {text!r}")
+
+
+def add_file(add: Any, flag: str, help_text: str, **settings: Any) -> None:
+    add(flag, type=Path, metavar="FILE", help=help_text, **settings)

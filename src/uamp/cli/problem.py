@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import dataclass, replace
+from functools import cached_property
 from textwrap import indent
 from typing import Self
 
@@ -11,21 +12,20 @@ from jaxtyping import Int
 
 from uamp.certificates.certificate import Certificate
 from uamp.cli import summary
-from uamp.cli.data import read_given_data, stated_layout
-from uamp.cli.noise import read_given_noise
+from uamp.cli.inputs import read_given_data, read_given_noise
 from uamp.cli.parser import given
 from uamp.errors import UampError, notice
-from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.io.models.files import load_model
 from uamp.io.user_files.nodes import choose_nodes
+from uamp.io.user_files.reading import Inputs
 from uamp.models.model import Model
 from uamp.moments.automatic import Automatic
 from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
-from uamp.noise.kinds import IndependentNoise, Noise
+from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise
 from uamp.reporting.node_tables import node_table, row_columns, with_true_labels
 
 SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
@@ -35,8 +35,8 @@ SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto
 @dataclass(frozen=True, eq=False)
 class Problem:
     model: Model
-    data: Dataset
-    noise: Noise
+    data: Inputs
+    noise: GivenNoise
     noise_in_words: str
     nodes: Int[np.ndarray, " chosen"] | None
 
@@ -45,18 +45,21 @@ class Problem:
         """Read the inputs, printing each as it is understood so that an error has its context."""
         model = load_model(options.model, regression=options.regression)
         summary.show("model", f"{options.model}\n{indent(model.describe(), '  ')}")
-        data, layout = read_given_data(options, model), stated_layout(options)
+        data = read_given_data(options, model)
         model = replace(model, class_names=data.class_names)
-        data, noise, in_words = read_given_noise(options, data, layout)
+        noise, in_words = read_given_noise(options, data, model)
         if in_words:
             kind = "Gaussian and independent, " * isinstance(noise, IndependentNoise)
             summary.show("noise", kind + in_words.replace("noise std", "std"))
-        nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), layout)
+        nodes = options.nodes and choose_nodes(options.nodes, _output_rows(model, data.graph), data.layout)
         return cls(model, data, noise, in_words, nodes)
 
-    @property
+    @cached_property
     def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
-        return self.model, self.data.graph, self.data.features, self.noise
+        """With the inputs stacked."""
+        stack = self.model.stack_on(self.data.graph)
+        features = stack.matrix({name: each.features for name, each in self.data.inputs.items()})
+        return self.model, self.data.graph, features, stack.noise(self.noise)
 
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
         """Print how accurate they are. `flag` is the option that chooses the method."""

@@ -1,7 +1,7 @@
 """`uamp report`."""
 
 from argparse import Namespace
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,27 +18,31 @@ from uamp.reporting.report.page import report
 
 def run(options: Namespace) -> None:
     check_outputs(options, out=[".html", ".htm"])
-    problem = _example() if options.example else Problem.read(options)
-    data = problem.data
     report(
-        *problem.arguments,
-        options.out,
-        labels=data.labels if data.labels.max() >= 0 else None,
-        nodes=problem.nodes,
+        path=options.out,
         norm=options.norm and float(options.norm),
-        feature_names=data.feature_names,
-        class_names=data.class_names,
+        **(_example() if options.example else _from_files(options)),
         **given(options, ["delta", "limits", "seconds"]),
     )
     summary.show("wrote", f"{options.out}, to open in a browser")
 
 
-def _example() -> Problem:
+def _from_files(options: Namespace) -> dict[str, Any]:
+    problem = Problem.read(options)
+    data = problem.data
+    return dict(zip(["model", "graph", "features", "noise"], problem.arguments, strict=True)) | {
+        "labels": data.labels if data.labels.max() >= 0 else None,
+        "nodes": problem.nodes,
+        "feature_names": {name: each.feature_names for name, each in data.inputs.items()},
+    }
+
+
+def _example() -> dict[str, Any]:
     data = sensor_network()
     summary.show("example", "generated readings of weather stations, whose sensors are noisy")
-    summary.show_data(data)
+    summary.show_data(data.graph, data.labels, {"x": data})
     training = np.arange(data.graph.num_nodes) % 3 == 0
     model = train(data.graph, data.features, data.labels, nodes=training, weight_decay=0.005)
     summary.show("model", f"trained on a third of the stations, and scored on the others\n{model.describe()}")
-    data = replace(data, labels=np.where(training, UNLABELLED, data.labels))
-    return Problem(model, data, IndependentNoise(NOISE_STD), "", None)
+    labels = np.where(training, UNLABELLED, data.labels)
+    return vars(data) | {"model": model, "noise": IndependentNoise(NOISE_STD), "labels": labels}

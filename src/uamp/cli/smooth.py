@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.certificates.smoothing.cohen import smooth
+from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.parser import given
 from uamp.cli.problem import Problem
-from uamp.cli.radii import show_certificate
 from uamp.errors import UampError
 from uamp.models.architectures.binary import as_classifier
 from uamp.reporting.node_tables import norm_name, write_node_table
@@ -34,4 +34,4 @@ def run(options: Namespace) -> None:
         norm=norm_name(certificate.norm),
     )
     write_node_table(table := problem.named(table), options.out)
-    show_certificate(table, certificate, problem, options, by_vote=True)
+    summary.show_certificate(table, certificate, problem.noise_in_words, options, by_vote=True)

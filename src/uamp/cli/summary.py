@@ -1,14 +1,22 @@
 """The lines that a command prints."""
 
+from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
 
+from uamp.certificates.certificate import Certificate
 from uamp.graphs.dataset import Dataset
+from uamp.graphs.graph import Graph
 from uamp.reporting.flips import AT_RISK, CONFIDENCE
+from uamp.reporting.node_tables import norm_name
 
 SHOWN_ROWS = 5
+
+Radii = Float[np.ndarray, " nodes"]
 
 
 def show(topic: str, text: str) -> None:
@@ -16,12 +24,15 @@ def show(topic: str, text: str) -> None:
     print(f"{topic + ':':13}{printable}".replace("\n", "\n" + " " * 13))
 
 
-def show_data(data: Dataset) -> None:
-    graph, labelled = data.graph, np.sum(data.labels >= 0)
+def show_data(graph: Graph, labels: Int[np.ndarray, " nodes"], inputs: Mapping[str, Dataset]) -> None:
+    labelled = np.sum(labels >= 0)
     parts = [
         f"{graph.num_nodes:,} {'' if graph.names is None else 'named '}nodes",
         f"{len(graph.edges):,} {'' if (graph.weights == 1).all() else 'weighted '}directed edges",
-        f"{data.features.shape[1]:,} features",
+        *[
+            f"{each.features.shape[1]:,} features" + f" in {name}" * (len(inputs) > 1)
+            for name, each in inputs.items()
+        ],
         *[f"{labelled:,} labels"] * bool(labelled),
     ]
     show("data", ", ".join(parts))
@@ -58,3 +69,50 @@ def show_written(*paths: Path | None) -> None:
 
 def share(count: int, total: int) -> str:
     return f"{count / total:.1%} ({count:,} of {total:,})"
+
+
+def show_certificate(
+    table: pd.DataFrame,
+    certificate: Certificate,
+    noise_in_words: str,
+    options: Namespace,
+    *,
+    by_vote: bool = False,
+) -> None:
+    norm = norm_name(certificate.norm)
+    claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
+    show("certificate", claim)
+    of_labelled = _show_radii(table, counted=certificate.norm == 0, by_vote=by_vote)
+    if options.plot:
+        from uamp.reporting.canvas import save_picture
+        from uamp.reporting.node_figures import radii_figure
+
+        title = f"Radii by {claim}\n{noise_in_words}"
+        save_picture(
+            radii_figure(table["radius"].to_numpy(), of_labelled, title, norm, certificate.row_kind),
+            options.plot,
+        )
+    show_written(options.out, options.plot)
+
+
+def quartiles(radii: Radii) -> tuple[Float[np.ndarray, " quartiles"], str]:
+    sizes = np.quantile(radii, [0.25, 0.5, 0.75], method="lower") if len(radii) else np.zeros(0)
+    return sizes, f", with the quartiles {', '.join(f'{size:.3g}' for size in sizes)}" * bool(len(sizes))
+
+
+def _show_radii(table: pd.DataFrame, *, counted: bool, by_vote: bool) -> Radii:
+    """Returns the radii of the nodes that have a true label, with 0 where the model is wrong."""
+    radii = table["radius"].to_numpy()
+    positive = radii[radii > 0]
+    sizes, in_words = quartiles(positive)
+    show("radii", f"positive for {share(len(positive), len(radii))}{in_words}")
+    if "true_label" not in table:
+        return np.zeros(0)
+    right = show_accuracy(table, "by the vote" if by_vote else "without noise")
+    of_labelled = np.where(right, radii[right.index], 0)
+    steps = sorted({1.0 * counted, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
+    certified = ", ".join(
+        f"{np.mean(of_labelled > max(0, size - counted / 2)):.1%} at {size:g}" for size in steps
+    )
+    show("certified", f"accuracy by radius: {certified}")
+    return of_labelled

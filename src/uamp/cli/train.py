@@ -8,8 +8,7 @@ import pandas as pd
 
 from uamp._util.seeds import derive_seed
 from uamp.cli import summary
-from uamp.cli.data import read_given_data, stated_layout
-from uamp.cli.noise import read_given_noise
+from uamp.cli.inputs import read_given_data, read_given_noise
 from uamp.cli.outputs import TABLES, check_outputs
 from uamp.cli.parser import NOISE_FLAGS, given
 from uamp.datasets.splits import sample_nodes
@@ -27,7 +26,8 @@ def run(options: Namespace) -> None:
         raise UampError(f"`test_share=` must be at least 0 and below 1, not {options.test_share:g}")
     if options.noise_kind and not (options.noise_std or options.noise_relative):
         raise UampError("`noise_kind=` needs `noise_std=` or `noise_relative=`")
-    data = read_given_data(options)
+    read = read_given_data(options)
+    data = replace(read.inputs["x"], labels=read.labels)
     labelled = data.labels >= 0
     count = int(options.test_share * labelled.sum())
     test = sample_nodes(labelled, count, seed=derive_seed(options.seed, "split"))
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
     settings |= given(options, [*names, *(field.name for field in fields(Regularisation))])
     recorded = settings | {"test_share": options.test_share}
     if any(given(options, NOISE_FLAGS).values()):
-        _, settings["noise"], recorded["noise"] = read_given_noise(options, data, stated_layout(options))
+        settings["noise"], recorded["noise"] = read_given_noise(options, read)
     model = train(data.graph, data.features, data.labels, nodes=training, **settings)
     model = replace(model, feature_names=data.feature_names, class_names=data.class_names)
 

@@ -11,6 +11,8 @@ from uamp._util.checks import finite_array, listed_names
 from uamp.errors import UampError, notice
 from uamp.graphs.graph import Graph
 from uamp.io.user_files.arrays import WEIGHT_KEYS, Arrays, holds_arrays
+from uamp.io.user_files.files import format_of
+from uamp.io.user_files.graph_files import NETWORKS
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.node_references import NodeReferences, first_number
 from uamp.io.user_files.tables.header import headed
@@ -34,32 +36,37 @@ Edges = Int[np.ndarray, "edges 2"]
 Weights = Float[np.ndarray, " edges"] | None
 
 
-def read_edges(path: Path, nodes: Graph, layout: Layout, *, undirected: bool) -> Graph:
-    """The graph `nodes`, with the edges from the file."""
+def read_edges(path: Path, nodes: Graph, layout: Layout, *, has_values: bool = False) -> tuple[Graph, bool]:
+    """The graph `nodes` with the edges from the file, and whether the file shows their order.
+
+    With `has_values`, the file's other columns are read as well, and so are not weights.
+    """
     if holds_arrays(path):
-        edges, weights = _from_arrays(Arrays(path), nodes, layout)
+        edges, weights, ordered = _from_arrays(Arrays(path), nodes, layout)
     else:
-        edges, weights = _from_table(read_table(path, "edges", layout), nodes)
-    graph = replace(nodes, edges=edges, weights=np.ones(len(edges)) if weights is None else weights)
-    if undirected:
-        return _both_ways(graph, path)
-    codes = _codes(graph, edges)
-    if one_way := np.isin(_codes(graph, edges[:, ::-1]), codes, invert=True, kind="sort").sum():
+        edges, weights = _from_table(read_table(path, "edges", layout), nodes, has_values)
+        ordered = format_of(path) not in NETWORKS
+    return replace(nodes, edges=edges, weights=np.ones(len(edges)) if weights is None else weights), ordered
+
+
+def as_directed(graph: Graph, path: Path) -> Graph:
+    codes = edge_codes(graph, graph.edges)
+    if one_way := np.isin(edge_codes(graph, graph.edges[:, ::-1]), codes, invert=True, kind="sort").sum():
         notice(
-            f"{path} gives {one_way:,} of its {len(edges):,} edges in one direction only, and messages flow "
+            f"{path} gives {one_way:,} of its {len(codes):,} edges in one direction only, and messages flow "
             "from source to target. If the graph is undirected, add `undirected=True`"
         )
     return graph
 
 
-def _codes(graph: Graph, edges: Edges) -> Int[np.ndarray, " edges"]:
+def edge_codes(graph: Graph, edges: Edges) -> Int[np.ndarray, " edges"]:
     return edges[:, 0] * graph.num_nodes + edges[:, 1]
 
 
-def _both_ways(graph: Graph, path: Path) -> Graph:
+def as_undirected(graph: Graph, path: Path) -> Graph:
     """Each pair once in each direction, however often it is listed."""
     edges, weights = np.vstack([graph.edges, graph.edges[:, ::-1]]), np.tile(graph.weights, 2)
-    _, first, group = np.unique(_codes(graph, edges), return_index=True, return_inverse=True)
+    _, first, group = np.unique(edge_codes(graph, edges), return_index=True, return_inverse=True)
     if len(differing := np.flatnonzero(weights != weights[first][group])):
         edge = differing[0]
         raise UampError(
@@ -79,19 +86,19 @@ def _listed(ends: NodeReferences, nodes: Graph, layout: Layout) -> Edges:
     return edges
 
 
-def _from_table(table: Table, nodes: Graph) -> tuple[Edges, Weights]:
+def _from_table(table: Table, nodes: Graph, has_values: bool) -> tuple[Edges, Weights]:
     table = headed(table, "edges", [*SOURCE_WORDS, *TARGET_WORDS, *WEIGHT_WORDS], nodes)
     columns = table.stated("edge_columns")
     if not (columns or table.header) and len(table.cells) == 2 and table.width > 3:
         return _listed(NodeReferences(table.path, table.cells.T), nodes, table.layout), None  # An edge_index.
-    columns = columns or _columns(table)
+    columns = columns or _columns(table, has_values)
     if not len(table.cells):
         notice(f"{table.path} has no edges")
     weights = table.numbers(columns[2:])[:, 0] if columns[2:] else None
     return _listed(NodeReferences.of(table, columns[:2]), nodes, table.layout), weights
 
 
-def _columns(table: Table) -> list[int]:
+def _columns(table: Table, has_values: bool) -> list[int]:
     """The source, the target and perhaps the weight."""
     weight = table.column(WEIGHT_WORDS)
     pandas_index = table.width > 2 and table.header and word(table.header[0]) in ("", "unnamed0")
@@ -100,13 +107,18 @@ def _columns(table: Table) -> list[int]:
     others = [column for column in others if column not in named]
     # Without a header, rows of different lengths suggest an adjacency list.
     ragged = not table.header and (table.cells == "").any()
-    if len(others) < named.count(None) or (named == [None, None] and len(others) > 3) or ragged:
+    if (
+        len(others) < named.count(None)
+        or (named == [None, None] and len(others) > 3 and not has_values)
+        or ragged
+    ):
         raise UampError(
             f"{table.path} needs two columns, source and target, and perhaps weight, in every row; name them "
             "with `edge_columns=` if there are more. Save an adjacency matrix or an edge_index as .npy. "
             + ADJACENCY_LIST
         )
     ends = [others.pop(0) if column is None else column for column in named]
+    others = [] if has_values else others
     if others and weight is None and is_numbering(table.header[bool(pandas_index) :]):
         weight = others.pop()
         notice(f"{table.path}: took the third column for the edges' weights")
@@ -125,7 +137,7 @@ def _columns(table: Table) -> list[int]:
     return ends if weight is None else [*ends, weight]
 
 
-def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, Weights]:
+def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, Weights, bool]:
     path, key = arrays.path, arrays.key(("edge_index", "edges", *ADJACENCY_KEYS))
     array, count = arrays.load(key), nodes.num_nodes
     form = "an adjacency matrix" if sparse.issparse(array) else _form(path, key, array, count)
@@ -140,15 +152,15 @@ def _from_arrays(arrays: Arrays, nodes: Graph, layout: Layout) -> tuple[Edges, W
         graph = Graph.from_scipy(
             sparse.coo_array(finite_array(array, f"the adjacency in {path}")) if dense else array
         )
-        return graph.edges, graph.weights
+        return graph.edges, graph.weights, False
     rows = array.T if form == "an edge_index" else array.reshape(-1, max(array.shape[-1], 2))
     weights = _stored_weights(arrays, rows, listed_names(layout.edge_columns))
     if weights is not None and weights.shape != (len(rows),):
         raise UampError(f"{path} has {len(rows):,} edges, but weights of the shape {weights.shape}")
     checked = None if weights is None else finite_array(weights, f"the edge weights in {path}")
     if form == "an edge_index" and rows.dtype.kind in "iuf" and not layout.first_node:
-        return NodeReferences(path, rows).nodes(replace(nodes, names=None)), checked
-    return _listed(NodeReferences(path, rows[:, :2]), nodes, layout), checked
+        return NodeReferences(path, rows).nodes(replace(nodes, names=None)), checked, True
+    return _listed(NodeReferences(path, rows[:, :2]), nodes, layout), checked, True
 
 
 def _stored_weights(arrays: Arrays, rows: np.ndarray, stated: list[str]) -> np.ndarray | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,18 @@ from uamp.io.user_files.node_references import NodeReferences
 from uamp.io.user_files.tables.columns import doubts, label_column, split_columns
 from uamp.io.user_files.tables.table import Table, shown
 from uamp.io.user_files.tables.typed import typed_table
-from uamp.models.architectures.imported import ImportedModel
-from uamp.models.model import Model
 
 _FLAGS = {"ids": "id_column", "labels": "label_column", "a split": "drop_columns"}
+
+
+class Wanted(NamedTuple):
+    """What a model takes for one input."""
+
+    width: int
+    names: Sequence[str] | None = None
+    rows: int | None = None
+    """None where any number will do."""
+    keys: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,35 +59,35 @@ class Features:
             raise UampError(f"{self.matrix.path}: {'; '.join(problems[:5])}. `keep_columns=` keeps a feature")
 
 
-def read_features(path: Path, layout: Layout, model: Model | None, *, with_labels: bool) -> Features:
+def read_features(path: Path, layout: Layout, model: Wanted | None, *, with_labels: bool) -> Features:
     """`with_labels` says that this file holds the labels too, in a column or as a separate array."""
     if not holds_arrays(path):
-        counts = [model.graph.num_nodes] if isinstance(model, ImportedModel) else []
+        counts = [model.rows] if model and model.rows else []
         return _from_table(numeric_table(path, "features", layout, counts), model, with_labels)
-    matrix = stored_matrix(path, "features", missing=layout.missing)
+    matrix = stored_matrix(path, "features", model.keys if model else (), missing=layout.missing)
     with_labels &= layout.label_column is not None
     if not (with_labels or layout.id_column is not None or layout.drop_columns or layout.keep_columns):
-        return Features(_matched(matrix, model, layout))
+        return Features(matched_columns(matrix, model, layout))
     table = typed_table(path, pd.DataFrame(matrix.values), layout, has_header=False)
     found = _from_table(table, model, with_labels)
     return replace(found, matrix=replace(found.matrix, rows=found.matrix.rows or matrix.rows))
 
 
-def _from_table(table: Table, model: Model | None, with_labels: bool) -> Features:
+def _from_table(table: Table, model: Wanted | None, with_labels: bool) -> Features:
     label = label_column(table) if with_labels else None
     if with_labels and label is None:
         raise UampError(
             f"{table.path} needs a column 'label', or `label_column=` to name another. "
             "In Cora's original layout, give `id_column=1` and `label_column=-1`"
         )
-    width, wanted = (model.num_features, model.feature_names) if model else (None, None)
+    width, wanted = (model.width, model.names) if model else (None, None)
     ids, columns = split_columns(table, label, width, wanted)
     matrix = Matrix.of(table, ids, columns, missing=table.layout.missing)
     if table.layout.missing and ids is None and (gaps := np.diff(table.lines) > 1).any():
         raise table.fault(
             int(gaps.argmax()), "the next line has no values: if it is a node, write NA in its cells"
         )
-    matched, kept = _matched(matrix, model, table.layout), table.stated("keep_columns")
+    matched, kept = matched_columns(matrix, model, table.layout), table.stated("keep_columns")
     names = ["" if column in kept else table.name(column) for column in columns]
     doubted = doubts(table, columns, matrix.values, ids)
     if model and matrix.with_columns(wanted):
@@ -95,19 +104,19 @@ def _from_table(table: Table, model: Model | None, with_labels: bool) -> Feature
     )
 
 
-def _matched(matrix: Matrix, model: Model | None, layout: Layout) -> Matrix:
+def matched_columns(matrix: Matrix, model: Wanted | None, layout: Layout) -> Matrix:
     if model is None:
         return matrix
-    if matched := matrix.with_columns(model.feature_names):
+    if matched := matrix.with_columns(model.names):
         return matched
-    if (found := matrix.values.shape[1]) != model.num_features:
+    if (found := matrix.values.shape[1]) != model.width:
         names = f" ({shown(matrix.columns)})" if matrix.columns else ""
         raise UampError(
             f"{matrix.path} has {found:,} columns of features{names}, but the model takes "
-            f"{model.num_features:,}. Choose them with `id_column=`, `drop_columns=` or `keep_columns=`"
+            f"{model.width:,}. Choose them with `id_column=`, `drop_columns=` or `keep_columns=`"
         )
-    matrix.check_other_names(model.feature_names, "features", layout)
-    if matrix.columns and not model.feature_names and _numbered_out_of_order(matrix.columns):
+    matrix.check_other_names(model.names, "features", layout)
+    if matrix.columns and not model.names and _numbered_out_of_order(matrix.columns):
         notice(
             f"{matrix.path}: the columns are taken from left to right, although their names count otherwise"
         )

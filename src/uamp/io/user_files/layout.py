@@ -1,7 +1,8 @@
 """The user's options for reading ambiguous tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from uamp._util.checks import check_choice, listed_names
 from uamp.errors import UampError
@@ -57,6 +58,10 @@ class Layout:
         if self.decimal not in (None, ".", ","):
             raise UampError(f"`decimal=` must be a point or a comma, not {self.decimal!r}")
 
+    def for_noise(self) -> "Layout":
+        """Without what is about the features' columns."""
+        return replace(self, id_column=None, drop_columns=(), keep_columns=())
+
     def has_header(self, role: str) -> bool | None:
         if role in listed_names(self.header):
             return True
@@ -69,3 +74,20 @@ class Layout:
 
 
 UNSTATED = Layout()
+
+
+def layout_for(given: Mapping[str, Any], name: str | None, inputs: Collection[str], *, main: bool) -> Layout:
+    """For one of several inputs. `lines:age` is about the input `lines`, and a plain column about the main one."""
+    own = dict(given)
+    for option in (
+        given.keys() & {"id_column", "drop_columns", "keep_columns", "sheet"} if len(inputs) > 1 else ()
+    ):
+        parts = [(text, *text.partition(":")[::2]) for text in listed_names(given[option])]
+        named = [rest for _, whose, rest in parts if whose == name and rest]
+        plain = [text for text, whose, rest in parts if not (whose in inputs and rest)]
+        if option == "sheet":
+            own[option] = plain + [f"features:{sheet}" for sheet in named] if main else named or plain
+        else:
+            chosen = named + plain * main
+            own[option] = chosen if option.endswith("s") else next(iter(chosen), None)
+    return Layout(**own)

@@ -94,9 +94,12 @@ def numeric_table(path: Path, role: str, layout: Layout, counts: Collection[int]
     return table
 
 
-def stored_matrix(path: Path, role: str, *, missing: bool = False) -> Matrix:
+def stored_matrix(path: Path, role: str, keys: Sequence[str] = (), *, missing: bool = False) -> Matrix:
+    """`keys` take the place of the role's usual ones."""
     arrays = Arrays(path)
-    values = finite_array(arrays.dense(KEYS[role]), f"the values in {path}", allow_nan=role == "features")
+    values = finite_array(
+        arrays.dense(keys or KEYS[role]), f"the values in {path}", allow_nan=role == "features"
+    )
     if not missing and np.isnan(values).any():
         raise UampError(
             f"the values in {path} must be finite, but entry {np.argwhere(np.isnan(values))[0].tolist()} "
@@ -105,7 +108,7 @@ def stored_matrix(path: Path, role: str, *, missing: bool = False) -> Matrix:
     if values.ndim > 2 or values.size == 0:
         raise UampError(f"{path} must hold a matrix with a row for each node, not the shape {values.shape}")
     values = values.reshape(-1, 1) if values.ndim < 2 else values
-    names = arrays.optional(NAME_KEYS)
+    names = None if keys else arrays.optional(NAME_KEYS)
     if names is not None and names.shape != values.shape[:1]:
         raise UampError(f"{path} has {len(values):,} rows, but names of the shape {names.shape}")
     return Matrix(path, values, None if names is None else NodeReferences(path, names))

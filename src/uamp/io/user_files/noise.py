@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from uamp.errors import UampError
 from uamp.graphs.dataset import Dataset
 from uamp.io.user_files.arrays import holds_arrays
+from uamp.io.user_files.edge_values import EdgeRows
 from uamp.io.user_files.files import File, existing
 from uamp.io.user_files.layout import Layout
 from uamp.io.user_files.matrix import Matrix, numeric_table, stored_matrix
@@ -30,23 +31,32 @@ def read_noise(
 
     With `relative`, each is a share of its entry's magnitude. `layout` takes the keywords of `read_data`.
     """
-    noise = IndependentNoise(_deviations(std, data, Layout(**layout)))
+    return independent_noise(std, data, Layout(**layout), relative=relative)
+
+
+def independent_noise(
+    std: ArrayLike | File, data: Dataset, layout: Layout, *, relative: bool, edges: EdgeRows | None = None
+) -> IndependentNoise:
+    """With `edges`, the rows of the features are those."""
+    noise = IndependentNoise(_deviations(std, data, layout, edges))
     return relative_noise(data.features, noise.std) if relative else noise
 
 
-def _deviations(std: ArrayLike | File, data: Dataset, layout: Layout) -> ArrayLike:
+def _deviations(std: ArrayLike | File, data: Dataset, layout: Layout, edges: EdgeRows | None) -> ArrayLike:
     if isinstance(std, str):
         with suppress(ValueError):
             return float(std)
         if not os.path.exists(std):  # noqa: PTH110  Path.exists raises for a long text.
             raise UampError(f"the noise {std!r} is neither a number, such as 0.05, nor a file")
-    return _noise_in(std, data, layout) if isinstance(std, str | PathLike) else std
+    return _noise_in(std, data, layout, edges) if isinstance(std, str | PathLike) else std
 
 
-def _noise_in(file: File, data: Dataset, layout: Layout) -> Float[np.ndarray, "..."]:
+def _noise_in(file: File, data: Dataset, layout: Layout, edges: EdgeRows | None) -> Float[np.ndarray, "..."]:
     nodes, features = data.features.shape
-    path = existing(file, "noise")
-    if holds_arrays(path):
+    path, ends = existing(file, "noise"), None
+    if edges:
+        matrix, ends = edges.read(path, "noise", features, layout.for_noise())
+    elif holds_arrays(path):
         matrix = stored_matrix(path, "noise")
     else:
         table = numeric_table(path, "noise", layout, (1, nodes, features))
@@ -55,7 +65,18 @@ def _noise_in(file: File, data: Dataset, layout: Layout) -> Float[np.ndarray, ".
     if (matrix.values < 0).any():
         row = int((matrix.values < 0).any(axis=1).argmax())
         raise matrix.fault(row, f"a standard deviation is negative: {matrix.values[row].min():g}")
-    matrix = _without_index(_matched_to_features(_with_features_across(matrix, data), data, layout), data)
+    matrix = _matched_to_features(_with_features_across(matrix, data), data, layout)
+    rows, columns = matrix.values.shape
+    if edges and (ends is not None or (rows != 1 and (rows, columns) != (features, 1))):
+        if columns not in (1, features):
+            raise UampError(f"{path} has {columns:,} values for each edge, but noise needs 1 or {features:,}")
+        return edges.aligned(matrix, ends, "noise", layout).values
+    if edges and edges.listed is not None and len(edges.listed) == rows > 1:
+        raise UampError(
+            f"{path} has {rows} values, which could be the edges' or the features': "
+            "write the features' in one row, or give the edges' the columns source and target"
+        )
+    matrix = _without_index(matrix, data)
     rows, columns = matrix.values.shape
     if matrix.rows is None and (rows, columns) == (features, 1) != (1, 1):
         if nodes == features:

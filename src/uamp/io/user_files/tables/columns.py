@@ -33,12 +33,13 @@ def split_columns(
     names: Sequence[str] | None,
     *,
     known_nodes: bool = False,
+    skipped: Sequence[int] = (),
 ) -> tuple[int | None, list[int]]:
     """The id column, if any, and the numeric columns, whose expected count and names may be given.
 
     With `known_nodes`, the ids will be checked against those of another file.
     """
-    dropped, wanted = {*table.stated("drop_columns"), label}, set(names or ())
+    dropped, wanted = {*table.stated("drop_columns"), label, *skipped}, set(names or ())
     kept = {*table.stated("keep_columns"), *(c for c, name in enumerate(table.header) if name in wanted)}
     free = [column for column in range(table.width) if column not in dropped | kept]
     worded = [column for column in free if _holds_words(table, column)]
@@ -63,7 +64,7 @@ def split_columns(
     if not columns:
         raise UampError(f"{table.path} has no column of numbers; line {table.lines[0]} is the first row")
     first = columns[0]
-    if not ids and len(columns) - 1 == width and first not in kept and _distinct(table, first):
+    if not (ids or skipped) and len(columns) - 1 == width and first not in kept and _distinct(table, first):
         counts = (np.diff(table.numbers([first])[:, 0]) == 1).all()
         if not (known_nodes or counts or _ID_HEADING.fullmatch(table.heading(first))):
             name = table.name(first)
