@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,9 @@ import pandas as pd
 import pytest
 
 import uamp
+from reports import Page
 from uamp.cli.main import main
+from workflows import snakemake
 
 torch = pytest.importorskip("torch")
 
@@ -127,10 +130,10 @@ def test_each_edge_may_have_its_own_probability(files):
 
 
 def test_the_saved_perturbation_of_both_inputs_flips_the_module(files):
-    run(f"attack {GRID} --nodes b --perturbation change.npz")
+    run(f"attack {GRID} --nodes c --perturbation change.npz")
     change, x = np.load("change.npz"), pd.read_csv("x.csv", index_col=0).to_numpy()
     moved = Grid()(*map(torch.tensor, (x + change["x"], change["edge_index"], VALUES + change["lines"])))
-    assert moved[1].argmax() != grid_outputs(PAIRS, VALUES)[1].argmax()
+    assert moved[2].argmax() != grid_outputs(PAIRS, VALUES)[2].argmax()
     assert change["lines"].any()
 
 
@@ -170,9 +173,70 @@ def test_an_explanation_is_split_by_input(grid):
     found = uamp.explain(replace(grid, regression=True), grid.graph, features, noise, 2, output=1)
     # Node 2 hears itself, and the nodes 3 and 1 over the edges 2 and 3.
     nodes, line = 0.01 * np.array([0, 4, 1, 4]), np.array([0.04, 0.09 * 9])
-    assert found.variance == pytest.approx(total := nodes.sum() + 2 * line.sum())
+    total = nodes.sum() + 2 * line.sum()
+    assert found.variance == pytest.approx(total)
     np.testing.assert_allclose(found.by_node["x"], nodes / total)
     np.testing.assert_allclose(found.by_node["lines"], np.array([0, 0, 1, 1, 0]) * line.sum() / total)
     np.testing.assert_allclose(found.by_feature["x"], [0, nodes.sum() / total, 0])
     np.testing.assert_allclose(found.by_feature["lines"], 2 * line / total)
     assert found.to_frame().iloc[:2, :2].to_numpy().tolist() == [["lines", "feature"], ["lines", "edge"]]
+
+
+def test_the_report_names_each_features_input_and_the_edges_that_matter(files, tmp_path):
+    run(f"report {GRID} --noise-std lines=0.1")
+    page = Page(tmp_path / "report.html")
+    assert "noise on lines, with a standard deviation of 0.1 in each entry; none on x" in page.text("main")
+    (node,) = (node for node in page.nodes if node["name"] == "c")
+    lead = np.diff(LINE[:, np.argsort(grid_outputs(PAIRS, VALUES)[2], kind="stable")[1:]])[:, 0] ** 2
+    assert dict(node["features"]) == pytest.approx(
+        {"lines: r": lead[0] / sum(lead), "lines: s": lead[1] / sum(lead)}, rel=0.01
+    )
+    assert node["around"]["names"] == ["c", "b → c", "b"]
+    assert (node["around"]["shares"][1], node["around"]["ends"]) == (1, {"1": [2, 0]})
+    assert 0 < node["radius"] < node["attack"]
+
+
+def test_smoothing_over_edges_runs_an_imported_model_on_another_graph(files):
+    files(drop="p\n0.5\n0.6\n0.7\n")
+    run(f"smooth {GRID} --noise-edges drop.csv --directed --draws 200")
+    table = pd.read_csv("smoothed.csv").set_index("node")
+    # Node b leads with class 1 alone. With its one edge it ties, and the first class of the tie wins.
+    assert table.loc["b", ["label", "method"]].tolist() == [1, "edge-smoothing"]
+    assert table.loc["b", "deletions"] >= 1
+
+
+def test_a_heterogeneous_model_takes_a_file_for_each_type_of_node(tmp_path, monkeypatch):
+    geometric = pytest.importorskip("torch_geometric.nn")
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    x, edges = {"user": torch.randn(4, 3), "item": torch.randn(6, 2)}, torch.tensor([[0, 5, 2], [1, 1, 3]])
+    edges = {("item", "to", "user"): edges, ("user", "back", "item"): edges.flip(0)}
+    layers = geometric.Sequential("x, edges", [(geometric.SAGEConv((-1, -1), 2), "x, edges -> x")])
+    net = geometric.to_hetero(layers, (list(x), list(edges))).eval()
+    expected = net(x, edges)["user"].detach()
+    uamp.save_model(uamp.from_torch(net, x, edges, output="user"), "m.safetensors")
+    np.save("users.npy", x["user"])
+    pd.DataFrame(x["item"].numpy(), columns=["price", "size"]).assign(year=7).to_csv("items.csv")
+    given = (
+        "--features user=users.npy --features item=items.csv --drop-columns item:year --noise-std item=0.5"
+    )
+    run(f"propagate --model m.safetensors {given}")
+    np.testing.assert_allclose(np.load("moments.npz")["mean"], expected, atol=1e-5)
+    run(f"report --model m.safetensors {given}")
+    (node,) = (node for node in Page(tmp_path / "report.html").nodes if node["name"] == "1")
+    assert {name for name, _ in node["features"]} == {"item: price", "item: size"}
+    assert {*node["around"]["names"]} == {"1", "item 0", "item 5"}
+
+
+@pytest.mark.slow
+def test_the_workflow_takes_named_inputs(files, tmp_path):
+    files(drop="p\n0\n1\n0\n")
+    entry = {"model": "grid.safetensors", "edges": "edges.csv", "regression": True, "noise_edges": "drop.csv"}
+    entry |= {
+        "features": {"x": "x.csv", "lines": "lines.csv"},
+        "noise_std": {"x": 0},
+        "noise_relative": {"lines": 0},
+    }
+    (tmp_path / "own.json").write_text(json.dumps({"own_models": {"grid": entry}}))
+    snakemake(tmp_path, target := "results/own_models/grid/moments.npz", "--configfile", "own.json")
+    np.testing.assert_allclose(np.load(target)["mean"], grid_outputs(PAIRS[::2], VALUES[::2]))

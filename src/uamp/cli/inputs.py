@@ -66,7 +66,8 @@ def read_given_data(options: Namespace, model: Model | None = None) -> Inputs:
 
 def read_given_noise(options: Namespace, data: Inputs, model: Model | None = None) -> tuple[GivenNoise, str]:
     """The noise, and that in words. Missing features are filled in, in `data`."""
-    kinds, noises, words = inputs_of(model), {}, []
+    kinds, words = inputs_of(model), []
+    noises: dict[str, Noise] = {}
     stated = {flag: by_input(options, flag, kinds) for flag in ON_FEATURES}
     if options.noise_kind and stated["noise_flip"] and not (stated["noise_std"] or stated["noise_relative"]):
         raise UampError("`noise_flip=` is for bits, and combines with no other noise on the features")
@@ -74,16 +75,17 @@ def read_given_noise(options: Namespace, data: Inputs, model: Model | None = Non
         own = {flag: values[name] for flag, values in stated.items() if name in values}
         if len(own) > 1:
             raise UampError(f"the input {name} takes one of {' and '.join(f'`{flag}=`' for flag in own)}")
-        noises[name], said = _on_features(options, own, data, name, of_edges=kind == "edge")
+        noise, said = _on_features(options, own, data, name, of_edges=kind == "edge")
+        noises |= {name: noise} if said else {}
         words += [part + f" on {name}" * (len(kinds) > 1) for part in said]
-    noise: GivenNoise = noises if len(noises) > 1 else noises[name]
+    on_features: GivenNoise = noises if len(kinds) > 1 else noise
     drop, add = _edge_noise(options)
     if drop is not None:
         chance = data.edges.probabilities(drop, data.layout) if isinstance(drop, str) else drop
         edges = EdgeNoise(chance, add=add, directed=options.directed)
-        noise = edges + noise if words else edges
+        on_features = edges + on_features if words else edges
         words.append(f"edges changed with probability {drop}" + f" and {add:g}" * bool(add))
-    return noise, ", ".join(words)
+    return on_features, ", ".join(words)
 
 
 def _edge_noise(options: Namespace) -> tuple[float | str | None, float]:
@@ -117,7 +119,7 @@ def _on_features(
     std = independent_noise(level or 0, own, data.layout, relative=relative, edges=edges).std
     if options.missing:
         std, words = np.hypot(std, imputed.std), [*words, f"{holes:,} imputed entries"]
-    return (WITH_STD[kind] if words else IndependentNoise)(std), words
+    return WITH_STD[kind](std), words
 
 
 def _numbers(text: str, flag: str, other: str = "") -> list[float]:

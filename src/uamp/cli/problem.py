@@ -25,7 +25,7 @@ from uamp.moments.propagation import MomentMethod, moment_method, propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
 from uamp.moments.spot_check import DRAWS, spot_check
-from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise
+from uamp.noise.kinds import GivenNoise, IndependentNoise
 from uamp.reporting.node_tables import node_table, row_columns, with_true_labels
 
 SETTINGS = {"draws": "sampling", "seed": "sampling and auto", "tolerance": "auto"}
@@ -55,11 +55,11 @@ class Problem:
         return cls(model, data, noise, in_words, nodes)
 
     @cached_property
-    def arguments(self) -> tuple[Model, Graph, np.ndarray, Noise]:
-        """With the inputs stacked."""
+    def arguments(self) -> tuple[Model, Graph, np.ndarray, GivenNoise]:
+        """With the features stacked."""
         stack = self.model.stack_on(self.data.graph)
         features = stack.matrix({name: each.features for name, each in self.data.inputs.items()})
-        return self.model, self.data.graph, features, stack.noise(self.noise)
+        return self.model, self.data.graph, features, self.noise
 
     def checked_moments(self, method: MomentMethod, flag: str) -> Moments:
         """Print how accurate they are. `flag` is the option that chooses the method."""

@@ -27,8 +27,8 @@ from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.models.receptive.restriction import SharedRows, restricted
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.field import NoiseField
-from uamp.specification.claim import Margins
 from uamp.noise.kinds import GivenNoise
+from uamp.specification.claim import Margins
 
 if TYPE_CHECKING:
     from pandas import DataFrame

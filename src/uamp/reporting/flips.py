@@ -1,5 +1,6 @@
 """The probability that noise changes a label, counted in draws of that noise."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from jaxtyping import Float, Int
 from scipy import special
 
 from uamp._util.arithmetic import radius_of
+from uamp._util.deadline import OutOfTime, paced, time_left
 from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -16,6 +18,7 @@ CONFIDENCE = 0.95
 AT_RISK = 0.05
 DRAWS, OPAQUE_DRAWS = 8_000, 2_000  # An opaque model runs on the whole graph, however few nodes are open.
 LEAST_DRAWS, GROWTH = 500, 4
+LEAST_PIECE, FEWEST_DRAWS = 16, 100  # Under a deadline: at one time, and in all.
 ROUND_ENTRIES = 5e8  # A later round that computes more takes over five seconds, and has to be asked for.
 
 PerNode = Float[np.ndarray, " nodes"]
@@ -26,18 +29,18 @@ class Flips(NamedTuple):
     low: PerNode
     high: PerNode
     draws: Int[np.ndarray, " nodes"]
-    """0 where the probability is exact."""
+    """0 where the probability is exact, or has no interval."""
 
     @classmethod
     def exact(cls, probability: PerNode) -> "Flips":
         return cls(probability, probability, probability, np.zeros(len(probability), int))
 
 
-def gaussian_flips(margins: MarginMoments) -> Flips:
-    """For two labels, whose one margin is Gaussian."""
-    mean, std = margins.mean[:, 0], np.sqrt(margins.variance[:, 0])
+def gaussian_flips(margins: MarginMoments) -> PerNode:
+    """To the likeliest other class, if the margins are Gaussian."""
+    std = np.sqrt(margins.variance)
     # An exact tie without noise stays as it is.
-    return Flips.exact(np.where(std > 0, special.ndtr(-radius_of(mean, std)), 0))
+    return np.where(std > 0, special.ndtr(-radius_of(margins.mean, std)), 0).max(axis=1)
 
 
 def counted_flips(
@@ -47,6 +50,7 @@ def counted_flips(
 
     A node is open while its interval holds the threshold, or is wider than that of one half after the
     last round. The rounds share the intervals' risk, so an interval holds in whichever round it closes.
+    A deadline ends the draws early, or raises `OutOfTime` if they are too few.
     """
     if not field.is_noisy:
         return Flips.exact(np.zeros(len(label)))
@@ -58,16 +62,21 @@ def counted_flips(
     rng, open_ = np.random.default_rng(seed), np.arange(len(label))
     (flipped, draws), (low, high) = np.zeros((2, len(label)), int), np.zeros((2, len(label)))
     for total, more in zip(totals, np.diff(totals, prepend=0).tolist(), strict=True):
-        part = field.only(open_)
-        if most is None and total > more and more * _entries(part) > ROUND_ENTRIES:
-            break
-        votes = count_votes(part, more, rng)
-        flipped[open_] += more - votes[np.arange(len(open_)), label[open_]]
-        draws[open_] = total
-        low[open_] = clopper_pearson_lower(flipped[open_], total, tail)
-        high[open_] = 1 - clopper_pearson_lower(total - flipped[open_], total, tail)
+        made = total - more
+        with suppress(OutOfTime):
+            part = field.only(open_)
+            if most is None and total > more and more * _entries(part) > ROUND_ENTRIES:
+                break
+            for count in (piece.stop - piece.start for piece in paced(more, LEAST_PIECE)):
+                flipped[open_] += count - count_votes(part, count, rng)[np.arange(len(open_)), label[open_]]
+                made += count
+        if made < min(total, FEWEST_DRAWS):
+            raise OutOfTime
+        draws[open_] = made
+        low[open_] = clopper_pearson_lower(flipped[open_], made, tail)
+        high[open_] = 1 - clopper_pearson_lower(made - flipped[open_], made, tail)
         open_ = open_[((high - low > width) | ((low <= threshold) & (threshold < high)))[open_]]
-        if not len(open_):
+        if not len(open_) or time_left() <= 0:
             break
     return Flips(flipped / draws, low, high, draws)
 

@@ -1,6 +1,7 @@
 """`uamp.node_table`: what the noise does to each node's label."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from uamp._util.checks import check_count
+from uamp._util.deadline import OutOfTime
 from uamp._util.frames import frame
 from uamp._util.gaussian import clipped_root
 from uamp.certificates.certificate import Certificate
@@ -18,12 +19,13 @@ from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.artifacts import replacing
 from uamp.models.architectures.binary import TWO_LOGITS, as_classifier
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import Moments
-from uamp.reporting.flips import AT_RISK, counted_flips, gaussian_flips
+from uamp.reporting.flips import AT_RISK, Flips, counted_flips, gaussian_flips
 from uamp.specification.claim import Margins
 
 _NAMED = ("node", "source", "target", "output", "runner_up")
@@ -33,7 +35,7 @@ _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet wou
 def node_table(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
+    features: GivenFeatures,
     moments: Moments,
     certificate: Certificate | None = None,
     *,
@@ -63,30 +65,46 @@ def node_table(
     if not Fingerprint.of(model, graph, features, rows).matches(origin.fingerprint):
         raise UampError("the moments belong to another model, graph or features: run uamp.propagate on these")
     outputs = model(graph, features)[rows]
-    names = row_columns(model, graph, rows)
     if model.regression:
         if certificate is not None:
             raise UampError("a regression model has no labels, and so no certificate")
-        return _intervals(names, outputs, moments, model.class_names)
+        return _intervals(row_columns(model, graph, rows), outputs, moments, model.class_names)
     classifier = as_classifier(model, graph, features)
     if certificate is not None:
         _check_certificate(certificate, rows, Fingerprint.of(classifier, graph, features, rows))
-    errors = moments.relative_error
+    margins = Margins(outputs @ TWO_LOGITS if model.num_classes == 1 else outputs)
+    table = label_table(model, graph, features, moments, margins, draws, threshold, seed)
+    return table if certificate is None else _with_radii(table, certificate, margins)
+
+
+def label_table(
+    model: Model,
+    graph: Graph,
+    features: GivenFeatures,
+    moments: Moments,
+    margins: Margins,
+    draws: int | None,
+    threshold: float,
+    seed: int,
+) -> pd.DataFrame:
+    """A classifier's `node_table`, unchecked. Out of time, the flips are a Gaussian's, with no interval."""
+    assert moments.origin
+    errors, noise = moments.relative_error, moments.origin.noise
     if model.num_classes == 1:
-        outputs, cov = outputs @ TWO_LOGITS, TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
+        cov = TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
         moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
-    margins = Margins(outputs)
     noisy = MarginMoments.of(moments, margins)
-    if moments.is_gaussian and model.num_labels == 2:
-        flips = gaussian_flips(noisy)
-    else:
-        field = any_field(classifier, graph, features, origin.noise, rows)
-        flips = counted_flips(field, margins.label, draws, threshold, seed)
+    flips = Flips.exact(gaussian_flips(noisy))
+    if not (moments.is_gaussian and model.num_labels == 2):
+        flips = flips._replace(low=flips.low * np.nan, high=flips.high * np.nan)
+        with suppress(OutOfTime):
+            field = any_field(as_classifier(model, graph, features), graph, features, noise, moments.nodes)
+            flips = counted_flips(field, margins.label, draws, threshold, seed)
     nearest = np.arange(len(moments.nodes)), margins.values.argmin(axis=1)
     classes = np.array(model.class_names or range(model.num_labels))
-    table = frame(
+    return frame(
         {
-            **names,
+            **row_columns(model, graph, moments.nodes),
             "label": classes[margins.label],
             "runner_up": classes[margins.runner_up],
             "margin": margins.values[nearest],
@@ -100,7 +118,6 @@ def node_table(
             "moments_error": errors,
         }
     )
-    return table if certificate is None else _with_radii(table, certificate, margins)
 
 
 def row_columns(model: Model, graph: Graph, rows: np.ndarray) -> dict[str, np.ndarray]:

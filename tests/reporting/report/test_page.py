@@ -1,5 +1,4 @@
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,9 @@ from scipy import special
 import uamp
 from oracle import random_case
 from reports import Page
-from uamp.reporting.report import budget, page
+from uamp._util import deadline
+from uamp.errors import TooLarge
+from uamp.reporting.report import findings, page
 
 STORED = Path(__file__).parents[2] / "formats/2"
 
@@ -17,6 +18,28 @@ STORED = Path(__file__).parents[2] / "formats/2"
 @pytest.fixture
 def write(tmp_path):
     return lambda *problem, **options: Page(uamp.report(*problem, tmp_path / "report.html", **options))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time stands still, but for what a test adds."""
+    now = [0.0]
+    monkeypatch.setattr(deadline, "perf_counter", lambda: now[0])
+    return now
+
+
+@pytest.fixture
+def slowed(clock, monkeypatch):
+    def slow_down(name, seconds_for):
+        analysis = getattr(findings, name)
+
+        def slow(*arguments, nodes, **options):
+            clock[0] += seconds_for(nodes)
+            return analysis(*arguments, nodes=nodes, **options)
+
+        monkeypatch.setattr(findings, name, slow)
+
+    return slow_down
 
 
 def line_of_nodes(size):
@@ -137,8 +160,10 @@ def test_pooled_and_regression_models_get_a_report(write, name, words):
     assert all(node["features"] for node in found.nodes if node["outputs"][0][2] > 0)
 
 
-def test_out_of_time_and_room_it_keeps_the_most_fragile_and_estimates_from_random_nodes(write, monkeypatch):
-    monkeypatch.setattr(budget, "perf_counter", count().__next__)  # Every batch takes a second or two.
+def test_out_of_time_and_room_it_keeps_the_most_fragile_and_estimates_from_random_nodes(
+    write, slowed, monkeypatch
+):
+    slowed("certify", lambda nodes: 0.02 * len(nodes))
     monkeypatch.setattr(page, "DETAIL_BYTES", 20_000)
     found = write(*line_of_nodes(5000), seconds=25)
     assert [node["name"] for node in found.nodes] == [str(k) for k in range(len(found.nodes))]
@@ -149,6 +174,46 @@ def test_out_of_time_and_room_it_keeps_the_most_fragile_and_estimates_from_rando
     assert 100 < chart["nodes"] < 1000
     # Four in five are proved. With the fragile nodes mixed in, it would be two in five.
     assert chart["curves"]["certified"][0] == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_node_that_does_not_fit_is_skipped_and_the_others_get_their_radii(write, slowed):
+    def refuse(nodes):
+        if 7 in nodes:
+            raise TooLarge("too large")
+        return 0
+
+    slowed("certify", refuse)
+    found = write(*line_of_nodes(40), seconds=np.inf)
+    assert [node["name"] for node in found.nodes if node["radius"] is None] == ["7"]
+    assert "Proofs: 1 node did not fit" in found.text("#left-out")
+    assert "time ran out" not in found.text("#left-out")
+    assert found.charts["radii"]["nodes"] == 39
+
+
+def test_a_proof_that_outlasts_its_stage_is_given_up_and_the_next_stages_run(write, slowed):
+    slowed("certify", lambda nodes: 30)
+    found = write(*line_of_nodes(5), seconds=60)
+    assert "Proofs: the time ran out." in found.text("#left-out")
+    assert found.column("radius") == [None] * 5
+    assert all(node["attack"] and node["features"] for node in found.nodes)
+
+
+@pytest.mark.parametrize(("pace", "words"), [(0.1, "flips are counted in 1"), (1, "no time to count flips")])
+def test_a_slow_opaque_model_keeps_to_the_seconds_in_every_stage(write, clock, monkeypatch, pace, words):
+    def logits(x):
+        clock[0] += pace
+        return np.asarray(x) * 1.0
+
+    def error_bars(*arguments, **options):
+        moments, clock[0] = uamp.propagate(*arguments, **options), 0
+        return moments
+
+    monkeypatch.setattr(findings, "propagate", error_bars)
+    _, graph, features, noise = line_of_nodes(6)
+    found = write(uamp.from_function(logits, graph), graph, features, noise, seconds=60)
+    assert 30 < clock[0] <= 60 + pace
+    assert words in found.text("#assumptions")
+    np.testing.assert_allclose(found.column("risk"), special.ndtr(-2 * np.abs(features[:, 0])), atol=0.12)
 
 
 @pytest.mark.parametrize(

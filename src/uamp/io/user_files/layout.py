@@ -77,7 +77,7 @@ UNSTATED = Layout()
 
 
 def layout_for(given: Mapping[str, Any], name: str | None, inputs: Collection[str], *, main: bool) -> Layout:
-    """For one of several inputs. `lines:age` is about the input `lines`, and a plain column about the main one."""
+    """With several inputs, `lines:age` is about the input `lines`, and `age` about the main one."""
     own = dict(given)
     for option in (
         given.keys() & {"id_column", "drop_columns", "keep_columns", "sheet"} if len(inputs) > 1 else ()

@@ -6,6 +6,7 @@ from itertools import repeat
 from operator import add
 from typing import Any, ClassVar, TypeVar
 
+from uamp._util.deadline import check_deadline
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
 from uamp.models.form.operations import INPUT, Operation
@@ -41,6 +42,7 @@ def forward(form: Form, rules: Rules, start: Any, until: Operation | None = None
     """From the input's value to the output's, or to that of `until`. It keeps no value longer than needed."""
     values = {INPUT: start}
     for op, inputs in form.inputs_of.items():
+        check_deadline()
         read = (values.pop(each) if form.last_reader[each] is op else values[each] for each in inputs)
         values[op] = rule_for(op, rules)(op, *read)
         if op is until:
@@ -57,6 +59,7 @@ def backward(form: Form, rules: Rules, start: Any) -> Any:
         return parts.popitem()[1] if len(parts) == 1 else rules.merge(parts)
 
     for op, inputs in reversed(form.inputs_of.items()):
+        check_deadline()
         sent = rule_for(op, rules)(op, value_of(op))
         for each, part in zip(inputs, sent if op.joins else [sent], strict=False):
             received.setdefault(each, {})[op] = part

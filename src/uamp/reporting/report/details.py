@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 import numpy as np
-from jaxtyping import Int
 
 from uamp._util.gaussian import clipped_root
 from uamp.reporting.report.findings import MOST_DETAILED, Findings
@@ -19,7 +18,8 @@ class Details:
         self.found, self.subject = found, found.subject
         self.adjacency = self.subject.graph.listed_adjacency()
         self.degrees, self.risk = degrees(self.subject.graph), found.risk
-        self.labels = self.subject.outputs.argmax(axis=1)
+        self.labels, count = self.subject.outputs.argmax(axis=1), self.subject.graph.num_nodes
+        self.codes = np.append(np.sort(self.subject.graph.edges @ [count, 1]), count**2)
 
     def __iter__(self) -> Iterator[Json]:
         return map(self._of, self.found.fragile[:MOST_DETAILED].tolist())
@@ -29,8 +29,8 @@ class Details:
         # A count of entries keeps all its digits.
         digits = 12 if subject.norm == 0 else 3
         details: Json = {
-            "name": short_name(subject.model.row_names(subject.graph, row[None])[0]),
-            "degree": None if subject.pooled else int(self.degrees[row]),
+            "name": short_name(row if (mark := subject.mark_of(int(row))) is None else subject.name_of(mark)),
+            "degree": int(self.degrees[row]) if subject.model.row_kind == "node" else None,
             "risk": number(self.risk[position]),
             # Rounded so that a proved radius is still proved, and an attack still succeeds.
             "radius": number(found.radius[position], ROUND_FLOOR, digits),
@@ -73,27 +73,33 @@ class Details:
         ]
 
     def _neighbourhood(self, position: int) -> Json:
-        """The node, those that give most of its variance, and then its neighbours."""
+        """The marks of the row, of what gives most of its variance, and then of its neighbours."""
         subject, row = self.subject, int(self.subject.rows[position])
-        explained = self.found.explained.get(position)
-        shares = dict(zip(*(part.tolist() for part in explained.by_node), strict=True)) if explained else {}
-        centre, senders = (
-            ([], []) if subject.pooled else ([row], self._senders(row)[:MOST_NEIGHBOURS].tolist())
-        )
-        nodes = list(dict.fromkeys([*centre, *shares, *senders]))[:MOST_NEIGHBOURS]
-        place = {node: k for k, node in enumerate(nodes)}
-        pairs = (
-            sorted((place[node], place[sender]))
-            for node in nodes
-            for sender in np.intersect1d(self._senders(node), nodes).tolist()
-        )
-        has_labels = not subject.pooled and self.found.margins is not None
+        explained, centre = self.found.explained.get(position), subject.mark_of(row)
+        shares = dict(zip(*(part.tolist() for part in explained.by_mark), strict=True)) if explained else {}
+        leading = [*([] if centre is None else [centre]), *shares]
+        wanted = [each for mark in leading for each in (mark, *subject.ends_of(mark))]
+        marks = list(dict.fromkeys(wanted + self._senders(centre)))[:MOST_NEIGHBOURS]
+        place, count = {mark: k for k, mark in enumerate(marks)}, subject.graph.num_nodes
+        nodes = np.array([mark for mark in marks if mark < count], int)
+        codes = count * nodes[:, None] + nodes
+        linked = nodes[np.argwhere(self.codes[np.searchsorted(self.codes, codes)] == codes)].tolist()
+        compared = subject.model.row_kind == "node" and self.found.margins is not None
         return {
-            "names": [short_name(name) for name in subject.graph.names_of(np.array(nodes, int))],
-            "shares": [number(shares[node]) if node in shares else None for node in nodes],
-            "differs": [has_labels and bool(self.labels[node] != self.labels[row]) for node in nodes],
-            "edges": sorted({(first, second) for first, second in pairs if first != second}),
+            "names": [short_name(subject.name_of(mark)) for mark in marks],
+            "shares": [number(shares[mark]) if mark in shares else None for mark in marks],
+            "differs": [compared and k < count and bool(self.labels[k] != self.labels[row]) for k in marks],
+            "edges": sorted({tuple(sorted((place[a], place[b]))) for a, b in linked if a != b}),
+            "ends": {
+                k: [place[end] for end in ends]
+                for mark, k in place.items()
+                if (ends := subject.ends_of(mark)) and {*ends} <= place.keys()
+            },
         }
 
-    def _senders(self, node: int) -> Int[np.ndarray, " senders"]:
-        return self.adjacency.indices[self.adjacency.indptr[node] : self.adjacency.indptr[node + 1]]
+    def _senders(self, mark: int | None) -> list[int]:
+        if mark is None or self.subject.model.row_kind != "node":
+            return []
+        return self.adjacency.indices[slice(*self.adjacency.indptr[mark : mark + 2])][
+            :MOST_NEIGHBOURS
+        ].tolist()

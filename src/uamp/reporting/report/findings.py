@@ -1,16 +1,18 @@
 """Choose and run the analyses of a report, and note what had to be left out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, Self
+from time import perf_counter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
 from uamp._util.arithmetic import radius_of, ratio
+from uamp._util.deadline import OutOfTime, check_deadline, deadline, paced, time_left
 from uamp._util.gaussian import clipped_root
 from uamp.attacks.attack import attack
 from uamp.certificates.certificate import Certificate
@@ -18,25 +20,34 @@ from uamp.certificates.certification import certify
 from uamp.certificates.linear.method import Linear
 from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.certificates.smoothing.cohen import smooth
-from uamp.errors import UampError
-from uamp.models.architectures.opaque import OpaqueModel
+from uamp.errors import TooLarge, UampError
+from uamp.models.architectures.opaque import Function, OpaqueModel
 from uamp.moments.automatic import Automatic
-from uamp.moments.explanation import approximation, explainable_field, variance_parts
+from uamp.moments.explanation import approximation, explainable_field, feature_parts, variance_parts
 from uamp.moments.propagation import propagate
 from uamp.moments.result import Moments
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.other_kinds import FlipNoise
-from uamp.reporting.node_tables import node_table, radius_for
-from uamp.reporting.report.budget import Positions, interleaved, timed_batches
-from uamp.reporting.report.subject import Subject
+from uamp.reporting.flips import FEWEST_DRAWS
+from uamp.reporting.node_tables import label_table, radius_for
+from uamp.reporting.report.subject import Subject, flipped_inputs
 from uamp.specification.claim import Margins
 
 MOST_DETAILED = 3_000
-MOST_SHARES = 12  # Of features and of nodes, in one node's explanation.
-TIME_SHARES = {"proof": 0.4, "attack": 0.4, "explanations": 0.2}
+MOST_SHARES = 12  # Of features and of marks, in one node's explanation.
+# Each stage's share of the time that is left when it starts. Smoothing gives all its radii or none.
+TIME_SHARES = {
+    "Counting flips": 0.3,
+    "Proofs": 0.4,
+    "Randomized smoothing": 0.8,
+    "The attack": 0.65,
+    "Explanations": 1,
+}
+LATE = "the time ran out. Raise `seconds`, or choose fewer `nodes`"
+COMPILING = 30  # Seconds. Error bars that took less may not show the pace of a draw.
 # A model that can only be run pays a pass over the whole graph for each draw.
 RUNNING_TOLERANCE, RUNNING_DRAWS = 0.05, 400
 
+Positions = Int[np.ndarray, " positions"]
 PerRow = Float[np.ndarray, " rows"]
 Shares = tuple[Int[np.ndarray, " largest"], Float[np.ndarray, " largest"]]
 
@@ -44,7 +55,7 @@ Shares = tuple[Int[np.ndarray, " largest"], Float[np.ndarray, " largest"]]
 class Explained(NamedTuple):
     variance: float
     by_feature: Shares
-    by_node: Shares
+    by_mark: Shares
 
 
 @dataclass(eq=False)
@@ -68,25 +79,36 @@ class Findings:
     approximation: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each."""
+    too_large: dict[str, list[int]] = field(default_factory=dict)
+    """The positions that each stage had to skip."""
+    finished: float = 0
+    """The seconds that were left of the report's."""
 
     @classmethod
     def of(cls, subject: Subject, seconds: float) -> Self:
         only_runs = isinstance(subject.model, OpaqueModel) or isinstance(subject.noise, EdgeNoise)
         method = Automatic(tolerance=RUNNING_TOLERANCE) if only_runs else Automatic()
+        if isinstance(subject.model, OpaqueModel):
+            subject = replace(subject, model=_watching_the_deadline(subject.model))
+        outputs, start = subject.outputs[subject.rows], perf_counter()
         moments = propagate(*subject.inputs, subject.noise, method=method, nodes=subject.rows)
-        margins = None
-        if not subject.model.regression:
-            margins = node_table(*subject.inputs, moments, threshold=subject.delta)
-        count = len(subject.rows)
-        orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
-        found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
-        if margins is None:
-            found.left_out["Radii"] = "a regression model has no labels to certify or attack"
-        else:
-            found._certify(TIME_SHARES["proof"] * seconds)
-            found._attack(TIME_SHARES["attack"] * seconds)
-        with found._optional("Explanations"):
-            found._explain(TIME_SHARES["explanations"] * seconds)
+        spent, margins, count = perf_counter() - start, None, len(subject.rows)
+        with deadline(seconds):
+            if not subject.model.regression:
+                share = TIME_SHARES["Counting flips"] * seconds
+                hopeless = spent > COMPILING and 0 < (moments.draws or 0) * share / spent < FEWEST_DRAWS / 2
+                with deadline(0 if hopeless else share):
+                    margins = label_table(*subject.inputs, moments, Margins(outputs), None, subject.delta, 0)
+            orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
+            found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
+            if margins is None:
+                found.left_out["Radii"] = "a regression model has no labels to certify or attack"
+            else:
+                found._certify()
+                found._attack()
+            with found._stage("Explanations"):
+                found._in_batches("Explanations", found.fragile[:MOST_DETAILED], found._explain)
+            found.finished = time_left()
         return found
 
     @property
@@ -98,72 +120,120 @@ class Findings:
     def label(self) -> Int[np.ndarray, " rows"]:
         return self.subject.outputs[self.subject.rows].argmax(axis=1)
 
+    def random_order(self, *stages: str) -> Positions:
+        """Without what these stages had to skip."""
+        skipped = [position for stage in stages for position in self.too_large.get(stage, [])]
+        return self.shuffled[~np.isin(self.shuffled, skipped)]
+
     @contextmanager
-    def _optional(self, part: str) -> Iterator[None]:
+    def _stage(self, stage: str) -> Iterator[None]:
         try:
-            yield
+            with deadline(TIME_SHARES[stage] * time_left()):
+                yield
+        except OutOfTime:
+            self.left_out[stage] = LATE
         except UampError as error:
-            self.left_out[part] = str(error)
+            self.left_out[stage] = str(error)
 
-    def _in_batches(self, out: PerRow, work: Callable[[np.ndarray], PerRow], seconds: float) -> None:
+    def _in_batches(self, stage: str, order: Positions, work: Callable[[Positions], None]) -> None:
+        """It raises only if the work was done for none."""
+        refusals: list[TooLarge] = []
+        done = 0
+
+        def attempt(batch: Positions) -> None:
+            nonlocal done
+            try:
+                work(batch)
+                done += len(batch)
+                return
+            except TooLarge as error:
+                refusal = TooLarge(str(error))  # The traceback would keep the work's arrays.
+            if len(batch) == 1:
+                refusals.append(refusal)
+                self.too_large.setdefault(stage, []).append(int(batch[0]))
+            for half in np.array_split(batch, 2) if len(batch) > 1 else []:
+                attempt(half)
+
+        with suppress(OutOfTime):
+            for part in paced(len(order)):
+                attempt(order[part])
+        if not done:
+            raise refusals[0] if refusals else OutOfTime
+
+    @property
+    def _in_turns(self) -> Positions:
         """The fragile nodes are for the table, and the random ones for the figures."""
-        for batch in timed_batches(interleaved(self.fragile, self.shuffled), seconds):
-            out[batch] = work(self.subject.rows[batch])
+        both = np.column_stack([self.fragile, self.shuffled]).ravel()
+        return both[np.sort(np.unique(both, return_index=True)[1])]
 
-    def _certify(self, seconds: float) -> None:
+    def _certify(self) -> None:
         subject = self.subject
 
-        def prove(rows: np.ndarray) -> PerRow:
-            method = Linear(**vars(subject.attacker))
+        def prove(batch: Positions) -> None:
+            method, rows = Linear(**vars(subject.attacker)), subject.rows[batch]
             self.certificate = certify(
                 *subject.inputs, subject.noise, method=method, delta=subject.delta, nodes=rows
             )
-            return self.certificate.radius
+            self.radius[batch] = self.certificate.radius
 
-        with self._optional("Proofs"):
+        with self._stage("Proofs"):
             if isinstance(subject.model, OpaqueModel):
                 raise UampError(f"the model can only be run, and not looked into: {subject.model.obstacle}")
             if isinstance(subject.noise, EdgeNoise):
                 raise UampError("they hold for a fixed graph, and here the edges are random")
-            self._in_batches(self.radius, prove, seconds)
-        if self.certificate is None:
-            with self._optional("Randomized smoothing"):
+            self._in_batches("Proofs", self._in_turns, prove)
+        if self.certificate is None and self.left_out["Proofs"] != LATE:
+            with self._stage("Randomized smoothing"):
                 self._smooth()
 
     def _smooth(self) -> None:
         subject = self.subject
-        if isinstance(subject.noise, EdgeNoise | FlipNoise):
+        if isinstance(subject.noise, EdgeNoise) or flipped_inputs(subject.stack, subject.noise):
             method: Callable[..., Certificate] = partial(smooth_bits, noise=subject.noise)
         elif subject.norm != 2:
             raise UampError("with this noise it bounds the L2 norm only")
         else:
-            self.sigma = float(np.sqrt(np.mean(subject.noise_std(subject.noise) ** 2)))
+            noisy = subject.noise_std(subject.noise).values()
+            self.sigma = float(
+                np.sqrt(sum(np.square(std).sum() for std in noisy) / sum(std.size for std in noisy))
+            )
             method = partial(smooth, sigma=self.sigma)
         self.certificate = votes = method(
             *subject.inputs, delta=subject.delta, draws=RUNNING_DRAWS, nodes=subject.rows
         )
         self.radius[:] = radius_for(votes, self.label)
 
-    def _attack(self, seconds: float) -> None:
+    def _attack(self) -> None:
         subject = self.subject
-        with self._optional("The attack"):
+
+        def search(batch: Positions) -> None:
+            self.attack[batch] = attack(
+                *subject.inputs, nodes=subject.rows[batch], **vars(subject.attacker)
+            ).radius
+
+        with self._stage("The attack"):
             if isinstance(subject.noise, EdgeNoise):
                 raise UampError("it changes features, and this report is about changes to the edges")
-            search = partial(attack, *subject.inputs, **vars(subject.attacker))
-            self._in_batches(self.attack, lambda rows: search(nodes=rows).radius, seconds)
+            self._in_batches("The attack", self._in_turns, search)
 
-    def _explain(self, seconds: float) -> None:
+    def _explain(self, batch: Positions) -> None:
         subject = self.subject
-        for batch in timed_batches(self.fragile[:MOST_DETAILED], seconds):
-            reach = explainable_field(*subject.inputs, subject.noise, subject.rows[batch])
-            self.approximation = approximation(reach)
-            parts = variance_parts(reach, self._specification(batch))
-            for position, (nodes, entries) in zip(batch.tolist(), parts, strict=True):
-                by_feature, by_node = (ratio(entries.sum(axis=axis), entries.sum()) for axis in (0, 1))
-                self.feature_shares = self.feature_shares + by_feature
-                self.explained[position] = Explained(
-                    entries.sum(), largest(np.arange(len(by_feature)), by_feature), largest(nodes, by_node)
-                )
+        reach = explainable_field(*subject.inputs, subject.noise, subject.rows[batch])
+        parts = variance_parts(reach, self._specification(batch))
+        self.approximation = approximation(reach)
+        for position, (rows, entries) in zip(batch.tolist(), parts, strict=True):
+            variance, (marks, mark_of_row) = (
+                entries.sum(),
+                np.unique(subject.marks[rows], return_inverse=True),
+            )
+            by_feature = ratio(
+                np.concatenate([*feature_parts(subject.stack, rows, entries).values()]), variance
+            )
+            by_mark = ratio(np.bincount(mark_of_row, entries.sum(axis=1)), variance)
+            self.feature_shares = self.feature_shares + by_feature
+            self.explained[position] = Explained(
+                variance, largest(np.arange(len(by_feature)), by_feature), largest(marks, by_mark)
+            )
 
     def _specification(self, batch: Positions) -> Float[np.ndarray, "batch outputs"]:
         """The lead over the runner-up, or a regression model's least certain output."""
@@ -172,6 +242,15 @@ class Findings:
         if self.margins is None:
             return unit[self.moments.variance[batch].argmax(axis=1)]
         return unit[margins.label] - unit[margins.runner_up]
+
+
+def _watching_the_deadline(model: OpaqueModel) -> OpaqueModel:
+    """An opaque model has no form, whose walk would see to that."""
+
+    def watched(call: Any) -> Any:
+        return call and (lambda features: check_deadline() or call(features))  # type: ignore[func-returns-value]
+
+    return replace(model, function_on=lambda graph: Function(*map(watched, model.function_on(graph))))
 
 
 def largest(numbers: Int[np.ndarray, " all"], shares: Float[np.ndarray, " all"]) -> Shares:

@@ -8,8 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from uamp.graphs.graph import Graph
-from uamp.reporting.report.budget import finished_start
-from uamp.reporting.report.findings import Findings, largest
+from uamp.reporting.report.findings import Findings, Positions, largest
 
 LEAST_SAMPLE = 30  # Fewer nodes than this would draw a curve that misleads.
 MOST_BARS = 20
@@ -41,7 +40,8 @@ def headline(found: Findings) -> Json:
     labelled, tried = subject.truth >= 0, ~np.isnan(found.radius)
     # The nodes that were chosen for being fragile would bias a median.
     radii, attacks = (
-        values[finished_start(found.shuffled, ~np.isnan(values))] for values in (found.radius, found.attack)
+        values[_finished_start(found.random_order(stage), values)]
+        for stage, values in (("Proofs", found.radius), ("The attack", found.attack))
     )
     return {
         "rows": len(risk),
@@ -64,9 +64,15 @@ def headline(found: Findings) -> Json:
     }
 
 
+def _finished_start(order: Positions, values: Float[np.ndarray, " rows"]) -> Positions:
+    """If the order is random, this is a random sample, whichever other positions were done."""
+    return order[: np.append(np.isnan(values[order]), True).argmax()]
+
+
 def _doubts(table: pd.DataFrame, delta: float) -> Json:
     return {
         "unsure": np.sum((table["flip_low"] <= delta) & (table["flip_high"] > delta)),
+        "rough": table["flip_low"].isna().any(),
         "least_draws": table["flip_draws"].min(),
         "most_draws": table["flip_draws"].max(),
     }
@@ -86,7 +92,7 @@ def charts(found: Findings) -> Json:
     if found.margins is not None:
         by_class = _mean_risk(found, found.label).nlargest(MOST_BARS, "mean")
         by_class.index = [short_name(subject.class_names[label]) for label in by_class.index]
-    if not subject.pooled:
+    if subject.model.row_kind == "node":
         degree = degrees(subject.graph)[subject.rows]
         by_degree = _mean_risk(
             found, np.where(degree > 0, 2 ** np.ceil(np.log2(degree.clip(min=1))), 0).astype(int)
@@ -124,11 +130,14 @@ def _radius_curves(found: Findings) -> Json | None:
     """Both curves are over the same nodes, so that the attack's lies above a proof's."""
     truth = found.subject.truth
     scored = truth.max() >= 0
-    order = found.shuffled[truth[found.shuffled] >= 0] if scored else found.shuffled
+    order = found.random_order("Proofs", "The attack")
+    order = order[truth[order] >= 0] if scored else order
     both = {"certified": found.radius, "attack": found.attack}
-    samples = {name: finished_start(order, ~np.isnan(values)) for name, values in both.items()}
+    samples = {name: _finished_start(order, values) for name, values in both.items()}
     samples = {
-        name: sample for name, sample in samples.items() if len(sample) >= min(LEAST_SAMPLE, len(order))
+        name: sample
+        for name, sample in samples.items()
+        if len(sample) >= np.clip(len(order), 1, LEAST_SAMPLE)
     }
     if not samples:
         return None
@@ -152,5 +161,5 @@ def _radius_curves(found: Findings) -> Json | None:
         "curves": curves,
         "scored": bool(scored),
         "nodes": len(sample),
-        "of": len(order),
+        "of": int(np.sum(truth >= 0)) if scored else len(truth),
     }

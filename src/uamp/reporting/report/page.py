@@ -12,27 +12,36 @@ from jinja2.utils import htmlsafe_json_dumps
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import check_delta
+from uamp._util.deadline import deadline, time_left
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.artifacts import replacing
+from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model, ready_model
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.kinds import Noise, check_noise
-from uamp.noise.other_kinds import FlipNoise
+from uamp.noise.kinds import GivenNoise
 from uamp.reporting.report.details import Details
 from uamp.reporting.report.findings import Findings
 from uamp.reporting.report.overview import LEAST_SAMPLE, charts, headline
-from uamp.reporting.report.subject import Subject, checked_names, checked_truth
+from uamp.reporting.report.subject import (
+    FeatureNames,
+    Subject,
+    checked_names,
+    checked_truth,
+    flipped_inputs,
+    named_features,
+)
 from uamp.specification.attacker import Attacker, Limits, Mask
 
 DETAIL_BYTES = 4_500_000  # With Plotly's 4.8 MB, the page stays under 10 MB.
+PAGE_SHARE, LEAST_DETAILED = 0.25, 200  # Beyond so many nodes, the table may take this share of `seconds`.
 
 
 def report(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     path: str | PathLike[str],
     labels: ArrayLike | None = None,
     nodes: ArrayLike | None = None,
@@ -41,7 +50,7 @@ def report(
     norm: float | None = None,
     mask: Mask | None = None,
     limits: Limits | None = None,
-    feature_names: Sequence[str] | None = None,
+    feature_names: FeatureNames | None = None,
     class_names: Sequence[str] | None = None,
     seconds: float = 60,
 ) -> Path:
@@ -58,43 +67,47 @@ def report(
         norm: of the radii: 0, 1, 2 or `numpy.inf`. None is 2, but for `FlipNoise` it counts flipped bits.
         mask: True where an attacker can touch, as in `Linear`. None for everywhere.
         limits: (low, high), the range that an attacker must keep the features in. `norm=0` needs it.
-        feature_names: the features' names, if the model does not have them.
+        feature_names: the features' names, if the model does not have them. A dict for several inputs.
         class_names: the classes' names, in the order of the outputs, if the model does not have them.
-        seconds: about how long the radii and the explanations may take. They then cover the most fragile
-            nodes and a random sample. With `numpy.inf` every node gets its radii.
+        seconds: about how long the report may take after the error bars. The radii then cover the most
+            fragile nodes and a random sample. With `numpy.inf` every node gets its radii.
     """
     if (path := Path(path)).suffix.lower() not in (".html", ".htm"):
         raise UampError(f"the report's path must end in .html, not be {path}")
     if not isinstance(seconds, Real) or not seconds > 0:
         raise UampError(f"`seconds=` must be positive, not {seconds!r}")
     check_delta(delta)
-    check_noise(noise)
     model = ready_model(model, graph, features)
     model = replace(
         model,
-        feature_names=checked_names(feature_names, model.num_features, "feature_names")
-        or model.feature_names,
         class_names=checked_names(class_names, model.num_labels, "class_names") or model.class_names,
     )
     rows = np.unique(model.output_rows(graph, nodes))
     truth = checked_truth(labels, model, len(model.output_rows(graph, None)))[rows]
-    inputs = model.check_features(graph, features)
-    if attacker := _attacker(noise, norm, mask, limits):
-        attacker.allowed(model.stack_on(graph))  # A mask that does not fit fails before the work.
-    subject = Subject(model, graph, inputs, noise, rows, truth, delta, attacker)
+    inputs, stack = model.check_features(graph, features), model.stack_on(graph)
+    stack.noise(noise)  # It checks the noise and its names.
+    names = named_features(model, stack, feature_names)
+    if attacker := _attacker(stack, noise, norm, mask, limits):
+        attacker.allowed(stack)  # A mask that does not fit fails before the work.
+    subject = Subject(model, graph, inputs, noise, names, rows, truth, delta, attacker)
     with replacing(path) as temporary:  # A path that cannot be written fails before the work.
-        temporary.write_text(_page(Findings.of(subject, seconds)), encoding="utf-8")
+        found = Findings.of(subject, seconds)
+        with deadline(found.finished + PAGE_SHARE * seconds):
+            temporary.write_text(_page(found), encoding="utf-8")
     return path
 
 
-def _attacker(noise: Noise, norm: float | None, mask: Mask | None, limits: Limits | None) -> Attacker | None:
+def _attacker(
+    stack: Stack, noise: GivenNoise, norm: float | None, mask: Mask | None, limits: Limits | None
+) -> Attacker | None:
     if isinstance(noise, EdgeNoise):
         if norm or mask is not None or limits is not None:
             raise UampError(
                 "with noise on the edges a radius counts edges, so it takes no `norm=`, `mask=` or `limits=`"
             )
         return None
-    if isinstance(noise, FlipNoise) and not norm:
+    if (bits := flipped_inputs(stack, noise)) and not norm:
+        mask = dict.fromkeys(bits, True) if mask is None and len(bits) < len(stack.inputs) else mask
         norm, limits = 0, (0, 1) if limits is None else limits
     return Attacker(norm=2 if norm is None else norm, mask=mask, limits=limits)
 
@@ -120,8 +133,8 @@ def _page(found: Findings) -> str:
 
 def _within_limit(details: Details) -> Iterator[str]:
     room = DETAIL_BYTES
-    for node in details:
+    for count, node in enumerate(details):
         text = htmlsafe_json_dumps(node, separators=(",", ":"), allow_nan=False)
-        if (room := room - len(text) - 1) < 0:
+        if (room := room - len(text) - 1) < 0 or (count >= LEAST_DETAILED and time_left() < 0):
             return
         yield text

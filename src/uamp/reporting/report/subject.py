@@ -1,6 +1,6 @@
 """What a report is about."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,18 +13,23 @@ from uamp.errors import UampError
 from uamp.graphs.dataset import UNLABELLED
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
+from uamp.models.inputs import Stack
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.kinds import GivenNoise, Noise, whole_field
+from uamp.noise.kinds import GivenNoise, whole_field
+from uamp.noise.other_kinds import FlipNoise
 from uamp.specification.attacker import Attacker
+
+FeatureNames = Sequence[str] | Mapping[str, Sequence[str] | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     model: Model
     graph: Graph
-    features: Float[np.ndarray, "nodes features"]
-    noise: Noise
+    features: Float[np.ndarray, "stacked channels"]
+    noise: GivenNoise
+    feature_names: Sequence[str]
     rows: Int[np.ndarray, " rows"]
     """The output rows that the report covers. A position in it stands for a row everywhere else."""
     truth: Int[np.ndarray, " rows"]
@@ -40,9 +45,43 @@ class Subject:
     def inputs(self) -> tuple[Model, Graph, np.ndarray]:
         return self.model, self.graph, self.features
 
+    @cached_property
+    def stack(self) -> Stack:
+        return self.model.stack_on(self.graph)
+
+    @cached_property
+    def marks(self) -> Int[np.ndarray, " stacked"]:
+        """What each row of the inputs stands for in a picture. The nodes count first, and then the edges."""
+        marks, inputs = self._other_marks + np.arange(self.stack.shape[0]), self.stack.inputs
+        kinds = [each.kind for each in inputs.values()]
+        for name, (rows, _) in self.stack.places.items():
+            kind = inputs[name].kind
+            # In a bound model, two inputs with as many rows may be different types of node.
+            if kind in ("node", "edge") and (
+                kinds.count(kind) == 1 or not getattr(self.model, "why_bound", None)
+            ):
+                marks[rows] = np.arange(rows.stop - rows.start) + self.graph.num_nodes * (kind == "edge")
+        return marks
+
     @property
-    def pooled(self) -> bool:
-        return self.model.row_kind != "node"
+    def _other_marks(self) -> int:
+        return self.graph.num_nodes + len(self.graph.edges)
+
+    def mark_of(self, row: int) -> int | None:
+        """That of an output row, if it is a node or an edge."""
+        return {"node": row, "edge": self.graph.num_nodes + row}.get(self.model.row_kind)
+
+    def ends_of(self, mark: int) -> list[int]:
+        is_edge = self.graph.num_nodes <= mark < self._other_marks
+        return self.graph.edges[mark - self.graph.num_nodes].tolist() if is_edge else []
+
+    def name_of(self, mark: int) -> str:
+        if (row := mark - self._other_marks) < 0:
+            names = self.graph.names
+            return " → ".join(str(k if names is None else names[k]) for k in self.ends_of(mark) or [mark])
+        return next(
+            f"{name} {row - own.start}" for name, (own, _) in self.stack.places.items() if row < own.stop
+        )
 
     @cached_property
     def outputs(self) -> Float[np.ndarray, "all_rows outputs"]:
@@ -54,23 +93,47 @@ class Subject:
     def class_names(self) -> Sequence[str]:
         return self.model.class_names or [str(k) for k in range(self.model.num_labels)]
 
-    @cached_property
-    def feature_names(self) -> Sequence[str]:
-        return self.model.feature_names or [f"feature {k}" for k in range(self.model.num_features)]
+    def noise_std(self, noise: GivenNoise) -> dict[str, Float[np.ndarray, "rows features"]]:
+        """For each input that has noise."""
+        std = whole_field(self.stack.noise(noise), self.graph, self.features).entry_std()
+        parts = self.stack.split(np.broadcast_to(std, self.stack.shape))
+        return {name: parts[name] for name in self.stack.named(noise, "the noise")}
 
-    def noise_std(self, noise: Noise) -> Float[np.ndarray, "#nodes features"]:
-        return whole_field(noise, self.graph, self.features).entry_std()
-
-    def noise_in_words(self, given: GivenNoise) -> str:
-        noise = self.model.stack_on(self.graph).noise(given)
+    def noise_in_words(self, noise: GivenNoise) -> str:
         if isinstance(noise, EdgeNoise):
-            span = " to ".join(dict.fromkeys(f"{end:g}" for end in (noise.drop.min(), noise.drop.max())))
-            edges = f"each edge is missing with probability {span}"
+            edges = f"each edge is missing with probability {_span(noise.drop, 6)}"
             edges += f", and each other pair gets one with probability {noise.add:g}" * (noise.add > 0)
             return edges + (f"; {self.noise_in_words(noise.features)}" if noise.features else "")
-        std = self.noise_std(noise)
-        span = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (std.min(), std.max())))
-        return f"{noise.in_words}, with a standard deviation of {span} in each entry"
+        named, several = self.stack.named(noise, "the noise"), len(self.stack.inputs) > 1
+        words = [
+            f"{named[name].in_words}{f' on {name}' * several}, "
+            f"with a standard deviation of {_span(std, 3)} in each entry"
+            for name, std in self.noise_std(noise).items()
+        ]
+        return "; ".join(words + [f"none on {name}" for name in self.stack.inputs if name not in named])
+
+
+def _span(values: np.ndarray, digits: int) -> str:
+    ends = (values.min(), values.max()) if values.size else [0]
+    return " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in ends))
+
+
+def flipped_inputs(stack: Stack, noise: GivenNoise) -> list[str]:
+    """The noisy inputs, if all their noise flips bits."""
+    named = stack.named(noise, "the noise")
+    return list(named) if all(isinstance(each, FlipNoise) for each in named.values()) else []
+
+
+def named_features(model: Model, stack: Stack, given: FeatureNames | None) -> list[str]:
+    """Those of all inputs in turn. With several, each has its input's name before it."""
+    names, several = {} if given is None else stack.named(given, "`feature_names=`"), len(stack.inputs) > 1
+    return [
+        f"{name}: " * several + feature
+        for name, each in stack.inputs.items()
+        for feature in checked_names(names.get(name), each.width, "feature_names")
+        or (not several and model.feature_names)
+        or [f"feature {k}" for k in range(each.width)]
+    ]
 
 
 def checked_truth(labels: ArrayLike | None, model: Model, all_rows: int) -> Int[np.ndarray, " all_rows"]:

@@ -62,26 +62,30 @@ function showExplanation({ features, covered }) {
   drawBars("explanation", features ?? [], "share of the variance", ".2~%");
 }
 
-// The node is at the centre, its neighbours on a ring, and farther nodes outside, each near a neighbour of its own.
-function layOut(count, edges) {
+// The row is at the centre, its neighbours on a ring, and farther nodes outside, each near a neighbour of its own.
+// An edge's mark lies on that edge, nearer to its source.
+function layOut(count, edges, ends) {
   const all = [...Array(count).keys()];
   const linked = (a, b) => edges.some((edge) => a !== b && edge.includes(a) && edge.includes(b));
-  const inner = all.filter((k) => words.pooled || linked(0, k));
+  const around = all.filter((k) => !(words.centred && k === 0) && !ends[k]);
+  const inner = around.filter((k) => !words.centred || linked(0, k) || ends[0]?.includes(k));
   const anchor = (k) => inner.includes(k) ? k : inner.find((other) => linked(k, other)) ?? count;
-  const order = all.slice(words.pooled ? 0 : 1).sort((a, b) => anchor(a) - anchor(b));
-  return all.map((k) => {
-    const angle = 2 * Math.PI * order.indexOf(k) / (order.length || 1);
+  const order = around.sort((a, b) => anchor(a) - anchor(b));
+  const places = all.map((k) => {
+    if (words.centred && ends[0]?.includes(k)) return [k === ends[0][0] ? -0.55 : 0.55, 0];
+    const angle = 2 * Math.PI * (order.indexOf(k) + (ends[0] ? 0.5 : 0)) / (order.length || 1);
     const distance = !order.includes(k) ? 0 : inner.includes(k) && inner.length < order.length ? 0.55 : 1;
     return [distance * Math.cos(angle), distance * Math.sin(angle)];
   });
+  return places.map((place, k) => ends[k] ? place.map((_, axis) => 0.6 * places[ends[k][0]][axis] + 0.4 * places[ends[k][1]][axis]) : place);
 }
 
-function showNeighbourhood({ degree, around: { names, shares, differs, edges } }) {
+function showNeighbourhood({ degree, around: { names, shares, differs, edges, ends } }) {
   const leading = names.map((name, k) => [name, shares[k]]).filter(([, share]) => share).sort((a, b) => b[1] - a[1]).slice(0, 3);
   say("around-text", (degree === null ? "" : `It has ${degree} neighbour${degree === 1 ? "" : "s"}. `) + (leading.length
-    ? `A mark's area shows that node's share of the variance: ${leading.map(([name, share]) => `${percent(share)} from ${name}`).join(", ")}.`
+    ? `A mark's area shows its share of the variance: ${leading.map(([name, share]) => `${percent(share)} from ${name}`).join(", ")}.`
     : ""));
-  const places = layOut(names.length, edges);
+  const places = layOut(names.length, edges, ends);
   const lines = (axis) => edges.flatMap(([a, b]) => [places[a][axis], places[b][axis], null]);
   draw("around", [
     { x: lines(0), y: lines(1), mode: "lines", line: { color: GREY, width: 1 }, hoverinfo: "skip" },
@@ -89,15 +93,15 @@ function showNeighbourhood({ degree, around: { names, shares, differs, edges } }
       x: places.map(([x]) => x),
       y: places.map(([, y]) => y),
       mode: "markers+text",
-      text: names.map((name) => clipped(name, 10)),
+      text: names.map((name, k) => ends[k] ? "" : clipped(name, 10)),
       textposition: "top center",
       hovertext: names.map((name, k) => literal(name) + (shares[k] ? `: ${percent(shares[k])}` : "")),
       hoverinfo: "text",
       marker: {
         size: shares.map((share) => Math.max(6, 36 * Math.sqrt(Math.min(share ?? 0, 1)))),
         color: differs.map((other) => other ? ORANGE : BLUE),
-        symbol: differs.map((other) => other ? "diamond" : "circle"),
-        line: { color: "#1d2733", width: names.map((_, k) => k || words.pooled ? 0 : 3) },
+        symbol: differs.map((other, k) => other ? "diamond" : ends[k] ? "square" : "circle"),
+        line: { color: "#1d2733", width: names.map((_, k) => k || !words.centred ? 0 : 3) },
         opacity: 1,
       },
     },
