@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from _large_report import explanation_rows, report_rows
 
 from _citations import CLASSES, NODES, Case
 from _large_proofs import deep_rows, hub_rows, proof_rows
@@ -27,6 +28,8 @@ ROWS: dict[str, Callable[[Case, argparse.Namespace], Iterable[dict[str, Any]]]] 
     "proofs": proof_rows,
     "hub": hub_rows,
     "deep": deep_rows,
+    "explain": explanation_rows,
+    "report": report_rows,
 }
 
 
@@ -45,6 +48,7 @@ def main() -> None:
         default=["attack", "linear"],
         help="for those nodes; `noiseless` is `linear` without noise",
     )
+    parser.add_argument("--seconds", type=float, default=60, help="of the report")
     given = parser.parse_args()
     case = Case(given.cache, given.nodes, given.classes)
     for name in given.rows:

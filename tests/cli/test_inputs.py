@@ -211,8 +211,7 @@ def test_a_heterogeneous_model_takes_a_file_for_each_type_of_node(tmp_path, monk
     torch.manual_seed(0)
     x, edges = {"user": torch.randn(4, 3), "item": torch.randn(6, 2)}, torch.tensor([[0, 5, 2], [1, 1, 3]])
     edges = {("item", "to", "user"): edges, ("user", "back", "item"): edges.flip(0)}
-    layers = geometric.Sequential("x, edges", [(geometric.SAGEConv((-1, -1), 2), "x, edges -> x")])
-    net = geometric.to_hetero(layers, (list(x), list(edges))).eval()
+    net = geometric.to_hetero(geometric.GraphSAGE((-1, -1), 2, num_layers=1), (list(x), list(edges))).eval()
     expected = net(x, edges)["user"].detach()
     uamp.save_model(uamp.from_torch(net, x, edges, output="user"), "m.safetensors")
     np.save("users.npy", x["user"])

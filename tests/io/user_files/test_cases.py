@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import uamp
-from uamp.cli import data as cli_data
+from uamp.cli import inputs as cli_data
 from uamp.cli.main import main
 
 CASES = Path(__file__).parents[2] / "cases/files"
@@ -36,7 +37,11 @@ def run(tmp_path, monkeypatch, capsys):
     """Run a command in a copy of the folder. It gives the data that was read, and the notices."""
     monkeypatch.chdir(tmp_path)
     seen = []
-    monkeypatch.setattr(cli_data.summary, "show_data", seen.append)
+    monkeypatch.setattr(
+        cli_data.summary,
+        "show_data",
+        lambda _, labels, inputs: seen.append(replace(inputs["x"], labels=labels)),
+    )
 
     def command(folder, line):
         shutil.copytree(CASES / folder, tmp_path, dirs_exist_ok=True)
