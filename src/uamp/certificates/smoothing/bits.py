@@ -122,9 +122,8 @@ def _check_edges_are_bits(graph: Graph, noise: EdgeNoise) -> None:
 def _probabilities(stack: Stack, noise: object) -> tuple[float, float]:
     """Of adding and of deleting."""
     if isinstance(noise, EdgeNoise) and noise.features is None:
-        drop = (
-            noise.drop_on(stack.graph)[np.not_equal(*stack.graph.edges.T)] if noise.drop.ndim else noise.drop
-        )
+        drop = noise.drop_on(stack.graph)[np.not_equal(*stack.graph.edges.T)]
+        drop = drop if drop.size else noise.drop.max(initial=0, keepdims=True)
         # An edge with a higher probability is then a noisier copy of one with the least.
         if np.ptp(drop) and drop.max() + noise.add > 1:
             raise UampError("smoothing needs each edge's probability and `add=` to sum to at most 1")

@@ -61,6 +61,8 @@ class ImportedModel(Model):
         check_graph(graph)
         if graph is self.graph:
             return
+        if self.row_kind == "edge" and not len(graph.edges):
+            raise UampError("this model has an output for each edge, and the graph has none")
         in_order = any(each.kind == "edge" for each in (self.output, *self.inputs.values()))
         if self.why_bound and (difference := _difference(graph, self.graph, in_order)):
             raise UampError(
@@ -134,11 +136,10 @@ def _difference(graph: Graph, own: Graph, in_order: bool) -> str | None:
     """The weights may have been rounded to float32. The order of the edges counts only if rows follow it."""
     if graph.num_nodes != own.num_nodes:
         return f"has {graph.num_nodes:,} nodes, not {own.num_nodes:,}"
-    given, expected = graph.listed_adjacency(), own.listed_adjacency()
-    if count := (abs(given - expected) > 1e-6 * abs(expected)).nnz:
-        return f"differs in {count:,} edges or their weights"
-    return (
-        "lists its edges in another order"
-        if in_order and not np.array_equal(graph.edges, own.edges)
-        else None
-    )
+    if len(graph.edges) != len(own.edges):
+        return f"has {len(graph.edges):,} edges, not {len(own.edges):,}"
+    ours, theirs = (np.lexsort((each.weights, *each.edges.T)) for each in (own, graph))
+    moved = (graph.edges[theirs] != own.edges[ours]).any(axis=1)
+    if (moved | ~np.isclose(graph.weights[theirs], own.weights[ours], rtol=1e-6, atol=0)).any():
+        return "has other edges or weights"
+    return "lists its edges in another order" if in_order and (graph.edges != own.edges).any() else None

@@ -112,10 +112,11 @@ class Probes:
         if any(ours.size != theirs.size for ours, theirs in zip(found, self.outputs, strict=True)):
             return "the number of outputs"
         expected = np.reshape(self.outputs, np.shape(found))
+        usual = np.median(np.abs(expected), axis=0)  # Large terms may cancel in one probe.
         for ours, theirs, other in zip(found, expected, np.roll(expected, 1, axis=0), strict=True):
             change, size = np.abs(theirs - other), np.abs(theirs)
             typical = np.median(size[change > 0]) if change.any() else 0
-            scale = size + typical + np.minimum(change, size).max(axis=1, keepdims=True)
+            scale = size + usual + typical + np.minimum(change, size).max(axis=1, keepdims=True)
             error = np.abs(ours - theirs)
             if (wrong := ~(error <= max(1000 * self.epsilon, 1e-8) * scale)).any():
                 return f"{error[wrong].max():.2g}"

@@ -151,7 +151,7 @@ def _convolution(
     return result if bias is None else plus(result, bias[:, None])
 
 
-def _equal(x: Traced, other: Any) -> np.ndarray:
+def _equal(x: Traced, other: Any, in_float32: bool = False) -> np.ndarray:
     """Only as PyTorch tests for NaN and infinity, which exact arithmetic does not give."""
     if other is not x and (isinstance(other, Traced) or np.isfinite(other).any()):
         raise Untraceable
@@ -192,7 +192,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
     **dict.fromkeys(["isnan", "isinf"], lambda x: _equal(x, np.inf)),
     "eq": _equal,
-    "ne": lambda x, other: ~_equal(x, other),
+    "ne": lambda x, other, **_: ~_equal(x, other),
     "mv": _matrix_vector_product,
     "bmm": _batched_product,
     "addmm": _add_product,

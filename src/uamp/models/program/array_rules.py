@@ -3,7 +3,10 @@
 A rule takes the operation's arguments by their names in ATen. The first is always `x`.
 """
 
+import math
+import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,6 +63,10 @@ def _cat(x: Sequence[np.ndarray], dim: int) -> np.ndarray:
     return np.concatenate([each for each in x if each.shape != (0,)] or x, dim)
 
 
+def _compare(relation: Callable, x: Any, other: Any, in_float32: bool = False) -> Any:
+    return relation(np.float32(x), np.float32(other)) if in_float32 else relation(x, other)
+
+
 def _expect(x: Any, value: Any) -> None:
     if x != value:
         raise Untraceable("Python code that would take another branch here")
@@ -104,12 +111,12 @@ _UNARY: dict[str, Callable] = {
 _BINARY: dict[str, Callable] = {
     "mul": np.multiply,
     "div": np.true_divide,
-    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal},
-    **{"gt": np.greater, "ge": np.greater_equal},
     **{
         name: getattr(np, name) for name in ("maximum", "minimum", "bitwise_and", "bitwise_or", "logical_and")
     },
 }
+
+COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 ARRAY_RULES: dict[str, Callable[..., Any]] = {
     **REARRANGING,
@@ -117,6 +124,9 @@ ARRAY_RULES: dict[str, Callable[..., Any]] = {
     **{name: lambda x, other, f=f: f(x, other) for name, f in _BINARY.items()},
     **{name: _reduction(getattr(np, name)) for name in ("sum", "mean", "any", "all", "amax", "amin")},
     **{"max": lambda x: x.max(), "min": lambda x: x.min()},
+    **{name: partial(_compare, f) for name, f in COMPARISONS.items()},
+    "count": lambda x: len(x),
+    "entries": lambda x: math.prod(x.shape),
     "size": lambda x, dim: x.shape[dim],
     "part": lambda x, index: x[index],
     "expect": _expect,
@@ -137,7 +147,8 @@ ARRAY_RULES: dict[str, Callable[..., Any]] = {
     "masked_fill": lambda x, mask, value: np.where(mask, np.asarray(value, x.dtype), x),
     "cumsum": lambda x, dim, dtype: x.cumsum(dim),
     "bincount": lambda x, weights, minlength: np.bincount(x, weights, minlength),
-    "diag_embed": lambda x, offset, dim1, dim2: np.diag(x, offset),
+    "diag_embed": lambda x, offset, **_: np.diag(x, offset),
+    "embedding": lambda x, indices, **_: x[indices],
     "gather": lambda x, dim, index: np.take_along_axis(x, index, dim),
     "scatter_add": _scatter_add,
     "index_add": lambda x, dim, index, source, alpha: _written(

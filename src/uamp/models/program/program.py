@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
@@ -38,7 +39,7 @@ KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """An ATen operation, or one of `input`, `graph`, `constant`, `size`, `part`, `expect` and `unknown`."""
+    """An ATen operation, or one of uamp's, such as `input`, `graph`, `constant`, `size` or `expect`."""
 
     name: str
     operands: dict[str, Any] = field(repr=False)
@@ -131,8 +132,6 @@ def _part_of(graph: Graph, name: str) -> Any:
     if name == "dense":
         check_memory(8.0 * graph.num_nodes**2, "this model's dense adjacency", "use a smaller graph")
         return graph.listed_adjacency().toarray()
-    return (
-        graph.listed_adjacency()
-        if name == "sparse"
-        else {"index": graph.edges.T, "weights": graph.weights}[name]
-    )
+    if name == "sparse":  # With its zeros, which count in a mean.
+        return sparse.csr_array((graph.weights, tuple(graph.edges.T[::-1])), (graph.num_nodes,) * 2)
+    return {"index": graph.edges.T, "weights": graph.weights}[name]

@@ -160,7 +160,7 @@ def _converted(x: Traced, dtype: str) -> Traced:
 
 
 SHAPE_RULES: dict[str, Callable[..., Any]] = {
-    **{name: ARRAY_RULES[name] for name in ("clone", "alias", "detach", "size", "part")},
+    **{name: ARRAY_RULES[name] for name in ("clone", "alias", "detach", "size", "part", "count", "entries")},
     **{name: partial(_reshaping, name) for name in ("view", "_unsafe_view", "squeeze", "unsqueeze")},
     **{
         name: partial(_pick, name)

@@ -1,6 +1,7 @@
 """An import on one graph, against its module on others."""
 
 import copy
+import warnings
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ import uamp
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
+
+from torch_geometric import EdgeIndex
+from torch_geometric.data import Data
 
 from _zoo import FEATURES, ZOO, Net, pyg
 from pytorch_models import arguments_on, imported_example, random_graph
@@ -66,6 +70,12 @@ def through_numpy(x, edges):
             lambda net, x, e: hop(x, e) if e.numel() else 2 * x,
             "on another graph, its traced operations differ",
         ),
+        (lambda net, x, e: hop(x, e) if e.size(1) < 2000 else x + 0, "which operations it runs depends on"),
+        (
+            lambda net, x, e: hop(x, e) if len(x) > 1 else 3 * x,
+            "on another graph, its traced operations differ",
+        ),
+        (lambda net, x, e: hop(x, e) * net.own.weight[e[0]].sum(), "an embedding for each node"),
         (lambda net, x, e: through_numpy(x, e), "numpy"),
         (lambda net, x, e: hop(x, e.unique(dim=1)), "unique"),
         (lambda net, x, e: hop(x, e)[e[1].bincount(minlength=len(x)) > 0], "number of its output's rows"),
@@ -82,12 +92,58 @@ def test_what_cannot_follow_stays_exact_on_its_graph_and_says_why(forward, reaso
         uamp.propagate(model, GRAPH, X, uamp.EdgeNoise(0.1))
 
 
-def test_a_branch_that_no_check_took_is_refused_on_the_graph_that_takes_it():
-    net = Net(lambda net, x, e: x if (e[0].bincount(minlength=1) > 200).any() else hop(x, e)).eval()
-    model = uamp.from_torch(net, X, EDGES)
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda net, x, e: x if (e[0].bincount(minlength=1) > 20_000).any() else hop(x, e),
+        lambda net, x, e: x if len((e[0].bincount(minlength=1) > 20_000).nonzero()) else hop(x, e),
+        lambda net, x, e: sum(hop(x, part) for part in e.split(20_000, 1)),
+    ],
+)
+def test_a_branch_that_no_check_took_is_refused_on_the_graph_that_takes_it(forward):
+    model = uamp.from_torch(Net(forward).eval(), X, EDGES)
     assert model.why_bound is None
     with pytest.raises(ValueError, match=r"cannot follow this graph.*another branch"):
-        model(uamp.Graph.from_edges([[0, 1]] * 201, 6), X)
+        model(uamp.Graph.from_edges([[0, 1]] * 20_001, 6), X)
+
+
+def test_a_weight_at_a_threshold_or_of_zero_counts_as_in_the_module():
+    weights, x = torch.tensor([0.3, 0.7, 0.0, 0.1, 0.3, 0.9, 0.0]), X.float()
+    graph = uamp.Graph.from_edges(GRAPH.edges, 6, weights)
+    cut = Net(lambda net, x, e, w: hop(x, e[:, w > 0.3])).eval()
+    np.testing.assert_allclose(
+        uamp.from_torch(cut, x, EDGES, weights + 1)(graph, x), cut(x, EDGES, weights), 1e-6
+    )
+    with warnings.catch_warnings(action="ignore"):
+        full, holes = (
+            torch.sparse_coo_tensor(EDGES.flip(0), w, (6, 6)).to_sparse_csr() for w in (weights + 2, weights)
+        )
+    mean = Net(lambda net, x, adjacency: torch.sparse.mm(adjacency, x, "mean")).eval()
+    np.testing.assert_allclose(uamp.from_torch(mean, x, full)(graph, x), mean(x, holes), 1e-6)
+
+
+def test_the_graph_is_what_the_module_reads():
+    weights = torch.arange(1.0, 8)
+    data = Data(
+        X,
+        held_out=EDGES[:, :3].flip(0),
+        label=torch.full((7,), np.nan),
+        links=EdgeIndex(EDGES.contiguous()),
+        w=weights,
+    )
+    conv = pyg.GCNConv(-1, 2).double()
+    model = uamp.from_torch(Net(lambda net, d: net.conv(d.x, d.links, d.w.double()), conv=conv).eval(), data)
+    assert (model.graph.edges.tolist(), model.graph.weights.tolist()) == (
+        GRAPH.edges.tolist(),
+        weights.tolist(),
+    )
+    assert model.why_bound is None
+
+
+def test_a_bound_model_tells_a_repeated_edge_from_a_heavier_one():
+    model = uamp.from_torch(pyg.GCNConv(FEATURES, 2, cached=True).double().eval(), X, EDGES[:, [0, 0, 1]])
+    with pytest.raises(ValueError, match="has 2 edges, not 3"):
+        model(uamp.Graph.from_edges(GRAPH.edges[:2], 6, [2, 1]), X)
 
 
 @pytest.mark.parametrize("powers", [(-1, 0), (0, -1), (-0.5, -0.5)])
@@ -127,7 +183,8 @@ def test_outputs_know_whether_their_rows_are_nodes_edges_graphs_or_others():
         return uamp.from_torch(Net(forward).eval(), X, EDGES, *others).row_kind
 
     assert kind(lambda net, x, e: hop(x, e)) == "node"
-    assert kind(lambda net, x, e: x[e[0]] + x[e[1]]) == "edge"
+    on_edges = uamp.from_torch(Net(lambda net, x, e: x[e[0]] + x[e[1]]).eval(), X, EDGES)
+    assert (on_edges.row_kind, on_edges.why_bound) == ("edge", None)
     assert kind(lambda net, x, e: x.sum(0, keepdim=True)) == "graph"
     assert kind(lambda net, x, e, batch: pyg.global_add_pool(x, batch), torch.arange(6) // 2) == "graph"
-    assert kind(lambda net, x, e, links: x[links[0]] - x[links[1]], EDGES[:, :4].flip(0)) == "row"
+    assert kind(lambda net, x, e, links: hop(x, e)[links[0]] - x[links[1]], EDGES[:, :4].flip(0)) == "row"

@@ -143,6 +143,7 @@ def test_linear_steps_are_traced_however_they_are_written(name):
         (lambda x: x + torch.tensor(x.detach().numpy() > 1e9), "numpy"),
         (lambda x: x + torch.tensor([[x.detach()[0, 0]]], dtype=x.dtype) / 1e9, "cannot see|reads a value"),
         (lambda x: x + ctypes.c_double.from_address(x.data_ptr()).value, "data_ptr"),
+        (lambda x: x.clamp(max=100) if x[x > 100].numel() else x, "size depends on the features"),
         (in_another_thread, "cannot see"),
         (lambda x: x.masked_fill(x.log().isnan(), 0), "log"),
         (lambda x: (x.T.relu_(), x)[1], "writes to the result of permute"),
@@ -285,7 +286,7 @@ class Caching(torch.nn.Module):
             lambda: Caching("kept", lambda x, e: e + 0, lambda x, e: x.index_add(0, e[1], x[e[0]])),
             (X, EDGES % 5),
         ),
-        (lambda: Caching("cache", lambda x, e: 2 * x, torch.add), (X, EDGES)),
+        (lambda: Caching("doubled", lambda x, e: 2 * x, torch.add), (X, EDGES)),
     ],
 )
 def test_a_cache_of_an_older_graph_or_of_features_is_refused_and_none_is_left_behind(build, older):
@@ -295,6 +296,12 @@ def test_a_cache_of_an_older_graph_or_of_features_is_refused_and_none_is_left_be
     net(*older)
     with pytest.raises(ValueError, match="cached from earlier features or an older graph"):
         uamp.from_torch(net, X, EDGES)
+
+
+def test_a_cache_outside_the_module_is_refused():
+    kept = []
+    with pytest.raises(ValueError, match="cached a value from earlier features"):
+        imported(lambda x: kept.append(2 * x) or x + kept[0])
 
 
 def test_a_cache_of_the_same_graph_is_taken():

@@ -23,9 +23,9 @@ def aligned(recordings: Sequence[Recording], varying: Source) -> Program:
     """The recordings differ in `varying`. All that depends on less than that becomes a constant."""
     outlines = [_outline(each) for each in recordings]
     if any(each != outlines[0] for each in outlines):
-        read = (recordings[0].steps[each] for each in recordings[0].checks)
-        if reader := next((each.step for each in read if each.source >= varying), None):
-            raise Untraceable(reader.operands.get("why") or f"its code branches on {NAMES[varying]}")
+        for check in recordings[0].checks:
+            if recordings[0].steps[check].source >= varying and check.name not in ("count", "entries"):
+                raise Untraceable(check.operands.get("why") or f"its code branches on {NAMES[varying]}")
         raise Untraceable(f"which operations it runs depends on {NAMES[varying]}")
     alignment = _Alignment(varying)
     table = {
@@ -34,7 +34,10 @@ def aligned(recordings: Sequence[Recording], varying: Source) -> Program:
     }
     for versions in table.values():
         alignment.add(versions)
-    checks = [alignment.check(table[step]) for step in recordings[0].checks]
+    # A selection that does not reach the output was made for its size, on which Python may branch.
+    live = set(Program.of(recordings[0].output).steps)
+    read = (step for step in recordings[0].checks if step.name != "entries" or step.reads[0] not in live)
+    checks = [alignment.check(table[step]) for step in read]
     return Program.of(alignment.new[recordings[0].output], filter(None, checks))
 
 
@@ -64,7 +67,7 @@ class _Alignment:
             self._fixed.add(step)
         for dim, sizes in enumerate(zip(*(each.shape for each in versions), strict=False)):
             self._sizes.setdefault(sizes, Step("size", {"x": step, "dim": dim}))
-        if type(first.value) is int:
+        if first.step.name == "_local_scalar_dense" and type(first.value) is int:
             for offset in (0, 1):  # As in `int(index.max()) + 1`.
                 numbers = tuple(each.value + offset for each in versions)
                 self._sizes.setdefault(numbers, Step("add", {"x": step, "other": offset}))
@@ -76,6 +79,8 @@ class _Alignment:
             return None
         if step.name == "unknown":
             return step
+        if step.name == "entries" and len(set(values)) > 1:
+            return None  # A mask on the graph. Had Python branched on it, the recordings would differ.
         if len(set(values)) == 1:
             return Step("expect", {"x": step, "value": values[0]}, step.place)
         return Step(

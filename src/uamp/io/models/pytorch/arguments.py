@@ -1,7 +1,7 @@
 """Find the inputs and the graph among a module's arguments, and put other tensors in their places."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -25,6 +25,8 @@ class Arguments:
     inputs: dict[str, Tensor]
     node_type: str | None
     """Of a heterogeneous graph: the one that the outputs are for."""
+    used: Sequence[Tensor] | None = None
+    """The tensors that reach the outputs, once a run has shown them."""
 
     @classmethod
     def of(cls, module: Any, args: tuple, kwargs: dict[str, Any], inputs: Any, output: Any) -> Self:
@@ -34,7 +36,7 @@ class Arguments:
             args = tuple(tensor if each is given else each for each in args)
         chosen = _first_features(args, kwargs) if inputs is None else inputs
         named = dict(chosen) if isinstance(chosen, Mapping) else {"x": chosen}
-        own = cls(args, kwargs, named, output if output in named else next(iter(named), None))
+        own = cls(args, kwargs, named, next((name for name in (output, "x", *named) if name in named), None))
         if not named:
             raise UampError("`inputs=` must name at least one tensor")
         for name in named:
@@ -63,10 +65,11 @@ class Arguments:
 
     @cached_property
     def graph_tensors(self) -> dict[str, Tensor]:
-        """The first `edge_index` with its weights, or else the first adjacency matrix."""
-        return graph_among(
-            [each for path, each in self.tensors if self._joins_own_nodes(path)], self.num_nodes
-        )
+        """The first `edge_index` that is used, with its weights, or else the first adjacency matrix."""
+        own = [each for path, each in self.tensors if self._joins_own_nodes(path)]
+        used = [x for x in own if any(same_view(x, each) for each in self.used or ())]
+        unused = graph_among(own, self.num_nodes)
+        return graph_among(used, self.num_nodes) or {key: x for key, x in unused.items() if key != "weights"}
 
     def shapes(self, graph: Graph) -> dict[str, Matrix]:
         """Where there are as many edges as nodes, only the first input is taken for the nodes'."""
@@ -165,7 +168,7 @@ def as_graph(tensors: Mapping[str, Tensor], nodes: int) -> Graph:
 
 def as_tensors(graph: Graph, like: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """`graph`, in the way that the module takes one."""
-    tensors = {"index": torch.tensor(graph.edges.T), "weights": torch.tensor(graph.weights)}
+    tensors = {"index": torch.tensor(graph.edges.T).contiguous(), "weights": torch.tensor(graph.weights)}
     for name in like.keys() & {"dense", "sparse"}:
         shape = (graph.num_nodes,) * 2
         matrix = torch.sparse_coo_tensor(

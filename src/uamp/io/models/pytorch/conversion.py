@@ -16,7 +16,7 @@ from uamp.io.models.pytorch import following
 from uamp.io.models.pytorch.alignment import aligned
 from uamp.io.models.pytorch.arguments import Arguments, as_graph, is_index, overlap
 from uamp.io.models.pytorch.module_call import ModuleCall
-from uamp.io.models.pytorch.recording import Recording, Source
+from uamp.io.models.pytorch.recording import RESHAPES, Recording, Source
 from uamp.models.architectures.imported import ExactModel, ImportedModel
 from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel, Outputs
 from uamp.models.architectures.probes import Probes, other_features
@@ -31,18 +31,7 @@ HEADS = {
     "softmax": partial(special.softmax, axis=-1),
     "sigmoid": special.expit,
 }
-PICKS = {
-    "alias",
-    "clone",
-    "detach",
-    "index",
-    "index_select",
-    "select",
-    "slice",
-    "squeeze",
-    "unsqueeze",
-    "view",
-}
+PICKS = {"clone", "index", "index_select", "select", "slice", *RESHAPES}
 
 
 @torch.inference_mode(False)
@@ -50,13 +39,15 @@ def converted(
     module: Any, args: tuple, kwargs: dict[str, Any], inputs: Any, output: Any, **task: bool | None
 ) -> ImportedModel:
     arguments = Arguments.of(module, args, kwargs, inputs, output)
-    graph = as_graph(arguments.graph_tensors, arguments.num_nodes)
-    call = ModuleCall(
-        module, arguments, output, Stack(arguments.shapes(graph), graph), arguments.graph_tensors
-    )
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        module(*arguments.args, **arguments.kwargs)
+    call = ModuleCall.of(module, arguments, output)
     given = _stacked(call)
-    recording = call.recording(given)
-    _check_no_frozen_input(call, _on_other_features(call, given))
+    # Which tensors are the graph depends on which the module reads.
+    first = replace(call, graph_tensors={}).recording(given)
+    call = ModuleCall.of(module, replace(arguments, used=following.used_tensors(first)), output)
+    graph, recording = call.stack.graph, call.recording(given)
+    _check_no_frozen_input(call, first, _on_other_features(call, given))
     following.check_no_stale_cache(call, recording, given)
     if not call.graph_tensors:
         graph = as_graph(following.stored_graph(call, recording), graph.num_nodes)
@@ -105,8 +96,12 @@ def _on_other_features(call: ModuleCall, given: Features) -> Recording:
     return call.recording(next(other_features(given)))
 
 
-def _check_no_frozen_input(call: ModuleCall, recording: Recording) -> None:
-    for tensor in following.used_tensors(recording):
+def _check_no_frozen_input(call: ModuleCall, first: Recording, later: Recording) -> None:
+    for tensor in following.used_tensors(later):
+        if first.made_from_inputs(tensor):
+            raise UampError(
+                "the module has cached a value from earlier features, which noise would not reach"
+            )
         for name, x in call.arguments.inputs.items():
             alike = tensor.shape == x.shape and not isinstance(tensor, torch.nn.Parameter)
             if overlap(tensor, x) or (
@@ -188,12 +183,15 @@ def _following(model: ImportedModel, call: ModuleCall, recording: Recording, pro
     model = replace(model, output=output, why_bound=None)
     if not isinstance(model, ExactModel):
         return model
-    program = aligned([recording, *(each.recording(inputs(each)) for each in calls)], Source.GRAPH)
-    bare = call.on(Graph.from_edges([], 5))
-    for each in (call, *calls, bare):
-        form, _ = program.form_on(each.stack)
-        with suppress(UampError) if each is bare else nullcontext():  # A module need not take that one.
+    program = aligned([each.recording(inputs(each)) for each in calls], Source.GRAPH)
+    odd = [call.on(graph) for graph in following.degenerate_graphs(call)]
+    for each in (call, *calls, *odd):
+        difference = None
+        with suppress(UampError, Untraceable) if each in odd else nullcontext():
+            form, _ = program.form_on(each.stack)
             own = probes if each is call else Probes.of(each.outputs, inputs(each), probes.epsilon, others=1)
-            if difference := replace(own, epsilon=recording.epsilon).difference(partial(_evaluated, form)):
-                raise Untraceable(f"on another graph, its traced operations differ from it by {difference}")
+            if each not in odd or (own.outputs[0].size and np.isfinite(own.outputs).all()):
+                difference = replace(own, epsilon=recording.epsilon).difference(partial(_evaluated, form))
+        if difference:
+            raise Untraceable(f"on another graph, its traced operations differ from it by {difference}")
     return replace(model, program=program)

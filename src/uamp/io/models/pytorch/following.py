@@ -11,7 +11,7 @@ from torch import Tensor
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.models.pytorch.arguments import as_graph, graph_among, is_index, same_view, tensors_in
-from uamp.io.models.pytorch.module_call import ModuleCall
+from uamp.io.models.pytorch.module_call import ModuleCall, attribute_dicts
 from uamp.io.models.pytorch.recording import Recording
 from uamp.models.architectures.opaque import Features
 from uamp.models.architectures.probes import Probes
@@ -43,7 +43,7 @@ def stored_graph(call: ModuleCall, recording: Recording) -> dict[str, Tensor]:
 def check_no_stale_cache(call: ModuleCall, recording: Recording, inputs: Features) -> None:
     """What a layer has cached must not come from other features, or from an older graph."""
     graph, stored = call.stack.graph, stored_graph(call, recording)
-    if _without_caches(call, inputs) is False or (
+    if _has_stale_value(call, recording, inputs) or (
         call.graph_tensors
         and stored
         and not reads_graph(recording)
@@ -55,26 +55,34 @@ def check_no_stale_cache(call: ModuleCall, recording: Recording, inputs: Feature
         )
 
 
-def _without_caches(call: ModuleCall, inputs: Features) -> bool | None:
-    """Whether it gives the same outputs with its caches emptied. None if that cannot be tried."""
-    caches = [
-        (part, name, value)
-        for part in call.module.modules()
-        for name, value in (vars(part) | dict(part.named_buffers(recurse=False))).items()
-        if "cache" in name.lower() and any(True for _ in tensors_in(value))
+def _has_stale_value(call: ModuleCall, recording: Recording, inputs: Features) -> bool:
+    """A cache is an attribute that a run fills again after it was emptied. That must change nothing."""
+    rows = {2, call.stack.graph.num_nodes, len(call.stack.graph.edges)}
+    used = [
+        x for x in used_tensors(recording) if rows & {*x.shape[:1]} and not isinstance(x, torch.nn.Parameter)
     ]
-    if not caches:
-        return None
-    probes = Probes.of(call.outputs, inputs, torch.finfo(torch.float32).eps, others=1)
-    try:
-        for part, name, value in caches:
-            setattr(part, name, {} if isinstance(value, dict) else None)
-        return not probes.difference(lambda x: np.atleast_2d(call.outputs(x)))
-    except UampError:
-        return None
-    finally:
-        for part, name, value in caches:
-            setattr(part, name, value)
+    suspects = [
+        (place, key, value)
+        for place in attribute_dicts(call.module)
+        for key, value in place.items()
+        if not isinstance(value, dict | torch.nn.Module)
+        and any(x is y for _, x in tensors_in(value) for y in used)
+    ]
+    before = suspects and Probes.of(call.outputs, inputs, torch.finfo(torch.float32).eps, others=1)
+    for place, key, value in suspects:
+        try:
+            place[key] = None
+            if (
+                before
+                and before.difference(lambda x: np.atleast_2d(call.outputs(x)))
+                and (id(place), key) in call.stored
+            ):
+                return True
+        except UampError:
+            pass  # The module needs that value, so it is no cache.
+        finally:
+            place[key] = value
+    return False
 
 
 def reason_to_stay(call: ModuleCall, recording: Recording) -> str | None:
@@ -101,18 +109,27 @@ def reason_to_stay(call: ModuleCall, recording: Recording) -> str | None:
 def other_graphs(call: ModuleCall) -> Iterator[Graph]:
     """With and without loops, repeated edges, a hub and isolated nodes. One is larger than its own."""
     rng, own = np.random.default_rng(0), call.stack.graph
-    widest = max(own.num_nodes if "dense" in call.graph_tensors else 1, call.stack.shape[1])
-    large = LARGE_NODES if "dense" not in call.graph_tensors else 131
-    large = max(own.num_nodes + 7, min(large, LARGE_ENTRIES // widest))
-    for nodes, count, loops in ((11, 31, 4), (19, 43, 0), (37, 97, 9), (large, 223, 2)):
+    large = min(131 if "dense" in call.graph_tensors else LARGE_NODES, LARGE_ENTRIES // call.stack.shape[1])
+    largest = max(own.num_nodes + 7, large, 41), max(len(own.edges) + 11, 2 * large, 1009), 5
+    for nodes, count, loops in ((11, 31, 4), (19, 43, 0), (37, 97, 9), largest):
         edges = rng.integers(nodes - 2 - loops // 2, size=(count, 2))
-        edges[: count // 3, 1] = 3
-        edges = edges[edges[:, 0] != edges[:, 1]]
-        edges = np.vstack(
-            [edges, edges[:5], edges[-3:, ::-1], np.arange(loops).repeat(2).reshape(-1, 2) // 2]
-        )
+        edges[: min(count // 3, 301), 1] = 3
+        looped = np.arange(loops).repeat(2).reshape(-1, 2) // 2
+        edges = np.vstack([edges := edges[edges[:, 0] != edges[:, 1]], edges[:5], edges[-3:, ::-1], looped])
+        if nodes == largest[0]:
+            edges[-1] = (
+                nodes - 1,
+                nodes - 2,
+            )  # A stored vector with an entry for each node does not reach these.
         weights = rng.uniform(0.5, 1.5, len(edges)) if call.is_weighted else None
         yield Graph.from_edges(rng.permutation(edges), nodes, weights)
+
+
+def degenerate_graphs(call: ModuleCall) -> list[Graph]:
+    """A module need not take these. Where it does, its program must agree or refuse."""
+    ring = np.array([[0, 1], [1, 2], [2, 0], [1, 0]])
+    weightless = [Graph.from_edges(ring, 4, [0, 1, 0.5, 2])] * call.is_weighted
+    return [Graph.from_edges([], 5), Graph.from_edges([[0, 0]], 1), *weightless]
 
 
 def inputs_on(call: ModuleCall, like: Features, own: ModuleCall) -> Features:

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.io.models.pytorch.arguments import Arguments, as_tensors
+from uamp.io.models.pytorch.arguments import Arguments, as_graph, as_tensors
 from uamp.io.models.pytorch.recording import Recording, record
 from uamp.models.architectures.opaque import Features, Outputs, Pullback
 from uamp.models.inputs import Stack
@@ -33,6 +33,13 @@ class ModuleCall:
     """The position of the last step among the calls of `HEADS`, if it is left out."""
     heads: list[str] = field(default_factory=list)
     """Those that the latest recording called."""
+    stored: set[tuple[int, str]] = field(default_factory=set)
+    """Where runs have stored something: the `id` of a dict of attributes, and the key."""
+
+    @classmethod
+    def of(cls, module: torch.nn.Module, arguments: Arguments, output: Any) -> Self:
+        graph = as_graph(arguments.graph_tensors, arguments.num_nodes)
+        return cls(module, arguments, output, Stack(arguments.shapes(graph), graph), arguments.graph_tensors)
 
     @property
     def is_weighted(self) -> bool:
@@ -77,14 +84,14 @@ class ModuleCall:
 
     def _arguments_with(self, inputs: Mapping[str, Tensor]) -> tuple[tuple, dict[str, Any]]:
         pairs = (self.arguments.inputs, inputs), (self.arguments.graph_tensors, self.graph_tensors)
-        return self.arguments.with_tensors([(old[name], new[name]) for old, new in pairs for name in old])
+        return self.arguments.with_tensors([(old[name], new[name]) for old, new in pairs for name in new])
 
     def _run(self, args: tuple, kwargs: dict[str, Any], heads: list[str] | None = None) -> Tensor:
         _check_evaluation_mode(self.module)
         watched = heads is not None or self.skipped is not None
         watch = _Heads([] if heads is None else heads, self.skipped) if watched else nullcontext()
         try:
-            with _without_memory(self.module), watch:
+            with _without_memory(self.module, self.stored), watch:
                 outputs = self.module(*args, **kwargs)
         except UampError:
             raise
@@ -123,12 +130,16 @@ def _check_evaluation_mode(module: torch.nn.Module) -> None:
         )
 
 
+def attribute_dicts(module: torch.nn.Module) -> list[dict]:
+    """Wherever a module may store a value."""
+    owned = (each for part in module.modules() for each in (vars(part), *vars(part).values()))
+    return [each for each in owned if type(each) is dict]
+
+
 @contextmanager
-def _without_memory(module: torch.nn.Module) -> Iterator[None]:
+def _without_memory(module: torch.nn.Module, stored: set[tuple[int, str]]) -> Iterator[None]:
     """Whatever a run stores in the module is forgotten, so that no cache holds uamp's graphs or features."""
-    places = [
-        each for part in module.modules() for each in (vars(part), *vars(part).values()) if type(each) is dict
-    ]
+    places = attribute_dicts(module)
     before = [dict(each) for each in places]
     try:
         yield
@@ -138,6 +149,7 @@ def _without_memory(module: torch.nn.Module) -> Iterator[None]:
             )
     finally:
         for place, content in zip(places, before, strict=True):
+            stored.update((id(place), key) for key, value in place.items() if content.get(key) is not value)
             place.clear()
             place.update(content)
 

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from uamp.models.program.array_rules import COMPARISONS
 from uamp.models.program.program import Step, leaves, replaced
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -57,7 +58,14 @@ class Recording:
     """The tensors that no recorded operation made."""
     epsilon: float = 0.0
     """Of its least precise operation. Even a module in float64 may count degrees in float32."""
+    memories: dict[StorageWeakRef, "_Memory"] = field(default_factory=dict)
     output: Step = field(init=False)
+
+    def made_from_inputs(self, tensor: Tensor) -> bool:
+        memory = tensor.layout == torch.strided and self.memories.get(
+            StorageWeakRef(tensor.untyped_storage())
+        )
+        return bool(memory and memory.source == Source.INPUTS)
 
 
 def record(run: Callable[[], Tensor], inputs: Mapping[str, Tensor], graph: Mapping[str, Tensor]) -> Recording:
@@ -96,7 +104,6 @@ class _Recorder(TorchDispatchMode):
         self.recording = Recording()
         # Weak, so that a trace takes no more memory than the module's own pass.
         self._views: WeakIdKeyDictionary = WeakIdKeyDictionary()
-        self._memories: dict[StorageWeakRef, _Memory] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs = kwargs or {}
@@ -114,20 +121,29 @@ class _Recorder(TorchDispatchMode):
         if fill is not False:
             result = result.zero_() if "empty" in name else result
             name, operands = "full", {"x": [*result.shape], "fill_value": given.get("fill_value", fill)}
-        first = result[0] if isinstance(result, tuple | list) and result else result
-        if isinstance(first, Tensor) and ("dtype" in given or name == "full"):
-            operands["dtype"] = (
-                "float" if first.is_floating_point() else "bool" if first.dtype == torch.bool else "int"
-            )
-        if isinstance(first, Tensor) and (
-            first.is_complex() or (first.is_floating_point() and first.itemsize < 4)
-        ):
-            name, operands = (
-                "unknown",
-                {"why": f"it uses {name.strip('_')} in {first.dtype}", "x": [*operands.values()]},
-            )
-        self._keep(func, given, result, self.add(name, operands, source))
+        step = self.add(*_with_types(name, operands, given, result), source)
+        self._check_sizes(func, given, result, step)
+        self._keep(func, given, result, step)
         return result
+
+    def _check_sizes(self, func: Any, given: dict[str, Any], result: Any, step: Step) -> None:
+        """Python may read these without a trace: how many parts or entries an operation has found."""
+        if isinstance(result, list):
+            self.check(self.add("count", {"x": step}), len(result))
+        if torch.Tag.dynamic_output_shape in func.tags:
+            masks = [
+                each for each in given.get("indices", []) if each is not None and each.dtype == torch.bool
+            ]
+            source = max(map(self.source_of, masks if step.name == "index" else leaves(given)), default=0)
+            if source == Source.INPUTS:
+                why = f"it uses {step.name} (whose size depends on the features)"
+                self.check(self.add("unknown", {"why": why}, Source.INPUTS))
+            elif source and isinstance(result, Tensor):
+                self.check(self.add("entries", {"x": step}), result.numel())
+
+    def check(self, step: Step, value: Any = None) -> None:
+        self.recording.steps[step].value = value
+        self.recording.checks.append(step)
 
     def add(self, name: str, operands: dict[str, Any], source: Source | None = None) -> Step:
         step = Step(name, operands, _place())
@@ -160,8 +176,7 @@ class _Recorder(TorchDispatchMode):
 
     def _keep(self, func: Any, given: dict[str, Any], result: Any, step: Step) -> None:
         if isinstance(result, bool | int | float):
-            self.recording.steps[step].value = result
-            self.recording.checks.append(step)
+            self.check(step, result)
         several = isinstance(result, tuple | list)
         changed = [
             tensor
@@ -226,7 +241,7 @@ class _Recorder(TorchDispatchMode):
         if tensor.layout != torch.strided:
             return _Memory()
         with torch._C.DisableTorchFunction():
-            return self._memories.setdefault(StorageWeakRef(tensor.untyped_storage()), _Memory())
+            return self.recording.memories.setdefault(StorageWeakRef(tensor.untyped_storage()), _Memory())
 
     def _unknown(self, reads: Any, why: str) -> Step:
         return self.add("unknown", {"x": reads, "why": why})
@@ -244,7 +259,7 @@ class _Exits(TorchFunctionMode):
             return args[0].clone()
         if name in EXITS and (source := recorder.source_of(args[0])):
             why = f"it uses {name.strip('_')} (which takes values out of PyTorch)"
-            recorder.recording.checks.append(recorder.add("unknown", {"why": why}, source))
+            recorder.check(recorder.add("unknown", {"why": why}, source))
         return func(*args, **kwargs or {})
 
 
@@ -278,6 +293,21 @@ def _named(func: Any, args: tuple, kwargs: dict) -> tuple[str, dict[str, Any]]:
     plain = [[*each] if isinstance(each, tuple) else each for each in values]
     name = name.removesuffix("_") if func.namespace == "aten" else f"{func.namespace}.{name}"
     return name, dict(zip(keys, plain, strict=False))
+
+
+def _with_types(name: str, operands: dict[str, Any], given: dict[str, Any], result: Any) -> tuple[str, dict]:
+    """A program computes in float64. Where a number's type decides more than its rounding, it is noted."""
+    first = result[0] if isinstance(result, tuple | list) and result else result
+    if not isinstance(first, Tensor):
+        return name, operands
+    if first.is_complex() or (first.is_floating_point() and first.itemsize < 4):
+        return "unknown", {"why": f"it uses {name.strip('_')} in {first.dtype}", "x": [*operands.values()]}
+    if "dtype" in given or name == "full":
+        kind = "float" if first.is_floating_point() else "bool" if first.dtype == torch.bool else "int"
+        return name, operands | {"dtype": kind}
+    if name in COMPARISONS and torch.result_type(given["x"], given["other"]) == torch.float32:
+        return name, operands | {"in_float32": True}
+    return name, operands
 
 
 def _geometry(tensor: Tensor) -> tuple:
