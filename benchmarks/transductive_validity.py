@@ -10,7 +10,7 @@ from uamp.datasets.svd import reduce_features
 from uamp.datasets.synthetic import planted_partition, synthetic_noise, toy_documents
 from uamp.generalization.transductive.bounds import transductive_bounds
 from uamp.graphs.dataset import Dataset
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.noise.kinds import Noise, relative_noise
 
 LABELLED_SHARE = 0.5

@@ -8,9 +8,8 @@ from uamp.datasets.splits import random_split
 from uamp.generalization.transductive.bounds import transductive_bounds
 from uamp.io.artifacts import load_arrays, load_record, make_record, save_arrays
 from uamp.io.stored_data import load_dataset, load_noise
-from uamp.models.architectures.initial import initial_gcn
-from uamp.paper.models.seeds import PAPER
-from uamp.paper.models.sizes import GCNSize
+from uamp.models.architectures.gcn import initial_gcn
+from uamp.paper.models.setup import PAPER, GCNSize
 
 
 def main(

@@ -19,7 +19,7 @@ from uamp.paper.metrics.published_bound import (
     variant_rows,
     with_standard_errors,
 )
-from uamp.paper.models.protocols import EDGELESS
+from uamp.paper.models.setup import EDGELESS
 
 
 def main(

@@ -5,7 +5,7 @@ from typing import Any
 
 from _job import run
 from uamp._util.seeds import derive_seed
-from uamp.datasets.synthetic_graph_sets import random_graphs
+from uamp.datasets.synthetic import random_graphs
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import save_graphs
 

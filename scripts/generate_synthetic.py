@@ -9,7 +9,7 @@ from uamp.datasets.synthetic import planted_partition
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import save_dataset
 from uamp.paper.models.graphs import paper_partition
-from uamp.paper.models.seeds import PAPER, parse_seed
+from uamp.paper.models.setup import PAPER, parse_seed
 
 
 def main(

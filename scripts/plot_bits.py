@@ -4,7 +4,7 @@ from pathlib import Path
 
 from _job import run
 from uamp.io.artifacts import load_arrays
-from uamp.paper.figures.flipped_bits import flipped_bits_figure
+from uamp.paper.figures.certified_accuracy import flipped_bits_figure
 from uamp.reporting.canvas import save_figure
 
 

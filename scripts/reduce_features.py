@@ -6,7 +6,7 @@ from _job import run
 from uamp.datasets.svd import with_reduced_features
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_dataset, save_dataset
-from uamp.paper.models.signs import with_signs
+from uamp.paper.models.setup import with_signs
 
 
 def main(raw: Path, out: Path, components: int | None = None, signs: str = "") -> None:

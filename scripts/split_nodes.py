@@ -7,7 +7,7 @@ from uamp._util.seeds import derive_seed
 from uamp.datasets.splits import random_split
 from uamp.io.artifacts import make_record, save_arrays
 from uamp.io.stored_data import load_dataset
-from uamp.paper.models.seeds import PAPER, parse_seed
+from uamp.paper.models.setup import PAPER, parse_seed
 
 
 def main(dataset: Path, family: str, training_share: float, seed: str, out: Path) -> None:

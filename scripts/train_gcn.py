@@ -7,10 +7,9 @@ from uamp._util.seeds import derive_seed
 from uamp.io.artifacts import load_arrays, load_record, make_record
 from uamp.io.models.files import write_model
 from uamp.io.stored_data import load_dataset
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.models.training.node_classifier import accuracies, train
-from uamp.paper.models.seeds import PAPER
-from uamp.paper.models.sizes import GCNSize
+from uamp.paper.models.setup import PAPER, GCNSize
 from uamp.paper.models.streams import paper_gcn
 
 

@@ -8,10 +8,9 @@ from uamp.generalization.inductive.task import InductiveTask
 from uamp.io.artifacts import load_arrays, load_record, make_record
 from uamp.io.models.files import write_model
 from uamp.io.stored_data import load_dataset
-from uamp.models.architectures.initial import initial_sgc
+from uamp.models.architectures.gcn import initial_sgc
 from uamp.models.training.node_classifier import train
-from uamp.paper.models.protocols import EDGELESS
-from uamp.paper.models.seeds import PAPER
+from uamp.paper.models.setup import EDGELESS, PAPER
 from uamp.paper.models.streams import paper_sgc
 
 

@@ -18,10 +18,10 @@ from .generalization.distance.transport import ExactTransport as ExactTransport
 from .generalization.distance.transport import Sinkhorn as Sinkhorn
 from .generalization.graph_level.bounds import MarginBound as MarginBound
 from .generalization.graph_level.bounds import margin_bound as margin_bound
-from .generalization.graph_level.generic import margin_loss as margin_loss
-from .generalization.graph_level.generic import pac_bayes_gap as pac_bayes_gap
+from .generalization.graph_level.bounds import margin_loss as margin_loss
+from .generalization.graph_level.bounds import pac_bayes_gap as pac_bayes_gap
+from .generalization.graph_level.norms import perturbation_bound as perturbation_bound
 from .generalization.graph_level.orders import log_orders as log_orders
-from .generalization.graph_level.perturbation import perturbation_bound as perturbation_bound
 from .generalization.inductive.covering import log_covering_number as log_covering_number
 from .generalization.inductive.gap import GeneralizationGap as GeneralizationGap
 from .generalization.inductive.gap import generalization_gap as generalization_gap
@@ -40,7 +40,7 @@ from .io.user_files.noise import read_noise as read_noise
 from .io.user_files.reading import read_data as read_data
 from .models.architectures.function import from_function as from_function
 from .models.architectures.gcn import GCN as GCN
-from .models.architectures.sgc import SGC as SGC
+from .models.architectures.gcn import SGC as SGC
 from .models.graph_level.fitting import CrossValidation as CrossValidation
 from .models.graph_level.fitting import cross_validate as cross_validate
 from .models.graph_level.fitting import train_classifier as train_classifier

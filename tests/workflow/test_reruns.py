@@ -37,7 +37,7 @@ def test_nothing_reruns_for_another_checkout_mirror_or_device(demo, tmp_path):
     ("file", "rules"),
     [
         ("src/uamp/paper/figures/main_text.py", {"plot_moments", "plot_radii", "plot_continuity"}),
-        ("src/uamp/moments/expansions/taylor.py", {"sample_reference", "certify_nodes", "report_model"}),
+        ("src/uamp/moments/expansions/updates.py", {"sample_reference", "certify_nodes", "report_model"}),
         ("src/uamp/certificates/linear/relaxation.py", {"certify_nodes", "report_model"}),
         ("src/uamp/models/training/node_classifier.py", TRAINING),
         ("src/uamp/cli/main.py", set()),

@@ -1,10 +1,11 @@
-"""Generated datasets: the paper's planted partition (Appendix J.1), and a toy one for the demo."""
+"""Generated data: the paper's planted partition (Appendix J.1), a toy for the demo, and random graphs."""
 
 import numpy as np
 from jaxtyping import Int
 
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
+from uamp.graphs.graph_dataset import GraphDataset
 from uamp.noise.kinds import CorrelatedNoise, GraphCoupledNoise, IndependentNoise, Noise
 
 
@@ -48,3 +49,15 @@ def block_model(
     probability = np.where(groups[:, None] == groups, within, between)
     upper = np.triu(rng.random(probability.shape) < probability, k=1)
     return Graph.from_edges(np.argwhere(upper | upper.T), len(groups))
+
+
+def random_graphs(
+    *, graphs: int, nodes: int, features: int, blocks: int, within: float, between: float, seed: int
+) -> GraphDataset:
+    """Block models with two classes and unit-norm features. One block gives Erdos-Renyi graphs."""
+    rng = np.random.default_rng(seed)
+    groups = np.arange(nodes) * blocks // nodes
+    drawn = [block_model(groups, within, between, rng) for _ in range(graphs)]
+    directions = rng.normal(size=(graphs, nodes, features))
+    unit = directions / np.linalg.norm(directions, axis=2, keepdims=True)
+    return GraphDataset.from_graphs(drawn, list(unit), rng.integers(2, size=graphs))

@@ -15,8 +15,8 @@ from uamp.activations.leaky_relu import LeakyReLU
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.quadratic import method, search
+from uamp.certificates.quadratic.checked_bound import envelopes
 from uamp.certificates.quadratic.interior_point import best_dual
-from uamp.certificates.quadratic.quadratic_tail import envelopes
 from uamp.certificates.quadratic.unstable_units import UnstableUnits
 from uamp.models.receptive.field import receptive_field
 

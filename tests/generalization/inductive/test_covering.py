@@ -8,7 +8,7 @@ import uamp
 from oracle import NOISES, random_case
 from uamp.generalization.distance.convolved import convolve
 from uamp.generalization.inductive.covering import Cover, covering_exponent
-from uamp.generalization.inductive.dependence import dependency_graph, greedy_colouring
+from uamp.generalization.inductive.gap import dependency_graph, greedy_colouring
 
 
 def test_eq_121_gives_the_papers_synthetic_k_which_is_under_one_ball_a_class():

@@ -10,7 +10,7 @@ from uamp.datasets.synthetic import toy_documents
 from uamp.errors import UampError
 from uamp.generalization.transductive.bounds import split_nodes, transductive_bounds
 from uamp.generalization.transductive.pac_bayes import pac_bayes_bound
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.noise.kinds import IndependentNoise
 
 DOCUMENTS = toy_documents(seed=0)

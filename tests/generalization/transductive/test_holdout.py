@@ -12,11 +12,10 @@ from scipy import stats
 import uamp
 from uamp.datasets.synthetic import planted_partition
 from uamp.errors import UampError
-from uamp.generalization.transductive.holdout import holdout_bound
-from uamp.generalization.transductive.hypergeometric import shortfall_bound, tail_bound
+from uamp.generalization.transductive.holdout import holdout_bound, shortfall_bound, tail_bound
 from uamp.generalization.transductive.monte_carlo import mean_upper_bound
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import SGC
 from uamp.noise.kinds import GraphCoupledNoise, IndependentNoise
 
 NODES = 80

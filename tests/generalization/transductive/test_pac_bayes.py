@@ -9,8 +9,7 @@ from uamp.generalization.transductive.pac_bayes import PacBayesEvidence, pac_bay
 from uamp.generalization.transductive.posterior import GaussianNetwork
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.gcn import GCN
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import GCN, SGC
 from uamp.noise.kinds import IndependentNoise
 
 

@@ -8,7 +8,7 @@ import pytest
 import uamp
 from uamp.cli.main import main
 from uamp.datasets.public_graph_sets import read_graph_set
-from uamp.datasets.synthetic_graph_sets import random_graphs
+from uamp.datasets.synthetic import random_graphs
 
 TU = {
     "A": "1, 2\n2, 1\n2, 3\n3, 2\n4, 5\n5, 4\n",

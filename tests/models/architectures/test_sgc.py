@@ -4,7 +4,7 @@ from scipy import special
 
 import uamp
 from oracle import ACTIVATIONS, NOISES, assert_close, expectations, function, random_case
-from uamp.models.architectures.initial import initial_sgc
+from uamp.models.architectures.gcn import initial_sgc
 from uamp.models.training.node_classifier import train
 
 

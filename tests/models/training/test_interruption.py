@@ -14,7 +14,7 @@ INTERRUPTED = """
 import os, signal, threading
 import numpy as np, uamp
 from uamp.cli.main import main
-from uamp.models.architectures.initial import initial_sgc
+from uamp.models.architectures.gcn import initial_sgc
 from uamp.models.training import node_classifier as training
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

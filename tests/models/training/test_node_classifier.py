@@ -6,7 +6,7 @@ import pytest
 
 import uamp
 from oracle import assert_close, random_case
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.models.training.node_classifier import accuracies, train
 
 

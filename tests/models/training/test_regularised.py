@@ -8,7 +8,7 @@ from scipy import optimize, special
 import uamp
 from oracle import random_case
 from uamp.cli.main import main
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.models.training import node_classifier
 from uamp.models.training.early_stopping import best_until_stalled, hold_out
 

@@ -6,8 +6,8 @@ import pytest
 
 import uamp
 from uamp.graphs.dataset import Dataset
+from uamp.paper.models.setup import with_signs
 from uamp.paper.models.sign_search import Printed, Trial, printed_models, search
-from uamp.paper.models.signs import with_signs
 
 PAPER = Path(__file__).parents[3] / "workflow/resources/paper"
 MODELS = [Printed(2, activation, 4, 250, 100, 0.5) for activation in ("relu", "tanh", "gelu")]

@@ -1,19 +1,52 @@
-"""Theorems 3.2 and 3.4 with explicit constants."""
+"""Theorems 3.2 and 3.4 with explicit constants, and the two PAC-Bayes bounds for any model."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from uamp._util.checks import check_delta, check_positive
+from uamp._util.checks import check_count, check_delta, check_positive, finite_array, nonnegative_number
 from uamp._util.frames import OneRow
 from uamp.errors import UampError
-from uamp.generalization.graph_level.generic import log_pac_bayes_gap, margin_loss
 from uamp.generalization.graph_level.norms import Norms, exp
-from uamp.graphs.graph_dataset import GraphDataset
+from uamp.graphs.graph_dataset import GraphDataset, class_numbers
 from uamp.models.graph_level.lecture import LectureModel
+
+
+def margin_loss(logits: ArrayLike, labels: ArrayLike, *, margin: float = 1.0) -> float:
+    """The share of rows in which the true class leads by at most `margin`. At 0, a tie is an error."""
+    others = finite_array(logits, "logits")
+    if others.ndim != 2 or others.shape[1] < 2 or not others.size:
+        raise UampError(f"logits must have a row for each graph and at least two columns, not {others.shape}")
+    true = np.arange(len(others)), class_numbers(labels, len(others))
+    if true[1].max() >= others.shape[1]:
+        raise UampError(f"the class {true[1].max()} has no logit")
+    own = others[true]
+    others[true] = -np.inf
+    return float(np.mean(own <= nonnegative_number(margin, "margin") + others.max(axis=1)))
+
+
+def pac_bayes_gap(kl: float, sample_size: int, *, delta: float = 0.05, derandomised: bool = False) -> float:
+    """How far the true loss can exceed the sample's, for a posterior that is `kl` from the prior.
+
+    The loss is the posterior's mean loss (McAllester). `derandomised` gives Lemma 2.2: how far the error of
+    its centre can exceed the margin loss, if most draws move no logit by a quarter of the margin.
+    """
+    check_delta(delta)
+    with np.errstate(divide="ignore"):
+        log_kl = np.log(nonnegative_number(kl, "kl"))
+    return float(np.exp(log_pac_bayes_gap(log_kl, sample_size, np.log(delta), derandomised=derandomised)))
+
+
+def log_pac_bayes_gap(log_kl: float, sample_size: int, log_delta: float, *, derandomised: bool) -> float:
+    check_count(sample_size, "the sample's size", minimum=2)
+    weight, events = (2, 8) if derandomised else (1, 2)
+    confidence = np.log(float(events * sample_size)) - log_delta
+    total = np.logaddexp(np.log(weight) + log_kl, np.log(confidence))
+    return float(total - np.log(2.0 * (sample_size - 1))) / 2
 
 
 @dataclass(frozen=True)

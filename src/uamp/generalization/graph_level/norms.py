@@ -1,13 +1,15 @@
-"""The quantities of a model and of its graphs that the bounds depend on."""
+"""The quantities of a model and of its graphs that the bounds depend on, and how far they let logits move."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from uamp._util.checks import check_count, nonnegative_number
+from uamp._util.checks import check_count, finite_matrices, nonnegative_number
 from uamp.errors import UampError
 from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import MPGNN, LectureModel
@@ -82,3 +84,23 @@ def exp(logarithm: float) -> float:
     """The exponential, which overflows to infinity without a warning."""
     with np.errstate(over="ignore"):
         return float(np.exp(logarithm))
+
+
+def perturbation_bound(model: LectureModel, data: GraphDataset, changes: Sequence[ArrayLike]) -> float:
+    """A bound on the L2 change of any graph's logits when `changes` are added to `model.matrices`.
+
+    This is the lecture's Lemma 3.1 for a GCN, and 3.3 for an MPGNN.
+    The spectral norm of each change may be up to `1 / model.layers` of its matrix's.
+    """
+    norms = Norms.of(model, data, None, None)
+    matrices = finite_matrices(changes, "changes")
+    if [matrix.shape for matrix in matrices] != (shapes := [matrix.shape for matrix in model.matrices]):
+        raise UampError(f"changes must have the shapes of the model's matrices, {shapes}")
+    shares = np.array([np.linalg.norm(matrix, 2) for matrix in matrices]) / np.exp(norms.log_spectral)
+    if shares.max() * model.layers > 1 + 1e-9:  # The factor e has room for this rounding.
+        raise UampError(
+            f"changes[{shares.argmax()}] has {shares.max():.3g} times its matrix's spectral norm, "
+            f"and the lemma allows 1/{model.layers}"
+        )
+    total = model.layers * shares.max() if norms.recurrent else shares.sum()
+    return exp(1 + norms.log_reach + np.log(total)) if total else 0.0

@@ -4,24 +4,42 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from jaxtyping import Int
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import sparse, stats
 
 from uamp._util.checks import check_count, check_delta, finite_array, nonnegative_number, refuse_entries
 from uamp._util.frames import OneRow
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
-from uamp.generalization.distance.convolved import NodeGaussians, convolve
+from uamp.generalization.distance.convolved import NodeGaussians, convolve, power_rows
 from uamp.generalization.inductive.covering import Cover
-from uamp.generalization.inductive.dependence import dependency_graph, greedy_colouring
 from uamp.generalization.inductive.losses import Losses, draw_losses, largest_w1, loss_lipschitz
 from uamp.generalization.inductive.task import InductiveTask, Part
 from uamp.generalization.inductive.theorem6 import Theorem6
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import SGC
 from uamp.noise.field import NoiseField
 from uamp.noise.kinds import Noise, check_noise, gaussian_field
+
+
+def dependency_graph(
+    graph: Graph, noise: NoiseField, hops: int, nodes: Int[np.ndarray, " selected"]
+) -> sparse.csr_array:
+    """Joins two of `nodes` if `S^hops` lets them gather from one node, or from two with coupled noise."""
+    sources = power_rows(graph.normalised_adjacency().astype(bool), hops, nodes)
+    linked = sources if noise.coupling is None else sources @ sparse.csr_array(noise.coupling != 0)
+    return sparse.csr_array(linked @ sources.T)
+
+
+def greedy_colouring(links: sparse.csr_array) -> Int[np.ndarray, " nodes"]:
+    """Colours from 0 that differ along every link between two nodes, given out in order of falling degree."""
+    colours = np.full(links.shape[0], -1)
+    for node in np.argsort(-np.diff(links.indptr), kind="stable"):
+        taken = colours[links.indices[links.indptr[node] : links.indptr[node + 1]]]
+        colours[node] = np.setdiff1d(np.arange(len(taken) + 1), taken)[0]
+    return colours
 
 
 @dataclass(frozen=True, kw_only=True)

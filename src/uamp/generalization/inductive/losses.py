@@ -6,7 +6,7 @@ from scipy import special
 from scipy.spatial.distance import pdist
 
 from uamp.graphs.dataset import Dataset
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import SGC
 from uamp.models.form.evaluation import evaluate
 from uamp.models.model import Model
 from uamp.noise.field import NoiseField

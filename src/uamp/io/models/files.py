@@ -16,11 +16,10 @@ from uamp.activations import activation_of, is_built_in
 from uamp.errors import UampError, notice
 from uamp.io.artifacts import Record, damaged, make_record, parse_record, replacing
 from uamp.io.models.form_files import IMPORT_VERSION, parse_import, stored_import
-from uamp.models.architectures.gcn import GCN
+from uamp.models.architectures.gcn import GCN, SGC
 from uamp.models.architectures.imported import ExactModel
 from uamp.models.architectures.layers import Layer, Network
 from uamp.models.architectures.opaque import OpaqueModel
-from uamp.models.architectures.sgc import SGC
 from uamp.models.model import UNCHECKED, Model
 from uamp.models.program.traced import Untraceable
 

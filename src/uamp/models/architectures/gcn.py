@@ -1,10 +1,13 @@
-"""The graph convolutional network."""
+"""uamp's own models: the graph convolutional network, and the simple graph convolution (Wu et al., 2019)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Self, final
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from uamp._util.checks import check_count
 from uamp.activations import activation_of
 from uamp.activations.base import Activation
 from uamp.errors import UampError
@@ -43,3 +46,38 @@ class GCN(Network):
                 checked_layer(pair[0], pair[1], None if last else hidden_activation, 1, f"layer {index}")
             )
         return cls(tuple(layers))
+
+
+@final
+class SGC(Network):
+    """A simple graph convolution `S^hops X W + b`, or an activation of that. Build one with `from_weights`.
+
+    S is as in `GCN`, and every call that takes a GCN takes an SGC too.
+    """
+
+    @classmethod
+    def from_weights(
+        cls,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        hops: int,
+        activation: str | Activation | None = None,
+    ) -> Self:
+        """`weight` is (features, classes). `activation` is None, or a name as in `GCN.from_weights`."""
+        check_count(hops, "hops", minimum=1)
+        output_activation = None if activation is None else activation_of(activation)
+        return cls((checked_layer(weight, bias, output_activation, int(hops), "the SGC"),))
+
+
+def initial_gcn(widths: Sequence[int], activation: str, *, seed: int) -> GCN:
+    """Convolutions between consecutive `widths`, with weights from N(0, 1 / fan-in) and zero biases."""
+    rng = np.random.default_rng(seed)
+    weights = [(rng.normal(0, inputs**-0.5, (inputs, outputs)), None) for inputs, outputs in pairwise(widths)]
+    return GCN.from_weights(weights, activation)
+
+
+def initial_sgc(features: int, classes: int, *, hops: int, activation: str | None, seed: int) -> SGC:
+    """An SGC that starts like a single convolution."""
+    (layer,) = initial_gcn([features, classes], "relu", seed=seed).layers
+    return SGC.from_weights(layer.weight, hops=hops, activation=activation)

@@ -9,7 +9,7 @@ from uamp._util.checks import check_count, check_positive, finite_array, refuse_
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
-from uamp.models.architectures.initial import initial_gcn
+from uamp.models.architectures.gcn import initial_gcn
 from uamp.models.architectures.layers import Network
 from uamp.models.training.regularisation import Regularisation
 from uamp.noise.kinds import Noise

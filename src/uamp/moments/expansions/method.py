@@ -15,9 +15,14 @@ from uamp.moments.covariance.patterns import Layout
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.expansions.chunking import ChunkedExpansion, NodeMoments
 from uamp.moments.expansions.jacobian import jacobian_moments
-from uamp.moments.expansions.ptpe import ptpe_update
 from uamp.moments.expansions.rules import Update, propagated
-from uamp.moments.expansions.taylor import first_order, gaussian_closure, layer_truncated, network_truncated
+from uamp.moments.expansions.updates import (
+    first_order,
+    gaussian_closure,
+    layer_truncated,
+    network_truncated,
+    ptpe_update,
+)
 from uamp.moments.result import Moments
 from uamp.noise.edges import ONLY_SAMPLED
 

@@ -10,8 +10,7 @@ from pandas.api.typing import DataFrameGroupBy
 from scipy import special
 
 from uamp.generalization.inductive.theorem6 import Theorem6
-from uamp.paper.models.protocols import EDGELESS
-from uamp.paper.models.seeds import PAPER
+from uamp.paper.models.setup import EDGELESS, PAPER
 from uamp.paper.names import LARGE, QUANTITIES, SMALL, SYNTHETIC
 from uamp.paper.tables.summary import keys_of
 

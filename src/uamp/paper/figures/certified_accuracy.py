@@ -1,8 +1,9 @@
-"""The figure of certified accuracy against the radius."""
+"""The figures of certified accuracy: against the radius, and against the number of flipped bits."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Bool, Float
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -56,3 +57,25 @@ def _sizes_shown(brackets: Sequence[Bracket]) -> np.ndarray:
     each = [radii[shown & (radii > 0)] for bracket, shown in flipped for radii in bracket.radii.values()]
     spans = [np.quantile(radii, [0.25, 0.98]) for radii in each if radii.size] or [np.ones(2)]
     return np.geomspace(np.min(spans) / 3, np.max(spans) * 3, 300)
+
+
+def flipped_bits_figure(
+    dataset: str,
+    correct: Bool[np.ndarray, " nodes"],
+    proved: Float[np.ndarray, " nodes"],
+    attack: Float[np.ndarray, " nodes"],
+) -> Figure:
+    figure, ((axes,),) = panels(1, 1, f"{dataset_name(dataset)}: a GCN on the raw bits", size=(6.5, 3.6))
+    flips = np.arange(np.quantile(attack[np.isfinite(attack)], 0.98) + 2)
+    for method, survives in {"attack": attack > flips[:, None], "linear": proved >= flips[:, None]}.items():
+        label, colour, style = CURVES[method]
+        axes.plot(
+            flips, np.mean(survives & correct, axis=1), label=label, color=colour, linestyle=style, marker="."
+        )
+    axes.set(
+        xlabel="flipped bits, in the whole feature matrix",
+        ylabel="test nodes that are right and stay so",
+        ylim=(0, 1),
+    )
+    axes.legend(frameon=False)
+    return figure

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from uamp.generalization.graph_level.bounds import bound_from
-from uamp.generalization.graph_level.generic import margin_loss
+from uamp.generalization.graph_level.bounds import bound_from, margin_loss
 from uamp.generalization.graph_level.norms import Norms
 from uamp.generalization.graph_level.orders import orders_from
 from uamp.graphs.graph_dataset import GraphDataset

@@ -11,7 +11,7 @@ from scipy.linalg import polar
 
 from uamp._util.devices import on_device
 from uamp.errors import UampError
-from uamp.generalization.graph_level.perturbation import perturbation_bound
+from uamp.generalization.graph_level.norms import perturbation_bound
 from uamp.graphs.graph_dataset import GraphDataset
 from uamp.models.graph_level.lecture import LectureModel
 from uamp.models.graph_level.padded import Padded, Padding, Training

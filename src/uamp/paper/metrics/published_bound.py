@@ -11,7 +11,7 @@ from uamp.generalization.inductive.covering import covering_exponent, log_coveri
 from uamp.generalization.inductive.gap import Evidence
 from uamp.generalization.inductive.losses import largest_w1, output_lipschitz
 from uamp.generalization.inductive.theorem6 import Theorem6
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import SGC
 from uamp.paper.metrics.pair_distances import correlations, largest_ratio
 
 PUBLISHED_EPS = 0.99

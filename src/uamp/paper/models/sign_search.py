@@ -14,8 +14,7 @@ from uamp.certificates.lipschitz.global_constant import lipschitz_constant
 from uamp.graphs.dataset import Dataset
 from uamp.models.training.node_classifier import accuracies, train
 from uamp.paper.metrics.published_radii import published_lipschitz
-from uamp.paper.models.signs import with_signs
-from uamp.paper.models.sizes import GCNSize
+from uamp.paper.models.setup import GCNSize, with_signs
 from uamp.paper.models.streams import paper_gcn, paper_split
 
 COMPONENTS, TRAINING_SHARE, LEARNING_RATE = 5, 0.25, 1e-3  # The paper's, whatever the config says.

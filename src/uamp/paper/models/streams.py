@@ -10,8 +10,7 @@ from jaxtyping import Bool, Float, PRNGKeyArray
 
 from uamp._util.devices import on_device
 from uamp.datasets.splits import checked_split
-from uamp.models.architectures.gcn import GCN
-from uamp.models.architectures.sgc import SGC
+from uamp.models.architectures.gcn import GCN, SGC
 
 ROOT_SEED = 26216
 ACTIVATION_ORDER = ["relu", "tanh", "gelu", "sigmoid"]  # Each takes the next key of a chain.

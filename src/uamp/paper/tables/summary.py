@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from uamp.paper.models.protocols import DESCRIBED
+from uamp.paper.models.setup import DESCRIBED
 from uamp.reporting.tables import write_csv
 
 KEYS = ["dataset", "model", "layers", "activation", "protocol", "method", "variant", "eps"]

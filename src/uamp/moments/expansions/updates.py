@@ -1,4 +1,4 @@
-"""The updates of the paper's Taylor methods.
+"""Each expansion's update at an activation: the paper's Taylor methods, and the pseudo-Taylor one (PTPE).
 
 Below, m, C and v are the mean, covariance and variances of the activation's input, d1 and d2 its first
 two derivatives at m, o the entrywise product, and `u = d2 o v / 2` the shift of the mean.
@@ -43,3 +43,12 @@ def _mean_shift(
     curvature: Float[np.ndarray, "nodes width"], variances: Float[np.ndarray, "nodes width"]
 ) -> Float[np.ndarray, "nodes width"]:
     return curvature * variances / 2
+
+
+def ptpe_update(activation: Expandable, state: State) -> State:
+    """Mean E f, covariance `E f' E f'^T o C + E f'' E f''^T o C o C / 2` (Eq. 45 and 46).
+
+    The expectations take each input entry for a Gaussian. C is the input's covariance, and o is entrywise.
+    """
+    value, slope, curvature = activation.expected(state.mean, state.cov.variances())
+    return State(value, state.cov.activate(slope, curvature), state.shifts)
