@@ -20,7 +20,7 @@ from _wide import tensors, trained
 from uamp._util.gaussian import clipped_root
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_dataset, load_noise
-from uamp.moments.adaptive.stopping import Stopping
+from uamp.moments.automatic import Stopping
 from uamp.moments.result import load_moments, save_moments
 from uamp.noise.kinds import whole_field
 

@@ -14,10 +14,9 @@ from scipy import sparse, special
 import uamp
 from oracle import NOISES, assert_close, node_blocks, random_case
 from uamp._util.devices import on_device
-from uamp.moments.adaptive.linear_part import LinearPart
 from uamp.moments.covariance.dense import device as dense_on_device
 from uamp.moments.sampling import device as device_draws
-from uamp.moments.sampling.running_moments import RunningMoments
+from uamp.moments.sampling.linear_part import LinearPart
 
 HAS_GPU = jax.default_backend() == "gpu"
 
@@ -25,7 +24,7 @@ HAS_GPU = jax.default_backend() == "gpu"
 @pytest.fixture(autouse=True)
 def device(monkeypatch):
     # The CPU's own kernels must not stand in.
-    monkeypatch.delattr("uamp.moments.sampling.batch_forward.BatchForward.__call__")
+    monkeypatch.delattr("uamp.moments.sampling.sampler.Sampler._draw")
     monkeypatch.delattr("uamp.moments.covariance.dense.host.DenseCovariance.aggregate")
     with uamp.using(device="gpu" if HAS_GPU else "jax-cpu"):
         yield
@@ -57,19 +56,10 @@ def test_sampled_moments_are_the_oracles_within_their_standard_error(noise, monk
 
 def test_auto_takes_its_plain_draws_on_the_device(monkeypatch):
     monkeypatch.setattr(LinearPart, "cost", lambda _: np.inf)
-    monkeypatch.delattr("uamp.moments.adaptive.changes.ChangeSampler.batches")
+    monkeypatch.delattr("uamp.moments.sampling.sampler.Runs._batches")
     case = random_case(1, "tanh", 2)
     moments = uamp.propagate(*case.arguments, method="auto")
     assert_close(np.sqrt(moments.variance), case.logits(case.sample_inputs(20_000, seed=0)).std(axis=0), 0.1)
-
-
-def test_the_devices_sums_are_the_cpus():
-    y, z = np.random.default_rng(0).normal(size=(2, 5, 16, 3))
-    running = RunningMoments(np.zeros((5, 3)), whole=False)
-    running.add(16, y.transpose(2, 0, 1).copy(), z.transpose(2, 0, 1).copy())
-    with jax.enable_x64(True):
-        for ours, expected in zip(device_draws._sums(y, z)[2], running.sums[1:], strict=True):
-            assert_close(np.asarray(ours), expected, 1e-12)
 
 
 def test_smoothing_a_linear_model_stays_just_below_the_distance_to_its_boundary():

@@ -10,9 +10,9 @@ import uamp
 from branching import Branching
 from oracle import NOISES, assert_close, node_blocks, random_case
 from uamp.io.artifacts import make_record
-from uamp.moments.adaptive.linear_part import LinearPart
-from uamp.moments.adaptive.stopping import Stopping
+from uamp.moments.automatic import Stopping
 from uamp.moments.result import load_moments, save_moments
+from uamp.moments.sampling.linear_part import LinearPart
 
 ALONE = uamp.Graph.from_edges([], 1)
 RECTIFIER = uamp.GCN.from_weights([(np.eye(1), None)] * 2)
@@ -118,7 +118,7 @@ def test_an_opaque_model_is_sampled_for_longer_if_its_tails_are_heavy():
     graph, noise = uamp.Graph.from_edges([], 20), uamp.IndependentNoise(1)
     plain, squared = (
         uamp.propagate(
-            uamp.from_function(f, graph),
+            uamp.from_function(f, graph, regression=True),
             graph,
             np.zeros((20, 1)),
             noise,

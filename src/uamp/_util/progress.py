@@ -17,7 +17,7 @@ SHOWN = ContextVar("progress is shown", default=False)
 
 @contextmanager
 def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], object]]:
-    """Yield a function that advances the work by a given number of units."""
+    """Yield a function that advances the work by a given number of units. With 0, the work starts only then."""
     forecast = _Forecast(f"{work} ({total:,} {unit})", total, monotonic())
     if not SHOWN.get():
         yield forecast.advance
@@ -37,6 +37,9 @@ class _Forecast:
     warm: bool = False
 
     def advance(self, units: float, make_room: Callable[[], object] = lambda: None) -> None:
+        if not units and not self.warm:  # Setting up has ended.
+            self.start = monotonic()
+            return
         elapsed, first = monotonic() - self.start, not self.warm
         self.left, self.warm = self.left - units, True
         if first and elapsed < COMPILING:

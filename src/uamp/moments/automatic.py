@@ -1,37 +1,98 @@
 """`uamp.Automatic`: the cheapest way to moments of a given accuracy."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool
 
-from uamp._kernels.simd import padded
 from uamp._kernels.threads import one_blas_thread
 from uamp._util.checks import check_count
 from uamp._util.gaussian import clipped_root
-from uamp._util.runtime import check_memory, runtime
+from uamp._util.progress import progress
 from uamp.errors import TooLarge, UampError, notice
-from uamp.models.receptive.chunking import field_chunks
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
-from uamp.moments.adaptive.changes import ChangeSampler, Streams, bytes_per_row
-from uamp.moments.adaptive.costs import draw_cost
-from uamp.moments.adaptive.estimate import Estimate
-from uamp.moments.adaptive.linear_part import LinearPart
-from uamp.moments.adaptive.stopping import Stopping
 from uamp.moments.expansions.method import Expansion
-from uamp.moments.result import Accuracy, Moments, joined, rows_of
-from uamp.moments.sampling.running_moments import RunningMoments
+from uamp.moments.result import PER_NODE, Accuracy, Moments, joined, with_accuracy
+from uamp.moments.sampling.estimate import Estimate
+from uamp.moments.sampling.linear_part import LinearPart
+from uamp.moments.sampling.passes import ENTRY_COST, Streams
+from uamp.moments.sampling.sampler import (
+    LEAST_BATCHES,
+    SLIGHT_COST,
+    Runs,
+    Sampler,
+    draw_cost,
+    field_work,
+    groups,
+    output_width,
+)
 
 PAIR_COST = 2.5  # In plain draws: two passes and the linear one, which share their start.
 USUAL_PAIRS = 0.08  # Pairs around the linear part, as a share of the plain draws for the same error.
+PILOT_PAIRS = 8  # Slopes from n pairs leave about `1 + 1 / n` times the residual of the best ones.
 RETRY_BELOW = 4_000  # Draws. A node that had so many keeps its result, with its own standard error.
+RETRY_SHARE = 0.25  # Of the work of plain sampling. A retry that costs more is left out, unless it is slight.
+MEAN_ALLOWANCE = np.sqrt(2)  # Plain draws of a Gaussian miss the mean by so much more than the deviation.
+MOST_GROWTH = 4  # In one round. An early estimate of the error can be far too high.
+OVERSHOOT = 1.03  # It spares a last round of a few draws.
+MOST_DRAWS = 16  # Times what a Gaussian needs. Rare events could otherwise keep it going for ever.
+LEAST_DRAWS = 32
+LEAST_NUMBERS = 2**14  # An error is estimated from all outputs' draws, so few independent ones need more.
+OWN_ALLOWANCE = 2.5  # A single output may miss the tolerance by this factor.
 
 More = Callable[[int], Iterable[Streams]]
+"""It gives at least so many new draws or pairs."""
+
+
+class Stopping(NamedTuple):
+    tolerance: float
+    least: int = LEAST_DRAWS
+    """Draws or pairs."""
+
+    @property
+    def gaussian_draws(self) -> float:
+        """So many plain draws give a Gaussian's standard deviation to the tolerance."""
+        return 1 / (2 * self.tolerance**2)
+
+    @property
+    def least_plain(self) -> int:
+        return max(self.least, int(self.gaussian_draws / 2))
+
+    @property
+    def most(self) -> int:
+        return MOST_DRAWS * max(2 * LEAST_DRAWS, int(self.gaussian_draws))
+
+    def least_pairs(self, dimension: float) -> int:
+        return max(self.least, int(min(LEAST_NUMBERS / dimension, self.gaussian_draws / 4)))
+
+    def is_open(self, moments: Moments) -> Bool[np.ndarray, " nodes"]:
+        """The nodes with an output whose own error is too large, and those that no draw has moved."""
+        error = moments.relative_error
+        assert error is not None
+        return (error > OWN_ALLOWANCE * self.tolerance) | ~moments.variance.any(axis=1)
+
+    def excess(self, accuracy: Accuracy) -> float:
+        """Above 1, the tolerance is missed."""
+        return max(accuracy.std, accuracy.mean / MEAN_ALLOWANCE) / self.tolerance
+
+    def refine(self, estimate: Estimate, more: More, least: int, expected: float) -> None:
+        """Draw in rounds, until the estimated error is within the tolerance."""
+        wanted = least
+        with progress("sampling", int(max(least, expected)), "draws") as advance:
+            while wanted > estimate.count:
+                for streams in more(wanted - estimate.count):
+                    estimate.add(streams)
+                    advance(streams[0].shape[1])
+                excess = self.excess(estimate.errors()[0])
+                needed = (
+                    int(estimate.count * min(OVERSHOOT * excess**2, MOST_GROWTH)) + 1 if excess > 1 else 0
+                )
+                wanted = min(self.most, max(needed, self.least_pairs(estimate.dimension)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +120,13 @@ class Automatic:
 
     def moments(self, field: Field, *, whole: bool) -> Moments:
         field, rng, stopping = centred(field), np.random.default_rng(self.seed), Stopping(self.tolerance)
+        parts = (field.only(np.arange(rows.start, rows.stop)) for rows in groups(field))
         if isinstance(field, OpaqueField):
-            moments = _by_running(field, stopping, rng, whole)
+            moments = _plain(Runs(field), stopping, rng, whole=whole)
         elif whole:
             moments = _with_all_pairs(field, stopping, rng)
         else:
-            groups = field_chunks(field, bytes_per_row(field), "sampling", runtime().usual_bytes)
-            moments = joined([_with_retries(field.only(group), stopping, rng) for group in groups])
+            moments = joined([_with_retries(part, stopping, rng) for part in parts])
         assert moments.accuracy
         if stopping.excess(moments.accuracy) > 1:
             notice(
@@ -89,75 +150,82 @@ def _with_retries(field: ReceptiveField, stopping: Stopping, rng: np.random.Gene
     """An output with little variance hardly counts in the error of all, so its node is sampled anew."""
     moments = latest = _cheapest(field, stopping, rng)
     rows = np.arange(len(field.nodes))
+    allowed = RETRY_SHARE * stopping.gaussian_draws * field_work(field).cost + RETRY_BELOW * SLIGHT_COST
     while latest.draws and latest.draws < min(RETRY_BELOW, stopping.most / 2):
         if not len(rows := rows[stopping.is_open(latest) & field.reached()[rows]]):
             break
-        latest = _cheapest(field.only(rows), stopping._replace(least=2 * latest.draws), rng)
-        order = np.arange(len(field.nodes))
-        order[rows] = len(order) + np.arange(len(rows))
-        moments = rows_of(joined([moments, latest]), order)
+        part = field.only(rows)
+        if (allowed := allowed - 2 * latest.draws * field_work(part).cost) < 0:
+            break
+        latest = _cheapest(part, stopping._replace(least=2 * latest.draws), rng)
+        for name in PER_NODE[1:]:
+            vars(moments)[name][rows] = vars(latest)[name]
+        ways = (
+            sorted({*moments.method.split(" and "), latest.method})
+            if len(rows) < len(field.nodes)
+            else [latest.method]
+        )
+        moments = with_accuracy(replace(moments, method=" and ".join(ways), draws=latest.draws))
     return moments
 
 
 def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
+    """The linear part is computed if it fits in memory, and costs less than the plain draws that it saves."""
+    linear, (nodes, classes) = _is_linear(field), (len(field.nodes), output_width(field))
     with one_blas_thread():
-        if _is_linear(field):
-            sampler = ChangeSampler(field, np.float64)
-            if part := _linear_part(field, sampler, saved_draws=stopping.gaussian_draws):
-                return _exact(field, sampler, part)
-        else:
-            sampler = ChangeSampler.within(stopping.tolerance, field)
-            pairs = max(stopping.least_pairs(len(field.nodes)), USUAL_PAIRS * stopping.gaussian_draws)
-            symmetric = field.noise.law is None or field.noise.law.symmetric
-            saved = stopping.gaussian_draws - PAIR_COST * pairs
-            if symmetric and (part := _linear_part(field, sampler, saved_draws=saved)):
-                return _paired(field, sampler, part, stopping, rng)
-        return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=False)
+        sampler = Sampler(field, 0 if linear else stopping.tolerance, LEAST_BATCHES * stopping.least)
+        least = stopping.least_pairs(nodes)
+        pairs = 0 if linear else max(least, USUAL_PAIRS * stopping.gaussian_draws)
+        of_a_draw = draw_cost(field, sampler.noise) + nodes * classes * (classes + 5) * ENTRY_COST
+        saved = (stopping.gaussian_draws - PAIR_COST * pairs) * of_a_draw
+        applies = linear or field.noise.law is None or field.noise.law.symmetric
+        if not (applies and (part := LinearPart(sampler)).fits and part.cost() < saved):
+            return _plain(sampler, stopping, rng, whole=False)
+        if linear:
+            mean = sampler.noiseless[:, 0]
+            return _without_error(
+                Moments(method="t1", nodes=field.nodes, mean=mean, node_cov=part.node_cov({}))
+            )
+        slopes = sampler.fitted_slopes(PILOT_PAIRS, rng)
+        estimate = Estimate((nodes, classes), part.node_cov(slopes))
+        stopping.refine(estimate, _more(sampler, rng, slopes=slopes, paired=True), least, least)
+        return _result("antithetic-cv", sampler, estimate, 2 * estimate.count)
 
 
-def _linear_part(field: ReceptiveField, sampler: ChangeSampler, *, saved_draws: float) -> LinearPart | None:
-    """None if it does not fit in memory, or costs more than the plain draws that it saves."""
-    part = LinearPart(field, sampler.noise, sampler.dtype)
-    saved = saved_draws * draw_cost(sampler.form, sampler.noise.factor)
-    return part if part.fits and part.cost() < saved else None
+def _with_all_pairs(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
+    if _is_linear(field):
+        with suppress(TooLarge):
+            return _without_error(Expansion("t1").moments(field, whole=True))
+    groups(field, together=True)  # It refuses what does not fit.
+    return _plain(Sampler(field, stopping.tolerance), stopping, rng, whole=True)
 
 
-def _exact(field: ReceptiveField, sampler: ChangeSampler, part: LinearPart) -> Moments:
-    return _without_error(
-        Moments(method="t1", nodes=field.nodes, mean=sampler.noiseless, node_cov=part.node_cov({}))
-    )
+def _plain(sampler: Runs, stopping: Stopping, rng: np.random.Generator, *, whole: bool) -> Moments:
+    field, more = sampler.field, _more(sampler, rng)
+    estimate = Estimate((len(field.nodes), output_width(field)), whole=whole)
+    if field.is_noisy:
+        stopping.refine(estimate, more, stopping.least_plain, stopping.gaussian_draws)
+        if not estimate.errors()[2].any():  # The noise may act only rarely.
+            stopping.refine(estimate, more, stopping.most, stopping.most)
+    else:
+        stopping.refine(estimate, more, 2, 2)  # They show all there is.
+    return _result("sampling", sampler, estimate, estimate.count)
 
 
-def _without_error(moments: Moments) -> Moments:
-    none = np.zeros(moments.mean.shape)
-    return replace(
-        moments, approximation=None, accuracy=Accuracy(0.0, 0.0), mean_error=none, std_error=none, draws=0
-    )
+def _more(sampler: Runs, rng: np.random.Generator, **options: Any) -> More:
+    return lambda count: sampler.changes(count + -count % sampler.batch, rng, **options)
 
 
-def _paired(
-    field: ReceptiveField,
-    sampler: ChangeSampler,
-    part: LinearPart,
-    stopping: Stopping,
-    rng: np.random.Generator,
-) -> Moments:
-    slopes = sampler.fitted_slopes(rng)
-    estimate = Estimate(sampler.noiseless.shape, part.node_cov(slopes))
-    more = partial(sampler.batches, sampler.paired(slopes), rng)
-    stopping.refine(estimate, more, stopping.least_pairs(len(field.nodes)))
-    return _result("antithetic-cv", field, sampler.noiseless, estimate, 2 * estimate.count)
-
-
-def _result(
-    method: str, field: Field, centre: Float[np.ndarray, "nodes classes"], estimate: Estimate, draws: int
-) -> Moments:
+def _result(method: str, sampler: Runs, estimate: Estimate, draws: int) -> Moments:
     accuracy, std_error, mean_error = estimate.errors()
+    mean, node_cov, cov, error = estimate.finish()
     return Moments(
         method=method,
-        nodes=field.nodes,
-        mean=centre + estimate.mean,
-        node_cov=estimate.node_cov(),
+        nodes=sampler.field.nodes,
+        mean=(sampler.noiseless + mean[:, None])[:, 0],
+        node_cov=node_cov,
+        cov=cov,
+        standard_error=None if cov is None else error,
         accuracy=accuracy,
         mean_error=mean_error,
         std_error=std_error,
@@ -165,59 +233,10 @@ def _result(
     )
 
 
-def _with_all_pairs(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
-    if _is_linear(field):
-        with suppress(TooLarge):
-            return _without_error(Expansion("t1").moments(field, whole=True))
-    check_memory(field.most_rows * bytes_per_row(field), "sampling", "ask for fewer nodes")
-    sampler = ChangeSampler.within(stopping.tolerance, field)
-    return _plain(field, sampler.noiseless, _plain_draws(field, sampler, rng), stopping, whole=True)
-
-
-def _by_running(field: OpaqueField, stopping: Stopping, rng: np.random.Generator, whole: bool) -> Moments:
-    centre = next(field.noisy_logits(1, rng)).astype(float)
-
-    def more(count: int) -> Iterator[Streams]:
-        return ([np.ascontiguousarray(logits - centre)[:, None]] for logits in field.noisy_logits(count, rng))
-
-    return _plain(field, centre, more, stopping, whole=whole)
-
-
-def _plain_draws(field: ReceptiveField, sampler: ChangeSampler, rng: np.random.Generator) -> More:
-    if runtime().device == "cpu" or field.noise.law:
-        return partial(sampler.batches, sampler.plain, rng)
-    from uamp.moments.sampling.device import outputs_on_device
-
-    return lambda count: ([y - sampler.noiseless[:, None]] for y in outputs_on_device(field, count, rng))
-
-
-def _plain(
-    field: Field, centre: Float[np.ndarray, "nodes classes"], more: More, stopping: Stopping, *, whole: bool
-) -> Moments:
-    """`more` gives the outputs less `centre`."""
-    check_memory(8.0 * whole * centre.size**2, "the full covariance", "ask for fewer nodes")
-    estimate = Estimate(centre.shape)
-    running = RunningMoments(np.zeros_like(centre), whole=True) if whole else None
-
-    def noted(count: int) -> Iterator[Streams]:
-        for (changes,) in more(count):
-            if running:
-                nodes, draws, classes = changes.shape
-                batch = np.zeros((classes, nodes, padded(draws)))
-                batch[..., :draws] = changes.transpose(2, 0, 1)
-                running.add(draws, batch)
-            yield [changes]
-
-    if field.is_noisy:
-        stopping.refine(estimate, noted, stopping.least_plain)
-        if not estimate.node_cov().any() and estimate.count < stopping.most:  # The noise may act only rarely.
-            stopping.refine(estimate, noted, stopping.most)
-    else:
-        for streams in noted(2):  # They show all there is.
-            estimate.add(streams)
-    _, _, cov, error = running.finish() if running else [None] * 4
+def _without_error(moments: Moments) -> Moments:
+    none = np.zeros(moments.mean.shape)
     return replace(
-        _result("sampling", field, centre, estimate, estimate.count), cov=cov, standard_error=error
+        moments, approximation=None, accuracy=Accuracy(0.0, 0.0), mean_error=none, std_error=none, draws=0
     )
 
 

@@ -178,12 +178,7 @@ def pooled_accuracy(
     return Accuracy(*np.sqrt(ratio(squares, np.maximum(variance.sum(), squares.max()))).tolist())
 
 
-def rows_of(moments: Moments, rows: Int[np.ndarray, " rows"]) -> Moments:
-    """Some rows of a result of `auto`."""
-    return _with_accuracy(replace(moments, **{name: vars(moments)[name][rows] for name in PER_NODE}))
-
-
-def _with_accuracy(moments: Moments) -> Moments:
+def with_accuracy(moments: Moments) -> Moments:
     if moments.std_error is None or moments.mean_error is None:
         return moments
     return replace(moments, accuracy=pooled_accuracy(moments.variance, moments.std_error, moments.mean_error))
@@ -200,7 +195,7 @@ def joined(parts: Sequence[Moments]) -> Moments:
     method = " and ".join(sorted({name for part in parts for name in part.method.split(" and ")}))
     errors = [part.standard_error for part in parts if part.standard_error]
     if not errors:
-        return _with_accuracy(Moments(method=method, **rows))
+        return with_accuracy(Moments(method=method, **rows))
     mean_l2, node_cov_frobenius, _ = np.linalg.norm(errors, axis=0).tolist()
     # By Cauchy-Schwarz, the error between two groups is at most about the geometric mean of their own.
     error = StandardError(mean_l2, node_cov_frobenius, sum(each.cov_frobenius for each in errors))

@@ -174,7 +174,7 @@ class NoiseField:
             cov, weight = self.weighted_cov(), None
         else:
             cov = self.cov
-        node_root = np.sqrt(cov) if cov.ndim == 2 else _root_with_ties(cov)
+        node_root = np.sqrt(cov) if cov.ndim == 2 else root_with_ties(cov)
         coupling_root = None if self.coupling is None else np.linalg.cholesky(self.coupling)
         return NoiseRoot(node_root, coupling_root, weight)
 
@@ -189,8 +189,13 @@ class NoiseField:
         return np.stack([self.cov @ (column[:, None] * weight) for column in weight.T], axis=1)
 
 
-def _root_with_ties(cov: Float[np.ndarray, "nodes width width"]) -> Float[np.ndarray, "nodes width width"]:
-    """A channel without noise gets none, and equal channels get the same. Eigenvectors leak 1e-8 of it."""
-    variances = np.diagonal(cov, axis1=1, axis2=2)[..., None]
-    first_equal = ((cov == variances) & (cov == variances.mT)).argmax(axis=2, keepdims=True)
-    return np.take_along_axis(symmetric_root(cov), first_equal, axis=1) * (variances > 0)
+def root_with_ties(cov: Float[np.ndarray, "*nodes width width"]) -> Float[np.ndarray, "*nodes width width"]:
+    """R with `R R' = cov`, through the correlations, so that a large channel does not drown the others.
+
+    A channel without noise gets none, and equal channels get the same. Eigenvectors leak 1e-8 of it.
+    """
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)[..., None]
+    first_equal = ((cov == variances) & (cov == variances.mT)).argmax(axis=-1, keepdims=True)
+    std = np.sqrt(variances.clip(min=0))
+    unit = np.where(std > 0, std, 1)
+    return np.take_along_axis(symmetric_root(cov / unit / unit.mT), first_equal, axis=-2) * std

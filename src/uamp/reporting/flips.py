@@ -13,13 +13,16 @@ from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.margins import MarginMoments
+from uamp.moments.sampling.noise_factors import FactoredNoise
+from uamp.moments.sampling.sampler import draw_cost
 
 CONFIDENCE = 0.95
 AT_RISK = 0.05
 DRAWS, OPAQUE_DRAWS = 8_000, 2_000  # An opaque model runs on the whole graph, however few nodes are open.
 LEAST_DRAWS, GROWTH = 500, 4
 LEAST_PIECE, FEWEST_DRAWS = 16, 100  # Under a deadline: at one time, and in all.
-ROUND_ENTRIES = 5e8  # A later round that computes more takes over five seconds, and has to be asked for.
+ROUND_COST = 8e10  # Multiply-adds. A round that needs more takes over two seconds, and has to be asked for.
+OPAQUE_COST = 160  # Of a draw, for each entry of the features.
 
 PerNode = Float[np.ndarray, " nodes"]
 
@@ -50,23 +53,32 @@ def counted_flips(
 
     A node is open while its interval holds the threshold, or is wider than that of one half after the
     last round. The rounds share the intervals' risk, so an interval holds in whichever round it closes.
+    Where draws are costly, the first round is smaller, and only the threshold keeps a node open.
     A deadline ends the draws early, or raises `OutOfTime` if they are too few.
     """
     if not field.is_noisy:
         return Flips.exact(np.zeros(len(label)))
+
+    def affordable(part: Field, draws: int) -> bool:
+        return most is not None or draws * _cost(part) <= ROUND_COST
+
     totals = [most or (OPAQUE_DRAWS if isinstance(field, OpaqueField) else DRAWS)]
-    while totals[0] // GROWTH >= LEAST_DRAWS:
+    least = LEAST_DRAWS if affordable(field, LEAST_DRAWS) else LEAST_DRAWS // GROWTH
+    while totals[0] // GROWTH >= least:
         totals.insert(0, totals[0] // GROWTH)
     tail = (1 - CONFIDENCE) / (2 * len(totals))
     width = -special.ndtri(tail) / np.sqrt(totals[-1])
     rng, open_ = np.random.default_rng(seed), np.arange(len(label))
     (flipped, draws), (low, high) = np.zeros((2, len(label)), int), np.zeros((2, len(label)))
+    undecided = np.ones(len(label), bool)
     for total, more in zip(totals, np.diff(totals, prepend=0).tolist(), strict=True):
         made = total - more
         with suppress(OutOfTime):
+            if made and not affordable(field.only(open_), more):
+                open_ = open_[undecided[open_]]
+                if not (len(open_) and affordable(field.only(open_), more)):
+                    break
             part = field.only(open_)
-            if most is None and total > more and more * _entries(part) > ROUND_ENTRIES:
-                break
             for count in (piece.stop - piece.start for piece in paced(more, LEAST_PIECE)):
                 flipped[open_] += count - count_votes(part, count, rng)[np.arange(len(open_)), label[open_]]
                 made += count
@@ -75,14 +87,15 @@ def counted_flips(
         draws[open_] = made
         low[open_] = clopper_pearson_lower(flipped[open_], made, tail)
         high[open_] = 1 - clopper_pearson_lower(made - flipped[open_], made, tail)
-        open_ = open_[((high - low > width) | ((low <= threshold) & (threshold < high)))[open_]]
+        undecided = (low <= threshold) & (threshold < high)
+        open_ = open_[((high - low > width) | undecided)[open_]]
         if not len(open_) or time_left() <= 0:
             break
     return Flips(flipped / draws, low, high, draws)
 
 
-def _entries(field: Field) -> int:
-    """Those that one draw computes, roughly. A count, unlike a time, is the same on every machine."""
+def _cost(field: Field) -> float:
+    """Of one draw. A count, unlike a time, is the same on every machine."""
     if isinstance(field, OpaqueField):
-        return field.inputs.size
-    return field.most_rows * (sum(field.widths) + field.noise.cov.shape[1] * bool(field.noise.law))
+        return OPAQUE_COST * field.inputs.size
+    return draw_cost(field, FactoredNoise.of(field.noise, np.float32)) * (1 + 3 * field.noise.can_tie)

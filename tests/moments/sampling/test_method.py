@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 import uamp
+from branching import Branching
 from oracle import ACTIVATIONS, NOISES, assert_close, node_blocks, random_case
 from uamp.models.receptive.field import receptive_field
-from uamp.moments.sampling.batch_forward import BatchForward
-from uamp.moments.sampling.draws import Draws
-from uamp.moments.sampling.running_moments import RunningMoments
+from uamp.moments.sampling import passes
+from uamp.moments.sampling.estimate import Estimate
+from uamp.moments.sampling.sampler import Sampler
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -45,32 +46,35 @@ def test_without_noise_sampling_is_the_forward_pass(method):
     assert np.abs(moments.node_cov).max() < 1e-25
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_every_draw_is_the_forward_pass_on_its_noise(activation):
-    case = random_case(0, activation, 3)
-    graph, rng = case.arguments[1], np.random.default_rng(0)
-    # As wide as the input, so that the first weight is not folded into the noise.
-    width = case.features.shape[1]
-    layers = [(rng.normal(size=(width, width)), rng.normal(size=width)) for _ in range(3)]
-    model = uamp.GCN.from_weights(layers, activation)
-    field = receptive_field(model, graph, case.features, uamp.IndependentNoise(1), None)
-    [(noise, count)] = Draws(field).batches(21, rng)
-    logits = BatchForward(field)(noise)
-    assert count == 21
-    for draw in range(21):
-        assert_close(logits[..., draw].T, model(graph, case.features + noise[..., draw].T), 1e-12)
+@pytest.mark.parametrize(("seed", "activation"), list(enumerate(ACTIVATIONS)))
+@pytest.mark.parametrize("tolerance", [0, 0.02])
+def test_every_draw_and_its_negative_are_the_forward_pass_in_slabs_of_any_size(
+    seed, activation, tolerance, monkeypatch
+):
+    monkeypatch.setattr(passes, "SLAB_ENTRIES", 2 ** (6 + seed))
+    model = Branching(seed, activations=[activation])
+    features, rng = model.case.features, np.random.default_rng(0)
+    field = receptive_field(*model.arguments[:3], uamp.UniformNoise(1), None)
+    sampler, noise = Sampler(field, tolerance), rng.normal(size=(48, *features.shape))
+    sampler.noise.factor.draw = lambda *_: noise.swapaxes(0, 1)[field.sources].astype(sampler.dtype, "C")
+    [streams] = sampler.changes(48, rng, paired=True)
+    assert sampler.dtype == (np.float32 if tolerance else np.float64)
+    for change, sign in zip(streams, (1, -1), strict=True):
+        expected = model.logits(features + sign * noise).swapaxes(0, 1)
+        assert_close(sampler.noiseless + change, expected, 1e-5 if tolerance else 1e-12)
 
 
-def test_running_moments_of_uneven_batches_equal_numpys_far_from_the_origin():
+@pytest.mark.parametrize("controlled", [False, True])
+def test_the_estimate_from_uneven_batches_equals_numpys_far_from_the_origin(controlled):
     rng = np.random.default_rng(0)
-    z = rng.normal(size=(200, 50, 3))
+    z = rng.normal(size=(200, 600, 3))
     y = 1e6 + z + rng.normal(size=z.shape) ** 2
-    running = RunningMoments(np.full((200, 3), 1e6), whole=True)
-    for batch in np.split(np.arange(50), [7, 49]):
-        running.add(len(batch), *(x[:, np.resize(batch, 48)].transpose(2, 0, 1).copy() for x in (y, z)))
-    mean, node_cov, cov, _ = running.finish()
-    expected = np.cov(y.mT.reshape(600, 50)) - np.cov(z.mT.reshape(600, 50))
-    assert_close(mean, (y - z).mean(axis=1), 1e-14)
+    estimate = Estimate((200, 3), whole=True)
+    for batch in np.split(np.arange(600), [7, 49, 599]):
+        estimate.add([y[:, batch], z[:, batch]][: 1 + controlled])
+    mean, node_cov, cov, _ = estimate.finish()
+    expected = np.cov(y.mT.reshape(600, -1)) - controlled * np.cov(z.mT.reshape(600, -1))
+    assert_close(mean, (y - controlled * z).mean(axis=1), 1e-14)
     assert_close(cov, expected, 1e-9)
     assert_close(node_cov, node_blocks(expected, 3), 1e-9)
 

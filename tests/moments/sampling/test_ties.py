@@ -74,3 +74,19 @@ def test_gaussian_noise_does_not_wake_a_unit_that_it_cannot_reach(seed):
     model = uamp.GCN.from_weights([(first, None), (np.outer(np.arange(5) == 2, [0, 1]), None)])
     noise = uamp.IndependentNoise(1.0 * (np.arange(9) < 6))
     assert_votes(any_field(model, RING, np.zeros((NODES, 9)), noise, None), np.zeros(NODES, int))
+
+
+def test_units_that_are_all_off_leave_a_tie_under_gaussian_noise():
+    """Without noise the unit is on, and class 1 leads. It is off with the probability Phi(-0.3)."""
+    alone, model = uamp.Graph.from_edges([], 1), uamp.GCN.from_weights([([[1]], None), ([[0.1, 0.7]], None)])
+    votes = count_votes(
+        any_field(model, alone, [[0.3]], uamp.IndependentNoise(1), None), 20_000, np.random.default_rng(0)
+    )
+    assert votes[0, 0] / 20_000 == pytest.approx(0.382, abs=0.015)
+
+
+def test_single_precision_makes_no_tie_of_its_own():
+    """At node 0, both sigmoids round to 1 in float32, and class 1 leads."""
+    graph, features = uamp.Graph.from_edges([], NODES), np.c_[25 * np.eye(NODES, 1), np.ones(NODES)]
+    model = uamp.GCN.from_weights([([[1, 1], [0, 1]], None), (np.eye(2), None)], "sigmoid")
+    assert_votes(any_field(model, graph, features, uamp.IndependentNoise(0.05), None), np.ones(NODES, int))

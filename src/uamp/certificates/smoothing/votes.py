@@ -1,22 +1,17 @@
 """A model's majority vote under noise."""
 
 import math
-from functools import reduce
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._kernels.jit import compiled
 from uamp._util.checks import check_count, check_delta
-from uamp._util.runtime import runtime
 from uamp.certificates.certificate import ABSTAIN
 from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.errors import UampError
-from uamp.models.receptive.field import ReceptiveField
-from uamp.models.receptive.opaque_field import Field, OpaqueField
-from uamp.moments.sampling.batch_forward import Batch, BatchForward
-from uamp.moments.sampling.draws import Batches, Draws, sampled_groups
-from uamp.moments.sampling.opaque import opaque_batches
+from uamp.models.receptive.opaque_field import Field
+from uamp.moments.sampling.sampler import Labels, output_width, samplers
 
 
 def majority(
@@ -32,46 +27,18 @@ def majority(
 
 
 def count_votes(field: Field, draws: int, rng: np.random.Generator) -> Int[np.ndarray, "nodes classes"]:
-    if isinstance(field, OpaqueField):
-        return _votes_in(opaque_batches(field, draws, rng), len(field.nodes), field.model.num_classes)
-    return np.concatenate([_votes_of(group, draws, rng) for group in sampled_groups(field)])
-
-
-def _votes_of(
-    field: ReceptiveField, draws: int, rng: np.random.Generator
-) -> Int[np.ndarray, "nodes classes"]:
-    if runtime().device != "cpu" and not (field.noise.law or field.noise.can_tie):
-        from uamp.moments.sampling.device import votes_on_device
-
-        return votes_on_device(field, draws, rng)
-
-    def run(batches: Batches) -> Int[np.ndarray, "nodes classes"]:
-        network = BatchForward(field)
-        return _votes_in(
-            ((network(noise), count) for noise, count in batches), len(field.nodes), field.widths[-1]
-        )
-
-    return reduce(np.add, Draws(field).in_runs(run, draws, rng))
-
-
-def _votes_in(batches: Batches, nodes: int, classes: int) -> Int[np.ndarray, "nodes classes"]:
-    votes = np.zeros((nodes, classes), np.int64)
-    for logits, count in batches:
-        _add_votes(logits, count, votes)
+    votes = np.zeros((len(field.nodes), output_width(field)), np.int64)
+    for rows, sampler in samplers(field, draws, ties=True):
+        for labels in sampler.labels(draws, rng):
+            _add_votes(np.ascontiguousarray(labels), votes[rows])
     return votes
 
 
 @compiled
-def _add_votes(logits: Batch, count: int, votes: Int[np.ndarray, "nodes classes"]) -> None:
-    """A tie goes to the first class, as in `argmax`."""
-    classes, nodes, _ = logits.shape
-    for node in range(nodes):
-        for draw in range(count):
-            winner, best = 0, logits[0, node, draw]
-            for c in range(1, classes):
-                logit = logits[c, node, draw]
-                winner, best = (c if logit > best else winner), max(logit, best)
-            votes[node, winner] += 1
+def _add_votes(labels: Labels, votes: Int[np.ndarray, "nodes classes"]) -> None:
+    for node in range(len(labels)):
+        for label in labels[node]:
+            votes[node, label] += 1
 
 
 def _check_settings(delta: float, selection_draws: int, draws: int, seed: int) -> None:

@@ -6,13 +6,12 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import optimize, special
 
-from uamp.models.form.evaluation import evaluate
-from uamp.models.receptive.opaque_field import Field, OpaqueField
+from uamp.models.receptive.opaque_field import Field
+from uamp.moments.sampling.sampler import samplers
 
 ErrorRates = Float[np.ndarray, " draws"]
 """The share of misclassified nodes in each draw. Draws are independent; nodes within one are not."""
 
-BATCH_ENTRIES = 2**18  # A batch's entries in the widest layer: few enough to stay in the cache.
 SAMPLING_SHARE = 0.05  # The share of delta for sampling: small, as more draws help only this part.
 STAKES = 0.95 / 2 ** np.arange(8)  # Large stakes suit rates of low variance, and small ones high.
 
@@ -27,11 +26,10 @@ def noisy_error_rates(
     field: Field, labels: Int[np.ndarray, " nodes"], draws: int, rng: np.random.Generator
 ) -> ErrorRates:
     """The error rates of the field's nodes, whose labels are `labels`."""
-    if isinstance(field, OpaqueField):
-        return np.concatenate([error_rate(y[:, None], labels) for y in field.noisy_logits(draws, rng)])
-    batch = max(1, BATCH_ENTRIES // (field.most_rows * field.most_channels))
-    inputs = field.noise.noisy_batches(field.inputs, rng, draws, batch)
-    return np.concatenate([error_rate(evaluate(field.form, x), labels) for x in inputs])
+    errors = np.zeros(draws)
+    for rows, sampler in samplers(field, draws, ties=True):
+        errors += np.concatenate([(x != labels[rows, None]).sum(axis=0) for x in sampler.labels(draws, rng)])
+    return errors / len(labels)
 
 
 def pay_for_sampling(rates: ErrorRates, delta: float) -> tuple[float, float]:

@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from uamp._util.progress import progress
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.imported import ImportedModel
@@ -55,14 +54,12 @@ class OpaqueField:
 
     def noisy_logits(self, draws: int, rng: np.random.Generator) -> Iterator[Outputs]:
         """One draw at a time, because the function takes one matrix of features."""
-        with progress("sampling", draws, "draws") as advance:
-            noisy = self.noise.noisy(self.inputs, rng, draws)
-            for features, function in zip(noisy, self.functions(rng), strict=False):
-                logits = function(features)[self.nodes]
-                if not np.isfinite(logits).all():
-                    raise UampError("the model's outputs are not finite under this noise")
-                yield logits
-                advance(1)
+        noisy = self.noise.noisy(self.inputs, rng, draws)
+        for features, function in zip(noisy, self.functions(rng), strict=False):
+            logits = function(features)[self.nodes]
+            if not np.isfinite(logits).all():
+                raise UampError("the model's outputs are not finite under this noise")
+            yield logits
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""Monte Carlo moments, and the fast forward pass that smoothing shares."""
+"""Draws of the outputs, and the moments and intervals from them."""

@@ -1,4 +1,4 @@
-"""Noise in batches on a JAX device. Only sums of the outputs come back to the host."""
+"""Noise in batches on a JAX device. Only the outputs or their labels come back to the host."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,25 +12,14 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from uamp._util.devices import on_device
-from uamp._util.progress import progress
 from uamp._util.runtime import runtime
+from uamp.models.form import operations
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Tangent, evaluate
-from uamp.models.form.operations import (
-    INPUT,
-    Aggregate,
-    Bias,
-    Concatenate,
-    Entrywise,
-    LinearMap,
-    Operation,
-    Scale,
-    Sum,
-)
+from uamp.models.form.operations import INPUT, Aggregate, Operation
 from uamp.models.form.walk import forward
 from uamp.models.receptive.field import ReceptiveField
-from uamp.moments.sampling.batch_forward import Slopes
-from uamp.moments.sampling.running_moments import RunningMoments, Sums, squared_norm
+from uamp.moments.sampling.sampler import Slopes
 from uamp.noise.field import NoiseRoot
 
 Outputs = Float[Array, "nodes batch classes"]
@@ -38,10 +27,10 @@ Outputs = Float[Array, "nodes batch classes"]
 BATCH_BYTES = 2**28  # Of the widest layer, on its nodes or edges. A GPU needs large batches to be kept busy.
 
 # So that the graph and the weights are arguments of the compiled code, and not constants in it.
-for _kind in (Aggregate, LinearMap, Bias, Scale, Sum):
+for _kind in (operations.Aggregate, operations.LinearMap, operations.Bias, operations.Scale, operations.Sum):
     jax.tree_util.register_dataclass(_kind)
-jax.tree_util.register_dataclass(Concatenate, data_fields=[], meta_fields=["widths"])
-jax.tree_util.register_dataclass(Entrywise, data_fields=[], meta_fields=["activation"])
+jax.tree_util.register_dataclass(operations.Concatenate, data_fields=[], meta_fields=["widths"])
+jax.tree_util.register_dataclass(operations.Entrywise, data_fields=[], meta_fields=["activation"])
 jax.tree_util.register_dataclass(NoiseRoot)
 
 
@@ -79,48 +68,27 @@ class PaddedRows:
         return jnp.concat([(values[..., None] * x[own]).sum(axis=1) for own, values in groups])[self.places]
 
 
-@on_device(double=True)
-def moments_on_device(
+def on_the_device(
     field: ReceptiveField,
     slopes: Slopes | None,
     draws: int,
     rng: np.random.Generator,
-    whole: bool,
-) -> RunningMoments:
-    """With `slopes`, the network that they linearise is the control."""
-    running = None
-    for y, z in _batches(field, slopes, draws, rng):
-        running = running or RunningMoments(np.asarray((y - z).mean(axis=1)), whole=whole)
-        r, s, sums = _sums(y - running.centre[:, None], z)
-        running.add_sums(Sums(np.full(1, y.shape[1]), *map(np.asarray, sums)))
-        if running.whole_sum is not None:
-            running.whole_sum += np.asarray(jnp.einsum("ibc,jbd->icjd", r, s)).reshape(
-                running.whole_sum.shape
-            )
-    assert running
-    return running
-
-
-@on_device(double=True)
-def votes_on_device(
-    field: ReceptiveField, draws: int, rng: np.random.Generator
-) -> Int[np.ndarray, "nodes classes"]:
-    winners = (y.argmax(axis=2) for y, _ in _batches(field, None, draws, rng))
-    return np.asarray(sum(jax.nn.one_hot(top, field.widths[-1], dtype=int).sum(axis=1) for top in winners))
-
-
-def outputs_on_device(
-    field: ReceptiveField, draws: int, rng: np.random.Generator
-) -> Iterator[Float[np.ndarray, "nodes batch classes"]]:
-    batches = _batches(field, None, draws, rng)
+    *,
+    labels: bool = False,
+) -> Iterator[list[np.ndarray]]:
+    """The outputs or their labels. With `slopes`, the change in the linear part follows them."""
+    batches = (
+        [np.asarray(y.argmax(axis=2) if labels else y) for y in made]
+        for made in _batches(field, slopes, draws, rng)
+    )
     # The device's settings hold only while a batch is made, and not in the caller's loop.
     while batch := on_device(double=True)(next)(batches, None):
-        yield np.asarray(batch[0])
+        yield batch
 
 
 def _batches(
     field: ReceptiveField, slopes: Slopes | None, draws: int, rng: np.random.Generator
-) -> Iterator[tuple[Outputs, Outputs]]:
+) -> Iterator[list[Outputs]]:
     size = min(BATCH_BYTES, runtime().usual_bytes / 8)
     hops = {op: PaddedRows.of(op.operator) for op in field.form.hops}
     on_nodes = field.most_rows * max(field.most_channels, field.noise.cov.shape[1])
@@ -132,40 +100,28 @@ def _batches(
     in_order = None if slopes is None else [slopes[op] for op in form.activations]
     arguments = jax.device_put((list(form), in_order, field.inputs, field.noise.root(batch)))
     key = jax.random.key(rng.integers(2**63))
-    with progress("sampling", draws, "draws") as advance:
-        for start in range(0, draws, batch):
-            count = min(batch, draws - start)
-            y, z = _outputs(*arguments, jax.random.fold_in(key, start), batch, wiring)
-            yield y[:, :count], z[:, :count]
-            advance(count)
+    for start in range(0, draws, batch):
+        yield [
+            y[:, : draws - start] for y in _outputs(*arguments, jax.random.fold_in(key, start), batch, wiring)
+        ]
 
 
 @partial(jax.jit, static_argnums=(5, 6))
 def _outputs(
-    operations: list[Operation],
+    steps: list[Operation],
     slopes: list[Array] | None,
     inputs: Array,
     root: NoiseRoot,
     key: Array,
     batch: int,
     wiring: tuple[tuple[int, ...], ...],
-) -> tuple[Outputs, Outputs]:
+) -> list[Outputs]:
     """`wiring` numbers each operation's inputs, with 0 for the features."""
-    values = [INPUT, *operations]
-    form = Form({op: tuple(values[k] for k in read) for op, read in zip(operations, wiring, strict=True)})
+    values = [INPUT, *steps]
+    form = Form({op: tuple(values[k] for k in read) for op, read in zip(steps, wiring, strict=True)})
     noise = root(jax.random.normal(key, (root.channels, len(inputs), batch))).transpose(1, 2, 0)
     y = evaluate(form, inputs[:, None] + noise)
     if slopes is None:
-        return y, jnp.zeros_like(y)
+        return [y]
     slope_of = dict(zip(form.activations, slopes, strict=True))
-    return y, forward(form, Tangent(lambda op, change: change * slope_of[op][:, None]), noise)
-
-
-@jax.jit
-def _sums(y: Outputs, z: Outputs) -> tuple[Outputs, Outputs, tuple[Array, ...]]:
-    """As `RunningMoments.add` takes them."""
-    r, s = y - z, (y + z) / 2
-    products = [jnp.sum(a * b, axis=2) for a, b in ((r, r), (r, s), (s, s))]
-    of_all = [product.sum(axis=0) for product in products]
-    terms = jnp.stack([products[0].sum(), squared_norm(*products).sum(), squared_norm(*of_all).sum()])
-    return r, s, (r.sum(axis=1), s.sum(axis=1), r.mT @ s, terms)
+    return [y, forward(form, Tangent(lambda op, change: change * slope_of[op][:, None]), noise)]

@@ -10,21 +10,59 @@ from scipy import sparse
 
 from uamp._kernels.jit import compiled
 from uamp._kernels.normals import fill_normal
-from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat
+from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat, store
 from uamp._kernels.sparse import Rows, multiply_any
-from uamp._util.gaussian import symmetric_root
-from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import aggregated
-from uamp.moments.adaptive.late_maps import Weight, with_late_maps
-from uamp.moments.adaptive.row_scaling import RowScaling
-from uamp.noise.field import NoiseField
+from uamp.noise.field import NoiseField, root_with_ties
 
-Changes = Float[np.ndarray, "rows batch width"]
+Batch = Float[np.ndarray, "rows batch width"]
+Weight = Float[np.ndarray, "inputs outputs"]
 Gradients = Float[np.ndarray, "pairs classes width"]
 Indices = Int[np.ndarray, " pairs"]
+Grouped = tuple[Indices, Gradients]
+"""Where each target's gradients start, and those of all targets."""
 
+NARROW = 32  # Channels. Up to here it takes several draws or classes side by side to fill the vectors.
 SPARSE_BELOW = 0.2  # The share of noisy entries below which a sparse product beats BLAS.
 NORMAL_COST = 30  # One random number takes as long as so many multiply-adds of BLAS.
+
+
+class RowScaling:
+    """Scales each row's channels, for all its draws or classes. NumPy is slow to broadcast over a few."""
+
+    def __init__(self, factors: Float[np.ndarray, "#rows width"], copies: int, dtype: type) -> None:
+        self._factors: np.ndarray = np.tile(
+            factors.astype(dtype, "C"), copies if factors.shape[1] <= NARROW else 1
+        )
+
+    def __call__(
+        self, x: Float[np.ndarray, "count copies width"], rows: Int[np.ndarray, " count"] | None = None
+    ) -> Float[np.ndarray, "count copies width"]:
+        """`x * factors[rows, None]`."""
+        out, rows = aligned_empty(*x.shape, dtype=x.dtype), np.arange(len(x)) if rows is None else rows
+        flat = len(x), x.shape[1] * x.shape[2]
+        _scale(x.reshape(flat), self._factors, rows, out.reshape(flat))
+        return out
+
+
+@compiled
+def _scale(
+    x: Float[np.ndarray, "count entries"],
+    factors: Float[np.ndarray, "#rows period"],
+    rows: Int[np.ndarray, " count"],
+    out: Float[np.ndarray, "count entries"],
+) -> None:
+    period = factors.shape[1]
+    for i in range(len(x)):
+        row = min(rows[i], len(factors) - 1)
+        for first in range(0, x.shape[1], period):
+            if period < SIMD_WIDTH:
+                for k in range(period):
+                    out[i, first + k] = x[i, first + k] * factors[row, k]
+            else:
+                for start in range(0, period, SIMD_WIDTH):
+                    k = min(start, period - SIMD_WIDTH)
+                    store(out, i, first + k, load(x, i, first + k) * load(factors, row, k))
 
 
 class Factor(ABC):
@@ -40,13 +78,11 @@ class Factor(ABC):
     """Of `transposed_times`, for one target and class, whatever its pairs."""
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes: ...
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch: ...
 
-    @abstractmethod
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
+    def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
         """`R' g` for each pair's node. A pair may become several, so the targets' starts may change."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,25 +100,14 @@ class FactoredNoise:
             shared = (
                 (weight.T * cov) @ weight if cov.ndim == 2 and weight is not None else noise.weighted_cov()[0]
             )
-            factor, weight = _Diagonal(nodes, np.ones((1, len(shared)), dtype)), _scaled_root(shared)
+            factor, weight = _Diagonal(nodes, np.ones((1, len(shared)), dtype)), root_with_ties(shared).T
         elif cov.ndim == 3:
-            factor = _Blocks(_scaled_root(cov).astype(dtype))
+            factor = _Blocks(root_with_ties(cov).mT.astype(dtype, "C"))
         elif weight is not None and np.count_nonzero(cov) < SPARSE_BELOW * cov.size:
             factor, weight = _SparseEntries(sparse.csr_array(cov).sqrt(), weight.astype(dtype, "C")), None
         else:
             factor = _Diagonal(nodes, np.sqrt(cov).astype(dtype))
         return cls(factor if noise.coupling is None else _Coupled(factor, noise.coupling, dtype), weight)
-
-    def leading(self, form: Form, *, backwards: bool) -> Form:
-        """From the factor's noise to the change of `form`'s output."""
-        return with_late_maps(form, self.weight, narrowing_too=backwards)
-
-
-def _scaled_root(cov: Float[np.ndarray, "*nodes width width"]) -> Float[np.ndarray, "*nodes width width"]:
-    """A with `A' A = cov`, through the correlations, so that a large channel does not drown the others."""
-    std = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(min=0))[..., None, :]
-    unit = np.where(std > 0, std, 1)
-    return symmetric_root(cov / unit / unit.mT) * std
 
 
 class _Diagonal(Factor):
@@ -93,13 +118,11 @@ class _Diagonal(Factor):
             lambda copies: (lambda x, rows: x) if ones else RowScaling(std, copies, self._dtype)
         )
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         normal = fill_normal(rng, aligned_empty(self.nodes, batch, self.width, dtype=self._dtype))
         return self._scaling(batch)(normal, None)
 
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
+    def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
         return starts, self._scaling(gradients.shape[1])(gradients, rows)
 
 
@@ -109,12 +132,10 @@ class _Blocks(Factor):
         self.product_cost = 10 * self.width**2
         self.cost = NORMAL_COST * self.width + self.product_cost
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         return fill_normal(rng, np.empty((self.nodes, batch, self.width), self._roots.dtype)) @ self._roots
 
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
+    def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
         # Gathered all at once, the roots would be `width / classes` times as large as the gradients.
         step = max(1, len(rows) // self.width)
         for part in (slice(first, first + step) for first in range(0, len(rows), step)):
@@ -131,7 +152,7 @@ class _SparseEntries(Factor):
         self.product_cost = 3 * self.width * std.nnz / self.nodes
         self.cost = self.product_cost + NORMAL_COST * std.nnz / self.nodes
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         std, out = self._std, aligned_empty(batch, self.nodes, self.width, dtype=self._weight.dtype)
         for values, draw in zip(
             fill_normal(rng, np.empty((batch, len(std.values)), out.dtype)), out, strict=True
@@ -139,9 +160,7 @@ class _SparseEntries(Factor):
             multiply_any(std._replace(values=values * std.values), self._weight, draw)
         return np.ascontiguousarray(out.swapaxes(0, 1))
 
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
+    def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
         counts = self._std.starts[rows + 1] - self._std.starts[rows]
         ends = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
         out = np.empty((ends[-1], gradients.shape[1]), gradients.dtype)
@@ -182,12 +201,10 @@ class _Coupled(Factor):
         self.cost, self.product_cost = own.cost + own.nodes * own.width, own.product_cost
         self.target_cost = own.nodes * self.cost
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         return aggregated(self._root, self._own.draw(rng, batch))
 
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
+    def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
         targets = np.arange(len(starts) - 1)
         dense = np.zeros((self.nodes, len(targets), *gradients.shape[1:]), gradients.dtype)
         dense[rows, targets.repeat(np.diff(starts))] = gradients
@@ -206,13 +223,8 @@ class _Drawn(Factor):
         self.nodes, self.width, self._law, self._dtype = noise.num_nodes, noise.cov.shape[1], noise.law, dtype
         self.cost = 12 * NORMAL_COST * self.width
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Changes:
+    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         out = aligned_empty(self.nodes, batch, self.width, dtype=self._dtype)
         for draw in range(batch):
             out[:, draw] = self._law.draw(rng, (self.nodes, self.width))
         return out
-
-    def transposed_times(
-        self, starts: Indices, rows: Indices, gradients: Gradients
-    ) -> tuple[Indices, Gradients]:
-        raise NotImplementedError

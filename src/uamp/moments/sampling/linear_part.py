@@ -14,16 +14,16 @@ from uamp._kernels.jit import compiled
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat, store
 from uamp._kernels.sparse import Rows, multiply_any
 from uamp._kernels.threads import in_order, thread_count
+from uamp._util.progress import progress
 from uamp._util.runtime import runtime
 from uamp.models.form.evaluation import mapped
 from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Operation, Scale
 from uamp.models.form.walk import Rules, backward
 from uamp.models.receptive.chunking import consecutive_groups
-from uamp.models.receptive.field import ReceptiveField, Targets
-from uamp.moments.adaptive.costs import ENTRY_COST, HOP_COST, product_cost
-from uamp.moments.adaptive.noise_factors import FactoredNoise, Gradients, Indices
-from uamp.moments.adaptive.row_scaling import RowScaling
-from uamp.moments.sampling.batch_forward import Slopes
+from uamp.models.receptive.field import Targets
+from uamp.moments.sampling.noise_factors import FactoredNoise, Gradients, Indices, RowScaling
+from uamp.moments.sampling.passes import ENTRY_COST, HOP_COST, product_cost, with_late_maps
+from uamp.moments.sampling.sampler import Sampler, Slopes
 
 CHUNK_BYTES = 2**23  # An upper bound on a chunk's largest array. Most are far smaller, and stay in the cache.
 ARRAYS_ALIVE = 3
@@ -38,9 +38,11 @@ class _Pairs(NamedTuple):
 
 
 class LinearPart:
-    def __init__(self, field: ReceptiveField, noise: FactoredNoise, dtype: type) -> None:
+    def __init__(self, sampler: Sampler) -> None:
+        field, noise, dtype = sampler.field, sampler.noise, sampler.dtype
         self._noise = FactoredNoise.of(replace(field.noise, law=None), dtype) if field.noise.law else noise
-        self._form, self._classes = self._noise.leading(field.form, backwards=True), field.widths[-1]
+        self._form = with_late_maps(field.form, self._noise.weight, narrowing_too=True)
+        self._classes = field.widths[-1]
         self._constants: dict[Any, Any] = {op: Rows.of(op.operator, dtype) for op in self._form.hops}
         self._constants |= {op: op.weight.T.astype(dtype, "C") for op in self._form.all_of(LinearMap)}
         self._dtype, widest = dtype, max(*field.widths, self._noise.factor.width)
@@ -51,10 +53,7 @@ class LinearPart:
         self._chunks_at_once = int(
             runtime().usual_bytes / 2 / (ARRAYS_ALIVE * self._form.breadth * self._chunk_bytes)
         )
-
-    @property
-    def fits(self) -> bool:
-        return self._chunks_at_once > 0
+        self.fits = self._chunks_at_once > 0 and sampler.has_room_for_slopes
 
     @property
     def _chunk_bytes(self) -> float:
@@ -84,7 +83,10 @@ class LinearPart:
             _add_grams(*self._noise.factor.transposed_times(*pairs), cov[targets[0] : targets[-1] + 1])
 
         chunks = consecutive_groups(self._bytes, min(CHUNK_BYTES, self._chunk_bytes))
-        list(in_order(fill, chunks, max(1, min(thread_count(), self._chunks_at_once, len(chunks)))))
+        threads = max(1, min(thread_count(), self._chunks_at_once, len(chunks)))
+        with progress("propagating", len(cov), "nodes") as advance:
+            for chunk, _ in zip(chunks, in_order(fill, chunks, threads), strict=True):
+                advance(len(chunk))
         return cov
 
     def _start(self, targets: Targets, classes: int) -> _Pairs:
