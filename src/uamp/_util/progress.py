@@ -17,7 +17,7 @@ SHOWN = ContextVar("progress is shown", default=False)
 
 @contextmanager
 def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], object]]:
-    """Yield a function that advances the work by a given number of units. With 0, the work starts only then."""
+    """Yield a function that advances the work by some units. A first call with 0 ends the setting up."""
     forecast = _Forecast(f"{work} ({total:,} {unit})", total, monotonic())
     if not SHOWN.get():
         yield forecast.advance
