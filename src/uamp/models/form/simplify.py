@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from uamp.models.form.dag import Form
 from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, LinearMap, Operation, Sum
-from uamp.models.form.terms import Steps
+from uamp.models.form.symbolic import Steps
 
 Weight = Float[np.ndarray, "inputs outputs"]
 

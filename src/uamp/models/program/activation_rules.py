@@ -13,7 +13,7 @@ from uamp.models.program.traced import Traced, Untraceable
 
 
 def _apply(x: Traced, activation: Activation | str) -> Traced:
-    return x.with_term(x.term.activated(activation_of(activation)))
+    return x.with_matrix(x.matrix.activated(activation_of(activation)))
 
 
 def _prelu(x: Traced, weight: np.ndarray) -> Traced:

@@ -20,13 +20,13 @@ def plus(a: Operand, b: Operand) -> Any:
     shape = _common_shape(a, b)
     if not isinstance(b, Traced):
         a = a.broadcast(shape)
-        return a.with_term(a.term.shifted(a.matrix_of(b)))
-    many, few = sorted((a, b), key=lambda each: -each.term.rows)
+        return a.with_matrix(a.matrix.shifted(a.spread(b)))
+    many, few = sorted((a, b), key=lambda each: -each.matrix.rows)
     many = many.broadcast(shape)
     few = few.broadcast(shape, many.axis)
     if few.axis != many.axis:
         raise Untraceable("a sum over all pairs of rows")
-    return many.with_term(many.term + few.term)
+    return many.with_matrix(many.matrix + few.matrix)
 
 
 def times(a: Operand, b: Operand) -> Any:
@@ -35,12 +35,12 @@ def times(a: Operand, b: Operand) -> Any:
     if isinstance(b, Traced):
         raise Untraceable(PRODUCT)
     a = a.broadcast(_common_shape(a, b))
-    factors = a.matrix_of(b)
+    factors = a.spread(b)
     if (factors == factors[:, :1]).all():
-        return a.with_term(a.term.scaled(factors[:, 0]))
+        return a.with_matrix(a.matrix.scaled(factors[:, 0]))
     if len(factors) > 1:
-        return a.with_term(a.term.scaled_entries(factors))
-    return a.with_term(a.term.mapped(dense(sparse.diags_array(factors[0]))))
+        return a.with_matrix(a.matrix.scaled_entries(factors))
+    return a.with_matrix(a.matrix.mapped(dense(sparse.diags_array(factors[0]))))
 
 
 def _common_shape(*operands: Operand) -> Shape:
@@ -74,8 +74,8 @@ def _matrix_product(left: Any, right: Any) -> Any:
         raise Untraceable
     if x.axis == inner:
         return x.with_rows(sparse.csr_array(matrix))
-    term = x.term.mapped(dense(matrix.T) if sparse.issparse(matrix) else matrix.T)
-    return Traced.of(term, (left.shape[0], right.shape[1]), x.axis)
+    product = x.matrix.mapped(dense(matrix.T) if sparse.issparse(matrix) else matrix.T)
+    return Traced.of(product, (left.shape[0], right.shape[1]), x.axis)
 
 
 def _add_product(x: Operand, mat1: Any, mat2: Any, beta: float, alpha: float) -> Traced:
@@ -94,7 +94,7 @@ def _matrix_vector_product(x: Any, vec: Any) -> Traced:
     product = _matrix_product(
         x, replace(vec, shape=(*vec.shape, 1)) if isinstance(vec, Traced) else vec[:, None]
     )
-    return Traced.of(product.term, product.shape[:1], 0 if product.axis == 0 else None)
+    return Traced.of(product.matrix, product.shape[:1], 0 if product.axis == 0 else None)
 
 
 def _batched_product(x: Any, mat2: Any) -> Traced:
@@ -105,10 +105,10 @@ def _batched_product(x: Any, mat2: Any) -> Traced:
         if mat2.axis != 1 or (x != x[:1]).any():
             raise Untraceable("a batch of operators")
         return mat2.with_rows(sparse.csr_array(x[0]))
-    if x.axis == 1 or x.term.rows == 1 == x.shape[1]:
+    if x.axis == 1 or x.matrix.rows == 1 == x.shape[1]:
         weight = dense(sparse.block_diag([*map(sparse.coo_array, mat2)]))
-        return Traced.of(x.term.mapped(weight), (*x.shape[:2], mat2.shape[2]), 1)
-    return summed(times(Traced.of(x.term, (*x.shape, 1), x.axis), mat2[:, None]), [2])
+        return Traced.of(x.matrix.mapped(weight), (*x.shape[:2], mat2.shape[2]), 1)
+    return summed(times(Traced.of(x.matrix, (*x.shape, 1), x.axis), mat2[:, None]), [2])
 
 
 def summed(
@@ -116,15 +116,15 @@ def summed(
 ) -> Traced:
     dims = {each % len(x.shape) for each in dim} if dim and x.shape else set(range(len(x.shape)))
     shape = tuple(1 if k in dims else size for k, size in enumerate(x.shape) if keepdim or k not in dims)
-    term, kept = x.term, [1 if k in dims or k == x.axis else size for k, size in enumerate(x.shape)]
+    matrix, kept = x.matrix, [1 if k in dims or k == x.axis else size for k, size in enumerate(x.shape)]
     if dtype != "float":
         raise Untraceable
-    if math.prod(kept) < term.width:
+    if math.prod(kept) < matrix.width:
         targets = np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), x.channel_numbers.shape)
-        term = term.mapped(dense(selection(targets, math.prod(kept))))
+        matrix = matrix.mapped(dense(selection(targets, math.prod(kept))))
     if x.axis is None or x.axis in dims:
-        return Traced.of(term.aggregated(sparse.csr_array(np.ones((1, term.rows)))), shape, None)
-    return Traced.of(term, shape, x.axis - (not keepdim) * sum(each < x.axis for each in dims))
+        return Traced.of(matrix.aggregated(sparse.csr_array(np.ones((1, matrix.rows)))), shape, None)
+    return Traced.of(matrix, shape, x.axis - (not keepdim) * sum(each < x.axis for each in dims))
 
 
 def _mean(x: Traced, **options: Any) -> Traced:
@@ -146,8 +146,8 @@ def _convolution(
     read = windows.reshape(groups, inputs, -1, taps).repeat(outputs // groups, axis=0).swapaxes(1, 2)
     weights = np.broadcast_to(weight[:, None], read.shape).ravel()
     totals = selection(np.arange(read.size) // (inputs * taps), read.size // (inputs * taps))
-    matrix = selection(read, x.term.width).T @ sparse.diags_array(weights) @ totals
-    result = Traced.of(x.term.mapped(dense(matrix)), (x.shape[0], *read.shape[:2]), 0)
+    matrix = selection(read, x.matrix.width).T @ sparse.diags_array(weights) @ totals
+    result = Traced.of(x.matrix.mapped(dense(matrix)), (x.shape[0], *read.shape[:2]), 0)
     return result if bias is None else plus(result, bias[:, None])
 
 

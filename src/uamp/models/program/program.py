@@ -18,7 +18,7 @@ from uamp.models.form.dag import Form
 from uamp.models.form.operations import INPUT
 from uamp.models.form.shapes import Shape, checked_form
 from uamp.models.form.simplify import simplified
-from uamp.models.form.terms import Term
+from uamp.models.form.symbolic import SymbolicMatrix
 from uamp.models.inputs import Stack
 from uamp.models.program.activation_rules import ACTIVATION_RULES
 from uamp.models.program.arithmetic_rules import ARITHMETIC
@@ -76,7 +76,7 @@ class Program:
 
     def form_on(self, stack: Stack) -> tuple[Form, Shape]:
         """The form on the stack's graph, and its output's shape."""
-        whole, values = Term({}, INPUT, *stack.shape), {}  # type: ignore[var-annotated]
+        whole, values = SymbolicMatrix({}, INPUT, *stack.shape), {}  # type: ignore[var-annotated]
         own: dict[str, Callable[..., Any]] = {
             "input": lambda x: _input(whole, stack, x),
             "graph": lambda x: _part_of(stack.graph, x),
@@ -86,7 +86,7 @@ class Program:
             values[step] = own[step.name](**operands) if step.name in own else _result(step, operands)
         if not isinstance(output := values[self.steps[-1]], Traced):
             raise Untraceable("its output does not come from the features by PyTorch's operations")
-        last = output.term.value  # It may add a step.
+        last = output.matrix.value  # It may add a step.
         return checked_form(simplified(Form(whole.steps).up_to(last)).inputs_of, stack.shape)
 
 
@@ -120,7 +120,7 @@ def _result(step: Step, operands: dict[str, Any]) -> Any:
         raise Untraceable(f"it uses {step.name.strip('_')}{f' ({kind})' if kind else ''}{where}") from error
 
 
-def _input(whole: Term, stack: Stack, name: str) -> Traced:
+def _input(whole: SymbolicMatrix, stack: Stack, name: str) -> Traced:
     rows, channels = (
         np.arange(size)[part] for size, part in zip(stack.shape, stack.places[name], strict=True)
     )

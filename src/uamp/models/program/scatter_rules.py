@@ -16,9 +16,9 @@ Numbers = Int[np.ndarray, " numbers"]
 
 
 def _gather(x: Traced, dim: int, index: np.ndarray) -> Traced:
-    if dim % len(x.shape) != x.axis or resized(index.shape, x.axis, x.term.rows) != x.shape:
+    if dim % len(x.shape) != x.axis or resized(index.shape, x.axis, x.matrix.rows) != x.shape:
         raise Untraceable
-    return x.with_rows(selection(_one_for_each_row(index, dim), x.term.rows))
+    return x.with_rows(selection(_one_for_each_row(index, dim), x.matrix.rows))
 
 
 def _scatter(x: Any, dim: int, index: Numbers, source: Any, *, overwrite: bool = False) -> Traced:

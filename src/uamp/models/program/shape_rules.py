@@ -16,16 +16,16 @@ MOST_FLATTENED = 2_000  # Rows. Each becomes an operation.
 
 def _reshape(x: Traced, shape: Shape) -> Traced:
     """The channels keep their order, as long as the rows stay one axis."""
-    if x.axis is None or x.term.rows == 1:
-        return Traced.of(x.term, shape, None)
+    if x.axis is None or x.matrix.rows == 1:
+        return Traced.of(x.matrix, shape, None)
     before = math.prod(x.shape[: x.axis])
     for axis, size in enumerate(shape):
-        if size == x.term.rows and math.prod(shape[:axis]) == before:
-            return Traced.of(x.term, shape, axis)
-    if before > 1 or max(shape) < math.prod(shape) or x.term.rows > MOST_FLATTENED:
+        if size == x.matrix.rows and math.prod(shape[:axis]) == before:
+            return Traced.of(x.matrix, shape, axis)
+    if before > 1 or max(shape) < math.prod(shape) or x.matrix.rows > MOST_FLATTENED:
         raise Untraceable("a reshape that mixes rows and channels")
     first, *others = (
-        x.term.aggregated(selection(row, x.term.rows)) for row in np.arange(x.term.rows)[:, None]
+        x.matrix.aggregated(selection(row, x.matrix.rows)) for row in np.arange(x.matrix.rows)[:, None]
     )
     return Traced.of(first.beside(*others), shape, None)
 
@@ -50,7 +50,7 @@ def _pick(name: str, x: Traced, along: int | None = None, **operands: Any) -> An
     """For any operation that only picks entries along one axis. Running it on numbers shows which."""
     dim = (operands["dim"] if along is None else along) % len(x.shape)
     on_rows = dim == x.axis
-    numbers = np.arange(x.term.rows).reshape(resized((1,) * len(x.shape), dim, -1))
+    numbers = np.arange(x.matrix.rows).reshape(resized((1,) * len(x.shape), dim, -1))
     picked = REARRANGING[name](numbers if on_rows else x.channel_numbers, **operands)
 
     def part(numbers: np.ndarray) -> Traced:
@@ -58,10 +58,10 @@ def _pick(name: str, x: Traced, along: int | None = None, **operands: Any) -> An
         if on_rows:
             shape = (*x.shape[:dim], *[numbers.size] * (not dropped), *x.shape[dim + 1 :])
             return Traced.of(
-                x.term.aggregated(selection(numbers, x.term.rows)), shape, None if dropped else dim
+                x.matrix.aggregated(selection(numbers, x.matrix.rows)), shape, None if dropped else dim
             )
         axis = None if x.axis is None else x.axis - dropped * (dim < x.axis)
-        return x.with_channels(numbers, resized(numbers.shape, axis, x.term.rows), axis)
+        return x.with_channels(numbers, resized(numbers.shape, axis, x.matrix.rows), axis)
 
     return [*map(part, picked)] if isinstance(picked, list) else part(picked)
 
@@ -106,7 +106,7 @@ def _concatenate(x: Sequence[Any], dim: int) -> Traced:
     *starts, size = np.cumsum([0, *(part.shape[dim] for part in parts)]).tolist()
     if dim == 1 and all(isinstance(part, Traced) and part.axis == 0 for part in parts):
         return Traced.of(
-            parts[0].term.beside(*(part.term for part in parts[1:])), resized(parts[0].shape, 1, size), 0
+            parts[0].matrix.beside(*(part.matrix for part in parts[1:])), resized(parts[0].shape, 1, size), 0
         )
     return reduce(plus, (_padded(part, dim, start, size) for part, start in zip(parts, starts, strict=True)))
 
@@ -126,7 +126,7 @@ def _placed(part: Any, dim: int, numbers: np.ndarray) -> Any:
     if not isinstance(part, Traced):
         return taken(part, 0)
     if dim == part.axis:
-        return part.with_rows(selection(numbers, part.term.rows))
+        return part.with_rows(selection(numbers, part.matrix.rows))
     return part.with_channels(
         taken(part.channel_numbers, -1), resized(part.shape, dim, len(numbers)), part.axis
     )
@@ -139,7 +139,7 @@ def _stack(x: Sequence[Any], dim: int) -> Traced:
         if not isinstance(part, Traced):
             return np.expand_dims(part, dim)
         axis = None if part.axis is None else part.axis + (dim <= part.axis)
-        return Traced.of(part.term, (*part.shape[:dim], 1, *part.shape[dim:]), axis)
+        return Traced.of(part.matrix, (*part.shape[:dim], 1, *part.shape[dim:]), axis)
 
     return _concatenate([*map(unsqueezed, x)], dim)
 
@@ -148,7 +148,7 @@ def _as_matrix(x: Traced) -> Traced:
     """The outputs. A batch of one graph is that graph, and a vector is a column."""
     x = _reshape(x, x.shape[1:]) if len(x.shape) == 3 and x.shape[0] == 1 else x
     x = _reshape(x, (*x.shape, 1, 1)[:2]) if len(x.shape) < 2 else x
-    if len(x.shape) > 2 or x.term.rows != x.shape[0]:
+    if len(x.shape) > 2 or x.matrix.rows != x.shape[0]:
         raise Untraceable("an output that does not have the rows first")
     return x
 

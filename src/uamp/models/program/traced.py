@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from uamp._util.runtime import check_memory
-from uamp.models.form.terms import Term
+from uamp.models.form.symbolic import SymbolicMatrix
 
 Shape = tuple[int, ...]
 Constant = np.ndarray | float
@@ -22,55 +22,60 @@ class Untraceable(Exception):
 
 @dataclass(frozen=True)
 class Traced:
-    """One axis holds the term's rows. The others, flattened, are its channels."""
+    """One axis holds the matrix's rows. The others, flattened, are its channels."""
 
-    term: Term
+    matrix: SymbolicMatrix
     shape: Shape
     axis: int | None
     """None for a single row that has no axis of its own."""
 
     @classmethod
-    def of(cls, term: Term, shape: Shape, axis: int | None) -> Self:
+    def of(cls, matrix: SymbolicMatrix, shape: Shape, axis: int | None) -> Self:
         if axis is None and 1 in shape:
             axis = shape.index(1)
-        if (term.rows, term.rows * term.width) != (1 if axis is None else shape[axis], math.prod(shape)):
+        if (matrix.rows, matrix.rows * matrix.width) != (
+            1 if axis is None else shape[axis],
+            math.prod(shape),
+        ):
             raise Untraceable
-        return cls(term, shape, axis)
+        return cls(matrix, shape, axis)
 
-    def with_term(self, term: Term) -> Self:
-        return replace(self, term=term)
+    def with_matrix(self, matrix: SymbolicMatrix) -> Self:
+        return replace(self, matrix=matrix)
 
     @property
     def channel_numbers(self) -> Int[np.ndarray, "..."]:
         """In the tensor's shape, with one row. Rearranging them shows what an operation does to channels."""
-        return np.arange(self.term.width).reshape(resized(self.shape, self.axis, 1))
+        return np.arange(self.matrix.width).reshape(resized(self.shape, self.axis, 1))
 
     def with_channels(self, numbers: Int[np.ndarray, "..."], shape: Shape, axis: int | None) -> Self:
         """Each new channel is the old one of that number, or zero for -1."""
-        same = np.array_equal(numbers.ravel(), np.arange(self.term.width))
+        same = np.array_equal(numbers.ravel(), np.arange(self.matrix.width))
         return self.of(
-            self.term if same else self.term.mapped(dense(selection(numbers, self.term.width).T)), shape, axis
+            self.matrix if same else self.matrix.mapped(dense(selection(numbers, self.matrix.width).T)),
+            shape,
+            axis,
         )
 
     def with_rows(self, operator: sparse.csr_array) -> Self:
         return self.of(
-            self.term.aggregated(operator), resized(self.shape, self.axis, operator.shape[0]), self.axis
+            self.matrix.aggregated(operator), resized(self.shape, self.axis, operator.shape[0]), self.axis
         )
 
     def broadcast(self, shape: Shape, axis: int | None = None) -> Self:
         """A single row is repeated along `axis`, if one is given."""
         added = len(shape) - len(self.shape)
         padded = (1,) * added + self.shape
-        if axis is None or self.term.rows != 1 or padded[axis] > 1:
+        if axis is None or self.matrix.rows != 1 or padded[axis] > 1:
             axis = None if self.axis is None else self.axis + added
-        own = self.of(self.term, padded, axis)
-        if own.axis is not None and own.term.rows != shape[own.axis]:
+        own = self.of(self.matrix, padded, axis)
+        if own.axis is not None and own.matrix.rows != shape[own.axis]:
             own = own.with_rows(selection(np.zeros(shape[own.axis], int), 1))
         return own.with_channels(
             np.broadcast_to(own.channel_numbers, resized(shape, own.axis, 1)), shape, own.axis
         )
 
-    def matrix_of(self, constant: Constant) -> Float[np.ndarray, "#rows #width"]:
+    def spread(self, constant: Constant) -> Float[np.ndarray, "#rows #width"]:
         """A constant that broadcasts to this tensor, as one row or one column where it repeats."""
         whole = np.broadcast_to(constant, self.shape)
         whole = whole[None] if self.axis is None else np.moveaxis(whole, self.axis, 0)

@@ -25,11 +25,11 @@ Steps = dict[Operation, tuple[Operation, ...]]
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class SymbolicMatrix:
     """`operator @ base`. The operator waits, so that a gather, a scaling and a scatter become one."""
 
     steps: Steps
-    """All terms of one form add their operations to it."""
+    """All matrices of one form add their operations to it."""
     base: Operation
     rows: int
     width: int
@@ -37,7 +37,7 @@ class Term:
 
     @cached_property
     def value(self) -> Operation:
-        """The operation that computes the whole term."""
+        """The operation that computes the whole matrix."""
         if self.operator is None:
             return self.base
         operator = self.operator
@@ -87,8 +87,8 @@ class Term:
 
     def beside(self, *others: Self) -> Self:
         """The channels of all, side by side."""
-        widths = tuple(term.width for term in (self, *others))
-        values = [term.value for term in (self, *others)]
+        widths = tuple(matrix.width for matrix in (self, *others))
+        values = [matrix.value for matrix in (self, *others)]
         return self._then(Concatenate(widths), values, sum(widths)) if others else self
 
     def _then(self, op: Operation, inputs: Sequence[Operation], width: int) -> Self:
