@@ -16,8 +16,8 @@ from uamp.reporting.report import findings, page
 
 
 def report_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
-    problem, path, seen = case.problem, given.cache / "report.html", {}
-    headline = page.headline
+    problem, path, headline = case.problem, given.cache / "report.html", page.headline
+    seen: dict[str, Any] = {}
 
     def error_bars(*arguments: Any, **options: Any) -> uamp.Moments:
         moments = uamp.propagate(*arguments, **options)
@@ -34,12 +34,12 @@ def report_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
         "after_error_bars_over_seconds": (perf_counter() - seen["error_bars_end"]) / given.seconds,
         "peak_gb": run.peak_gb,
         "page_mb": path.stat().st_size / 1e6,
-    } | {name: seen["counts"][name] for name in ("least_draws", "tried", "attacked", "explained")}
+    } | {name: seen["counts"][name] for name in ("most_draws", "tried", "attacked", "explained")}
 
 
 def explanation_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
     """Three random nodes, and that of the largest degree."""
     degrees, unit = np.bincount(case.data.graph.edges[:, 0], minlength=case.nodes), case.plain_draw
     for node in [*case.random_nodes(3), degrees.argmax()]:
-        run = measured(partial(uamp.explain, *case.problem, NOISE, node), trimmed=True)
+        run = measured(partial(uamp.explain, *case.problem, NOISE, int(node)), trimmed=True)
         yield {"degree": degrees[node], "plain_draws": run.seconds / unit, "peak_gb": run.peak_gb}

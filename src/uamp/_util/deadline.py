@@ -29,7 +29,7 @@ def time_left() -> float:
 
 
 def check_deadline() -> None:
-    if time_left() < 0:
+    if time_left() <= 0:
         raise OutOfTime
 
 

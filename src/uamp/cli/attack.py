@@ -57,4 +57,4 @@ def _save_perturbation(change: GivenFeatures, problem: Problem, path: Path) -> N
         )
         return
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.save(file, *parts.values())
+        np.save(file, parts.popitem()[1])

@@ -126,15 +126,15 @@ def explain(
     stack = ready_model(model, graph, features).stack_on(graph)
     by_feature = {name: ratio(own, parts.sum()) for name, own in feature_parts(stack, rows, parts).items()}
     by_row = ratio(np.bincount(rows, parts.sum(axis=1), stack.shape[0]), parts.sum())
-    by_node, (first, *others) = {name: by_row[own] for name, (own, _) in stack.places.items()}, stack.inputs
+    by_node, (first, *further) = {name: by_row[own] for name, (own, _) in stack.places.items()}, stack.inputs
     return Explanation(
         node=int(field.nodes[0]),
         row_kind=model.row_kind,
         label=label,
         output=output,
         variance=float(parts.sum()),
-        by_feature=by_feature if others else by_feature[first],
-        by_node=by_node if others else by_node[first],
+        by_feature=by_feature if further else by_feature[first],
+        by_node=by_node if further else by_node[first],
         _input_kinds={name: each.kind for name, each in stack.inputs.items()},
         approximation=approximation(field),
     )

@@ -10,6 +10,7 @@ from oracle import random_case
 from reports import Page
 from uamp._util import deadline
 from uamp.errors import TooLarge
+from uamp.reporting import flips
 from uamp.reporting.report import findings, page
 
 STORED = Path(__file__).parents[2] / "formats/2"
@@ -190,6 +191,20 @@ def test_a_node_that_does_not_fit_is_skipped_and_the_others_get_their_radii(writ
     assert found.charts["radii"]["nodes"] == 39
 
 
+def test_a_node_whose_draws_do_not_fit_gets_a_gaussians_probability_without_an_interval(write, monkeypatch):
+    def count_votes(field, *others, counted=flips.count_votes):
+        if 1 in field.nodes:
+            raise TooLarge("too large")
+        return counted(field, *others)
+
+    monkeypatch.setattr(flips, "count_votes", count_votes)
+    model, graph, features, _ = line_of_nodes(3)
+    found = write(model, graph, features, uamp.LaplaceNoise(2))
+    (rough,) = (node for node in found.nodes if node["low"] is None)
+    assert (rough["name"], rough["risk"]) == ("1", pytest.approx(special.ndtr(features[1, 0] / 2), rel=0.01))
+    assert "For 1 of the nodes there was no time or memory" in found.text("#assumptions")
+
+
 def test_a_proof_that_outlasts_its_stage_is_given_up_and_the_next_stages_run(write, slowed):
     slowed("certify", lambda nodes: 30)
     found = write(*line_of_nodes(5), seconds=60)
@@ -198,7 +213,9 @@ def test_a_proof_that_outlasts_its_stage_is_given_up_and_the_next_stages_run(wri
     assert all(node["attack"] and node["features"] for node in found.nodes)
 
 
-@pytest.mark.parametrize(("pace", "words"), [(0.1, "flips are counted in 1"), (1, "no time to count flips")])
+@pytest.mark.parametrize(
+    ("pace", "words"), [(0.1, "flips are counted in 1"), (1, "no time or memory to count")]
+)
 def test_a_slow_opaque_model_keeps_to_the_seconds_in_every_stage(write, clock, monkeypatch, pace, words):
     def logits(x):
         clock[0] += pace

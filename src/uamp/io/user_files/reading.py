@@ -152,7 +152,7 @@ def read_inputs(
 
 def _wanted(model: Model | None, name: str, graph: Graph | None, files: Mapping[str, Path]) -> Wanted | None:
     if not isinstance(model, ImportedModel):
-        return model and Wanted(model.num_features, model.feature_names)
+        return Wanted(model.num_features, model.feature_names) if model else None
     shape, path = model.inputs[name], files[name]
     keys = [name.lower(), *["edge_attr"] * (shape.kind == "edge")]
     # The usual keys would give all inputs in one file the same array.
@@ -162,7 +162,7 @@ def _wanted(model: Model | None, name: str, graph: Graph | None, files: Mapping[
         and (keys[0] in Arrays(path).loaders or sum(map(path.samefile, files.values())) > 1)
     )
     names = model.feature_names if len(files) == 1 else None
-    return Wanted(shape.width, names, graph and shape.shape_on(graph)[0], () if usual else keys)
+    return Wanted(shape.width, names, shape.shape_on(graph)[0] if graph else None, () if usual else keys)
 
 
 def _further_input(

@@ -25,7 +25,7 @@ from uamp.models.architectures.opaque import Function, OpaqueModel
 from uamp.moments.automatic import Automatic
 from uamp.moments.explanation import approximation, explainable_field, feature_parts, variance_parts
 from uamp.moments.propagation import propagate
-from uamp.moments.result import Moments
+from uamp.moments.result import Moments, rows_of
 from uamp.noise.edges import EdgeNoise
 from uamp.reporting.flips import FEWEST_DRAWS
 from uamp.reporting.node_tables import label_table, radius_for
@@ -98,7 +98,7 @@ class Findings:
                 share = TIME_SHARES["Counting flips"] * seconds
                 hopeless = spent > COMPILING and 0 < (moments.draws or 0) * share / spent < FEWEST_DRAWS / 2
                 with deadline(0 if hopeless else share):
-                    margins = label_table(*subject.inputs, moments, Margins(outputs), None, subject.delta, 0)
+                    margins = _label_table(subject, moments, Margins(outputs))
             orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
             found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
             if margins is None:
@@ -242,6 +242,20 @@ class Findings:
         if self.margins is None:
             return unit[self.moments.variance[batch].argmax(axis=1)]
         return unit[margins.label] - unit[margins.runner_up]
+
+
+def _label_table(subject: Subject, moments: Moments, margins: Margins) -> pd.DataFrame:
+    """A node whose draws do not fit in memory is treated as if there were no time for them."""
+    table = partial(label_table, *subject.inputs, moments, margins, None, subject.delta, 0)
+    with suppress(TooLarge):
+        return table()
+    if len(moments.nodes) == 1:
+        with deadline(0):
+            return table()
+    halves = np.array_split(np.arange(len(moments.nodes)), 2)
+    return pd.concat(
+        [_label_table(subject, rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
+    )
 
 
 def _watching_the_deadline(model: OpaqueModel) -> OpaqueModel:

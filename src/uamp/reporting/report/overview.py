@@ -72,8 +72,8 @@ def _finished_start(order: Positions, values: Float[np.ndarray, " rows"]) -> Pos
 def _doubts(table: pd.DataFrame, delta: float) -> Json:
     return {
         "unsure": np.sum((table["flip_low"] <= delta) & (table["flip_high"] > delta)),
-        "rough": table["flip_low"].isna().any(),
-        "least_draws": table["flip_draws"].min(),
+        "rough": table["flip_low"].isna().sum(),
+        "least_draws": table["flip_draws"].replace(0, np.nan).min(),
         "most_draws": table["flip_draws"].max(),
     }
 

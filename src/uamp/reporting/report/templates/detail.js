@@ -2,15 +2,16 @@ function say(id, text) {
   if (element(id)) element(id).textContent = text;
 }
 
-const chance = ({ risk }) => words.drawn && !risk ? "none drawn" : risk < 1e-4 ? "below 0.01%" : percent(risk);
-const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
+const isDrawn = ({ low }) => words.drawn && low !== null;
+const chance = ({ risk, low }) => isDrawn({ low }) && !risk ? "none drawn" : risk < 1e-4 ? "below 0.01%" : percent(risk);
+const interval = ({ low, high }) => low === null ? "–" : `${percent(low)} to ${percent(high)}`;
 
 function showDetail(node) {
   say("detail-title", `${words.row[0].toUpperCase()}${words.row.slice(1)} ${node.name}`);
   say("detail-text", words.classifier
     ? `Its label is “${node.label}”, which leads “${node.runner_up}” by ${node.margin}. Under noise that lead has a ` +
       `standard deviation of ${node.margin_std ?? "unknown size"}, and the probability of a flip is ` +
-      (!words.drawn ? `${chance(node)}.` : node.risk ? `${chance(node)} (${interval(node)}).` : `below ${percent(node.high)}.`)
+      (!isDrawn(node) ? `${chance(node)}.` : node.risk ? `${chance(node)} (${interval(node)}).` : `below ${percent(node.high)}.`)
     : `Its least certain output, “${node.outputs[0][0]}”, has a standard deviation of ${node.risk} ± ${node.outputs[0][3]}.`);
   showOutputs(node.outputs);
   showRadius(node);
