@@ -25,7 +25,7 @@ from uamp.models.architectures.opaque import Function, OpaqueModel
 from uamp.moments.automatic import Automatic
 from uamp.moments.explanation import approximation, explainable_field, feature_parts, variance_parts
 from uamp.moments.propagation import propagate
-from uamp.moments.result import Moments, rows_of
+from uamp.moments.result import Moments
 from uamp.noise.edges import EdgeNoise
 from uamp.reporting.flips import FEWEST_DRAWS
 from uamp.reporting.node_tables import label_table, radius_for
@@ -254,7 +254,13 @@ def _label_table(subject: Subject, moments: Moments, margins: Margins) -> pd.Dat
             return table()
     halves = np.array_split(np.arange(len(moments.nodes)), 2)
     return pd.concat(
-        [_label_table(subject, rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
+        [_label_table(subject, _rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
+    )
+
+
+def _rows_of(moments: Moments, rows: Positions) -> Moments:
+    return replace(
+        moments, **{name: x[rows] for name, x in vars(moments).items() if isinstance(x, np.ndarray)}
     )
 
 
