@@ -3,6 +3,7 @@ import pytest
 
 import uamp
 from oracle import ACTIVATIONS, random_case
+from uamp.attacks import search
 from uamp.models.receptive import chunking
 
 ALONE = uamp.Graph.from_edges([], 1)
@@ -161,3 +162,43 @@ def test_asking_for_a_perturbation_that_is_not_there_says_why():
         found.perturbation(1)
     with pytest.raises(ValueError, match="node 0 is not among the nodes that were attacked"):
         found.perturbation(0)
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+def test_among_many_classes_it_finds_the_nearest_and_not_the_runner_up(norm):
+    rng = np.random.default_rng(0)
+    weight, features = rng.normal(size=(20, 50)) * rng.uniform(0.1, 3, 50), 0.01 * rng.normal(size=(12, 20))
+    bias = np.r_[1, rng.uniform(-0.5, 0, 24), np.full(25, -40)]
+    model, logits = uamp.GCN.from_weights([(weight, bias)]), features @ weight + bias
+    slopes = np.linalg.norm(weight[:, :1] - weight[:, 1:], {1: np.inf, 2: 2, np.inf: 1}[norm], axis=0)
+    distances = (logits[:, :1] - logits[:, 1:]) / slopes
+    assert (distances.argmin(axis=1) != logits[:, 1:].argmax(axis=1)).any()
+    found = uamp.attack(model, uamp.Graph.from_edges([], 12), features, norm=norm)
+    assert found.radius == pytest.approx(distances.min(axis=1), rel=1e-4)
+
+
+@pytest.mark.parametrize("norm", [0, 1, 2])
+@pytest.mark.parametrize("masked", [False, True])
+def test_leaving_the_rows_behind_a_hub_alone_costs_next_to_nothing(monkeypatch, norm, masked):
+    case, rng = random_case(1, "relu", 3), np.random.default_rng(0)
+    pairs = np.r_[np.c_[np.zeros(290, int), np.arange(10, 300)], np.c_[np.arange(10), np.arange(1, 11)]]
+    graph = uamp.Graph.from_edges(np.r_[pairs, pairs[:, ::-1]], 300)
+    problem = case.arguments[0], graph, rng.normal(size=(300, case.features.shape[1]))
+    options = {
+        "norm": norm,
+        "limits": (-1e3, 1e3),
+        "mask": np.arange(300) >= 4 * masked,
+        "nodes": [2, 5, 8, 9],
+    }
+    whole = uamp.attack(*problem, **options)
+    monkeypatch.setattr(search, "MANY_ROWS", 50)
+    monkeypatch.setattr(search, "LEAST_ROWS", 5)
+    found = uamp.attack(*problem, **options)
+    assert found.radius == pytest.approx(whole.radius, rel=2e-3)
+    for row, node in enumerate(found.nodes):
+        outputs = problem[0](graph, problem[2] + found.perturbation(node))
+        assert outputs[node].argmax() == found.new_label[row] != found.label[row]
+    assert norm < 2 or len(found.entries(9)) < len(whole.entries(9))
+    assert uamp.attack(*problem, **options | {"nodes": [9]}).radius == pytest.approx(
+        found.radius[3], rel=1e-5
+    )

@@ -148,6 +148,7 @@ def test_an_input_that_the_mask_leaves_out_stays_and_needs_no_limits(case, norm)
         assert case.labels(change)[node] == found.new_label[node]
 
 
+@pytest.mark.slow
 def test_every_certificate_stays_under_the_ceiling_with_noise_on_both_inputs(case):
     noise = {"wide": uamp.IndependentNoise(0.002), "narrow": uamp.IndependentNoise([0.001, 0.004])}
     ceiling = uamp.attack(*case.arguments, noise=noise, draws=60, delta=0.2, nodes=[2, 5]).interval[:, 1]

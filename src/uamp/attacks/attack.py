@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from uamp._util.checks import check_count, check_delta
 from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.ceiling import NoisyNode
-from uamp.attacks.rounding import Rounding
-from uamp.attacks.search import NO_FLIP, Move, Search
+from uamp.attacks.pgd import DescentSearch
+from uamp.attacks.search import Found, Move, Search
 from uamp.attacks.sparse_search import SparseSearch
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
@@ -22,8 +23,8 @@ from uamp.models.architectures.binary import as_classifier
 from uamp.models.architectures.opaque import Features
 from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model
-from uamp.models.receptive.chunking import subgraph_chunks
-from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
+from uamp.models.receptive.field import Targets
+from uamp.models.receptive.opaque_field import Field, Neighbourhoods, OpaqueField, any_field
 from uamp.noise.kinds import GivenNoise, IndependentNoise
 from uamp.specification.attacker import Attacker, Limits, Mask
 from uamp.specification.claim import ROUNDING, Margins
@@ -32,6 +33,8 @@ from uamp.specification.threat_model import Room, ThreatModel, rotated
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+NO_FLIP = -1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -155,9 +158,10 @@ def attack(
     if noise is None:
         return found
     radii, new_label = np.empty((len(found.nodes), 3)), found.new_label.copy()
+    around = Neighbourhoods(receptive).around if isinstance(receptive, OpaqueField) else receptive.only
     with progress("attacking under noise", len(radii), "nodes") as advance:
         for target, node in enumerate(found.nodes):
-            own = receptive.only(np.array([target]))
+            own = around(np.array([target]))
             values = clean[own.sources].astype(float)
             noisy = NoisyNode(own, values, noise.on(graph, own.sources, values), (seed, node))
             move = found._stacked(node)[own.sources] if np.isfinite(found.radius[target]) else 0 * values
@@ -192,42 +196,53 @@ def _attack_draws(
 def _attack_all(
     field: Field, features: np.ndarray, threat: Threat, stack: Stack, epsilon: float, seed: int
 ) -> Attack:
-    count = len(field.nodes)
     if isinstance(field, OpaqueField):
         epsilon = field.model.epsilon
         margins = Margins(field.logits(), max(ROUNDING, 100 * epsilon))
-        chunks = list(np.arange(count)[:, None])
     else:
         margins = Margins(field.logits())
         field, threat = rotated(field, threat, features)
-        chunks = subgraph_chunks(field, np.arange(count), field.widths[-1] * threat.widest)
-    rounding = Rounding(field, features, epsilon)
-    search = (
-        SparseSearch(field, features, threat, margins, rounding)
-        if isinstance(threat, SparseThreat)
-        else Search(field, features, threat, margins, rounding, seed)
+    kind = SparseSearch if isinstance(threat, SparseThreat) else DescentSearch
+    search = kind(field, features, threat, margins, epsilon, seed)  # type: ignore[arg-type]
+    flip = (
+        partial(_flip_nearby, search, Neighbourhoods(field))
+        if isinstance(field, OpaqueField)
+        else search.flip
     )
-    radius, new_label, moves = np.empty(count), np.empty(count, np.int64), []
-    for chunk in chunks:
-        radius[chunk], new_label[chunk], found = search.flip(chunk)
-        moves += found
-    if isinstance(field, OpaqueField) and epsilon > ROUNDING:
-        moves = [_as_float32_takes(move, features) for move in moves]
-        sizes = [np.linalg.norm(np.append(move.values, 0), threat.norm) for move in moves]
-        radius = np.where(new_label == NO_FLIP, np.inf, sizes)
+    found = []
+    with progress("attacking", len(field.nodes), "nodes") as advance:
+        for chunk in search.chunks():
+            found.append(flip(chunk))
+            advance(len(chunk))
+    sizes, outputs, moves = zip(*found, strict=True)
+    radius, new_label = np.concatenate(sizes), np.concatenate(outputs).argmax(axis=1)
+    flipped = np.isfinite(radius) & (new_label != margins.label)
     return Attack(
         nodes=field.nodes,
         label=margins.label,
-        new_label=new_label,
-        radius=radius,
+        new_label=np.where(flipped, new_label, NO_FLIP),
+        radius=np.where(flipped, radius, np.inf),
         norm=threat.norm,
-        _moves=moves,
+        _moves=[*chain(*moves)],
         _basis=threat.basis if isinstance(threat, ThreatModel) else None,
         _stack=stack,
     )
 
 
-def _as_float32_takes(move: Move, features: np.ndarray) -> Move:
-    """The rounding inside an opaque model is unknown, so it must get the very numbers that flipped it."""
-    own = features[move.nodes].astype(float)
-    return Move(move.nodes, (own + move.values).astype(np.float32).astype(float) - own.astype(np.float32))
+def _flip_nearby(search: Search, neighbourhoods: Neighbourhoods, target: Targets) -> Found:
+    """For an opaque model. A move from the target's neighbourhood counts if it flips on the whole graph."""
+    whole, claim = neighbourhoods.whole.only(target), search.claim[target]
+    for near in (neighbourhoods.around(target), whole):
+        own = replace(search, field=near, threat=search.threat.only(near.sources), claim=claim)
+        size, outputs, ((rows, values),) = own.flip(np.zeros(1, int))
+        if np.isinf(size[0]):
+            return Found(size, outputs, [Move(rows, values)])
+        moved = whole.inputs.copy()
+        if search.epsilon > ROUNDING:
+            # The rounding inside the model is unknown, so it must get the very numbers that flipped it.
+            values = (moved[rows] + values).astype(np.float32).astype(float) - moved[rows].astype(np.float32)
+        moved[rows] += values
+        outputs = replace(whole, inputs=moved).logits()
+        if near.model is whole.model or claim.at(outputs[None]).min() < 0:
+            break
+    return Found(np.array([np.linalg.norm(values.ravel(), own.threat.norm)]), outputs, [Move(rows, values)])

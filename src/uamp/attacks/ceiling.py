@@ -87,7 +87,7 @@ class NoisyNode:
         """One field with a component for each draw."""
         field, features = self.field, np.concatenate(self._noisy(draws))
         if isinstance(field, OpaqueField):
-            return replace(field, inputs=features), features
+            return replace(field, inputs=features, rows=None), features
         identity = sparse.eye_array(len(draws))
         hops = {op: Aggregate(sparse.kron(identity, op.operator, "csr")) for op in field.form.hops}
         tiled = {op: op.on_rows(np.tile(np.arange(op.rows), len(draws))) for op in field.form if op.rows}

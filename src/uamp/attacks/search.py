@@ -1,91 +1,157 @@
-"""The stages of the attack on a chunk of nodes: find a flip, make it small, and check it."""
+"""What every search shares: which rows it moves, which conditions it tries to break, and by how much."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
-from uamp.attacks.pgd import Descent, Flips
-from uamp.attacks.rounding import Rounding
+from uamp._util.arithmetic import ratio
+from uamp._util.runtime import check_memory
+from uamp.attacks.targets import ExactTargets, Logits, TargetNetwork, targets_of
+from uamp.models.receptive.chunking import chunk_bytes, consecutive_groups
 from uamp.models.receptive.field import Targets
-from uamp.models.receptive.opaque_field import Field
-from uamp.models.receptive.subgraphs import PerTarget
-from uamp.specification.claim import Margins
-from uamp.specification.threat_model import ThreatModel
+from uamp.models.receptive.opaque_field import Field, OpaqueField
+from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors
+from uamp.specification.claim import Claim, Conditions
+from uamp.specification.sparse_threat import Threat
 
-NO_FLIP = -1
 LEAK = 0.1
-# Each restart's leak, and the size of its start as a multiple of the linearised distance.
-RESTARTS = [(leak, factor) for factor in (1, 8, 64, 4096) for leak in (0.02, 0.5, 0.0, 0.1)]
+MOST_PURSUED, LEAST_PURSUED = 6, 2  # Conditions.
+COMPARED = 5  # So many times more, with the smallest margins, are compared by their distances.
+PURSUED_VALUES = 2**24  # In one array. A target with more pursues fewer conditions.
+MANY_ROWS, LEAST_ROWS = 8192, 2048
+FROZEN_SHARE = 1e-3  # Of the squared gradient. To first order, an L2 radius grows by half of it.
+BYTES_A_VALUE = 48  # So many arrays of float64 are alive at once.
 
 
 class Move(NamedTuple):
-    nodes: Int[np.ndarray, " touched"]
+    rows: Int[np.ndarray, " touched"]
     values: Float[np.ndarray, "touched coordinates"]
 
 
+class Found(NamedTuple):
+    size: PerTarget
+    """Infinite where no move breaks the claim."""
+    outputs: Float[np.ndarray, "targets outputs"]
+    moves: list[Move]
+
+
 @dataclass(frozen=True, eq=False)
-class Search:
+class Aim:
+    """Some targets, and for each the conditions to break. Each condition has a move of its own."""
+
+    network: TargetNetwork
+    inputs: Float[np.ndarray, "rows 1 width"]
+    claim: Claim
+    conditions: Conditions
+
+    @cached_property
+    def specification(self) -> Logits:
+        return self.claim.rows(self.conditions)
+
+    @cached_property
+    def _offsets(self) -> PerSpec:
+        at_zero = self.claim.at(np.zeros_like(self.claim.outputs[:, None]))[:, 0]
+        return np.take_along_axis(at_zero, self.conditions, axis=1)
+
+    def margins(self, logits: Logits) -> PerSpec:
+        return (logits * self.specification).sum(axis=2) + self._offsets
+
+    def only(self, places: Conditions) -> Self:
+        return replace(self, conditions=np.take_along_axis(self.conditions, places, axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Search(ABC):
     field: Field
-    features: Shaped[np.ndarray, "nodes features"]
-    threat: ThreatModel
-    margins: Margins
-    rounding: Rounding
+    features: Shaped[np.ndarray, "rows features"]
+    threat: Threat
+    claim: Claim
+    epsilon: float
+    """The relative rounding error of the arithmetic that the user runs the model in."""
     seed: int
 
-    def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
-        """Each target's radius, new label and move."""
-        descent = Descent.on(self.field, self.threat, self.margins, targets)
-        sources = descent.network.sources
-        values, size = self._refine(descent, self._explore(descent, targets), targets)
-        nodes = self.field.sources[sources.rows]
-        moves = [Move(nodes[start:end], values[start:end, 0]) for start, end in pairwise(sources.starts)]
-        inputs = np.concatenate([self._perturbed_inputs(move) for move in moves])
-        new_label = descent.network.logits(inputs[:, None])[:, 0].argmax(axis=1)
-        flipped = np.isfinite(size[:, 0]) & (new_label != self.margins[targets].label)
-        return np.where(flipped, size[:, 0], np.inf), np.where(flipped, new_label, NO_FLIP), moves
+    @abstractmethod
+    def flip(self, targets: Targets) -> Found: ...
 
-    def _explore(self, descent: Descent, targets: Targets) -> Flips:
-        """A short descent for every other class, and restarts for the targets that resist."""
-        sources = descent.network.sources
-        move, size = descent.descend(*descent.linearised(LEAK), iterations=12, first_step=1, leak=LEAK)
-        touchable = sources.total(self.threat.restrict(np.ones_like(move[:, :1]), sources)[:, 0]) > 0
-        for restart in range(len(RESTARTS)):
-            resisted = np.isinf(size).all(axis=1) & touchable
-            if resisted.any():
-                move[sources.spread(resisted)], size[resisted] = self._restart(targets[resisted], restart)
-        return Flips(move, size)
+    def chunks(self) -> list[Targets]:
+        """A target that pursues fewer conditions is always alone, so no result depends on the chunks."""
+        field = self.field
+        if isinstance(field, OpaqueField):
+            return list(np.arange(len(field.nodes))[:, None])
+        rows = field.path_counts.clip(max=field.most_rows * (1 + len(field.form.activations)))
+        specs = 1 + min(self.claim.values.shape[1], MOST_PURSUED)
+        limit = min(chunk_bytes() / BYTES_A_VALUE, PURSUED_VALUES)
+        return consecutive_groups(rows * specs * self.threat.widest, limit)
 
-    def _restart(self, targets: Targets, restart: int) -> Flips:
-        """The first starts as if there were no activations, and the others from random moves."""
-        leak, factor = RESTARTS[restart]
-        descent = Descent.on(self.field, self.threat, self.margins, targets)
-        sources, (move, size) = descent.network.sources, descent.linearised(LEAK if restart else 10)
-        if restart:
-            normal = [
-                np.random.default_rng([self.seed, node, restart]).standard_normal((rows, *move.shape[1:]))
-                for node, rows in zip(self.field.nodes[targets], sources.sizes, strict=True)
-            ]
-            move = self.threat.steepest(self.threat.restrict(np.concatenate(normal), sources), size, sources)
-        return descent.descend(*descent.stretch(factor * move), iterations=20, first_step=1, leak=leak)
+    def aim(self, targets: Targets) -> Aim:
+        network, claim = targets_of(self.field, targets), self.claim[targets]
+        inputs = self.field.inputs[network.sources.rows, None]
+        count = MOST_PURSUED
+        if isinstance(network, ExactTargets):
+            self._check_fits(network, 1)
+            if self.threat.norm < np.inf and network.sources.sizes.max() > MANY_ROWS and network.can_freeze:
+                moved = self._rows_that_matter(Aim(network, inputs, claim, _smallest(claim.values, count)))
+                network, inputs = network.with_only(moved, inputs[:, 0]), inputs[moved]
+            values = network.sizes.max() * self.threat.widest
+            count = int(np.clip(PURSUED_VALUES // values, LEAST_PURSUED, MOST_PURSUED))
+            self._check_fits(network, min(count, claim.values.shape[1]))
+        aim = Aim(network, inputs, claim, _smallest(claim.values, COMPARED * count))
+        if (compared := aim.conditions.shape[1]) <= count:
+            return aim
+        groups = np.split(np.arange(compared)[None], range(count, compared, count), axis=1)
+        return aim.only(_smallest(np.hstack([self.distances(aim.only(some)) for some in groups]), count))
 
-    def _refine(self, descent: Descent, flips: Flips, targets: Targets) -> Flips:
-        """A longer descent for the nearest class alone, to where it leads by just what rounding needs."""
-        sources, nearest = descent.network.sources, flips.size.argmin(axis=1)
-        descent = descent.narrowed(nearest)
-        best = Flips(sources.pick(flips.move, nearest), flips.size.min(axis=1, keepdims=True))
-        size = np.nan_to_num(best.size, posinf=0)
-        best = best.or_smaller(
-            descent.descend(best.move, size, iterations=25, first_step=0.5, leak=0), sources
+    def distances(self, aim: Aim) -> PerSpec:
+        """To each condition's boundary, if the network were linear."""
+        logits, gradient = aim.network.with_gradient(aim.inputs, aim.specification, LEAK)
+        _, steepest = self.threat.support(gradient, np.zeros(len(logits)), aim.network.sources)
+        return ratio(aim.margins(logits), steepest, otherwise=np.inf)
+
+    def lead(self, aim: Aim, point: SpecVectors) -> PerSpec:
+        """How far below zero the smallest margin must be, for rounding not to undo it, to first order.
+
+        Each value is taken to be off by its last place, in the worst direction, and for the two sides of the
+        condition apart. Real errors mostly cancel, which leaves room for those of long sums.
+        """
+        network, logits = aim.network, aim.network.logits(point)
+        row = aim.claim.rows(aim.claim.at(logits).argmin(axis=2))
+        sizes = np.abs(point) + self._terms[network.sources.rows, None]
+        total = np.abs(logits * row).sum(axis=2)
+        for side in (row, -row):
+            total += network.sensitivity(point, sizes, side.clip(min=0))
+        return aim.claim.rounding + self.epsilon * total
+
+    @cached_property
+    def _terms(self) -> Float[np.ndarray, "sources width"]:
+        """Large features may cancel in the first product, but their rounding errors do not."""
+        sizes, weight = np.abs(self.features[self.field.sources], dtype=float), self.field.noise.weight
+        return sizes if weight is None else sizes @ np.abs(weight)
+
+    def _rows_that_matter(self, aim: Aim) -> Bool[np.ndarray, " rows"]:
+        """Most rows of a large receptive field lie behind a hub, and have next to no say."""
+        sources, together = aim.network.sources, aim.specification.sum(axis=1, keepdims=True)
+        _, gradient = aim.network.with_gradient(aim.inputs, together, LEAK)
+        squares = np.einsum("isc,isc->i", gradient, gradient) * sources.gather(self.threat.allowed).any(
+            axis=1
         )
-        point = descent.inputs + self.threat.push(best.move)
-        lead = descent.rounding + self.rounding.at(descent.network, point, self.margins[targets].label)
-        descent = replace(descent, rounding=lead)
-        return descent.shorten(descent.lengthen(best))
+        moved = np.ones(len(squares), bool)
+        for target in np.flatnonzero(sources.sizes > MANY_ROWS):
+            start, end = sources.starts[target : target + 2]
+            order = start + squares[start:end].argsort(kind="stable")
+            sums = squares[order].cumsum()
+            moved[order[: min(np.sum(sums < FROZEN_SHARE * sums[-1]), len(order) - LEAST_ROWS)]] = False
+        return moved
 
-    def _perturbed_inputs(self, move: Move) -> Float[np.ndarray, "touched width"]:
-        """From the features plus the perturbation, as the user will add them."""
-        features = self.features[move.nodes].astype(float) + self.threat.change(move.values)
-        return features if self.field.noise.weight is None else features @ self.field.noise.weight
+    def _check_fits(self, network: ExactTargets, specs: int) -> None:
+        rows = network.sizes.sum(axis=0).max() + 4 * network.sizes.max()  # Those kept, and those at work.
+        work, remedy = "one node's receptive field", "leave out the hubs with `nodes=`"
+        check_memory(8 * rows * specs * self.threat.widest, work, remedy)
+
+
+def _smallest(values: PerSpec, count: int) -> Conditions:
+    """Their places, in the order that they have."""
+    return np.sort(values.argsort(axis=1, kind="stable")[:, :count], axis=1)

@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Shaped
+from jaxtyping import Bool
 
-from uamp._util.arithmetic import ratio
-from uamp.attacks.rounding import Rounding
-from uamp.attacks.search import NO_FLIP, Move
-from uamp.attacks.targets import TargetNetwork, targets_of
+from uamp.attacks.search import Aim, Found, Move, Search
+from uamp.attacks.targets import Logits
 from uamp.models.receptive.field import Targets
-from uamp.models.receptive.opaque_field import Field
-from uamp.models.receptive.subgraphs import PerSpec, PerTarget
-from uamp.specification.claim import Margins
+from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors
 from uamp.specification.sparse_threat import Ranking, SparseThreat
 
 GROWTH = 1.15
@@ -23,30 +19,23 @@ LEAKS = (0.0, 0.1, 0.0)  # A round for each, which ranks the entries by the sum 
 
 
 @dataclass(frozen=True, eq=False)
-class SparseSearch:
-    field: Field
-    features: Shaped[np.ndarray, "nodes features"]
+class SparseSearch(Search):
     threat: SparseThreat
-    margins: Margins
-    rounding: Rounding
 
-    def flip(self, targets: Targets) -> tuple[PerTarget, Targets, list[Move]]:
-        """Each target's radius, new label and move."""
-        radius, new_label = np.full(len(targets), np.inf), np.full(len(targets), NO_FLIP)
+    def flip(self, targets: Targets) -> Found:
+        size, outputs = np.full(len(targets), np.inf), self.claim.outputs[targets]
         moves = [Move(np.zeros(0, int), np.zeros((0, self.features.shape[1])))] * len(targets)
-        waiting, budget = np.arange(len(targets)), np.ones(len(targets))
-        network = targets_of(self.field, targets)
+        waiting, budget, aim = np.arange(len(targets)), np.ones(len(targets)), self.aim(targets)
         if self.threat.norm == 1:
-            budget = self._linearised_distance(network, targets)
+            budget = self.distances(aim).min(axis=1).clip(1e-9, 1e9) / 2
         for _ in range(MOST_BUDGETS):
-            ranking, flipped, lead = self._try(network, targets[waiting], budget[waiting])
+            ranking, flipped, lead = self._try(aim, budget[waiting])
             if (done := flipped.any(axis=1)).any():
-                ranking, sizes, labels = self._shortest(
-                    network, targets[waiting], ranking, flipped, budget[waiting], lead
-                )
+                ranking, logits = self._shortest(aim, ranking, budget[waiting], lead)
+                sizes = np.where(flipped, np.linalg.norm(ranking.moves, self.threat.norm, axis=2), np.inf)
                 for own, spec in zip(np.flatnonzero(done), sizes.argmin(axis=1)[done], strict=True):
-                    radius[waiting[own]], new_label[waiting[own]] = sizes[own, spec], labels[own, spec]
-                    moves[waiting[own]] = self._as_move(network, *(each[own, spec] for each in ranking))
+                    size[waiting[own]], outputs[waiting[own]] = sizes[own, spec], logits[own, spec]
+                    moves[waiting[own]] = self._as_move(aim, *(each[own, spec] for each in ranking))
             budget = (
                 GROWTH * budget if self.threat.norm else np.maximum(budget + 1, np.floor(GROWTH * budget))
             )
@@ -55,76 +44,50 @@ class SparseSearch:
                 break
             if not going_on.all():
                 waiting = waiting[going_on]
-                network = targets_of(self.field, targets[waiting])
-        return radius, new_label, moves
+                aim = self.aim(targets[waiting])
+        return Found(size, outputs, moves)
 
-    def _linearised_distance(self, network: TargetNetwork, targets: Targets) -> PerTarget:
-        margins, sources = self.margins[targets], network.sources
-        _, gradient = network.with_gradient(self.field.inputs[sources.rows, None], margins.specification, 0.1)
-        _, steepest = self.threat.support(gradient, np.zeros(len(targets)), sources)
-        return ratio(margins.values, steepest, otherwise=np.inf).min(axis=1).clip(1e-9, 1e9) / 2
-
-    def _try(
-        self, network: TargetNetwork, targets: Targets, budget: PerTarget
-    ) -> tuple[Ranking, Bool[np.ndarray, "targets specs"], PerSpec]:
-        """For each other class, a ranking of entries, whether the budget flips, and the lead needed."""
-        sources, specification = network.sources, self.margins[targets].specification
-        inputs = self.field.inputs[sources.rows, None]
-        label, lead = self.margins[targets].label, self.margins[targets].rounding
+    def _try(self, aim: Aim, budget: PerTarget) -> tuple[Ranking, Bool[np.ndarray, "targets specs"], PerSpec]:
+        """For each condition, a ranking of entries, whether the budget flips, and the lead needed."""
+        network, lead = aim.network, aim.claim.rounding
         count = int(min(budget.max() / self.threat.unit, MOST_ENTRIES))
-        point, total, best, flipped = inputs, np.zeros(1), None, np.zeros(specification.shape[:2], bool)
+        point, total, best, flipped = aim.inputs, np.zeros(1), None, np.zeros(aim.conditions.shape, bool)
         for leak in LEAKS:
-            total = total + network.with_gradient(point, specification, leak)[1]
-            ranking = self.threat.ranked(total, count + int(self.threat.norm), sources)
+            total = total + network.with_gradient(point, aim.specification, leak)[1]
+            ranking = self.threat.ranked(total, count + int(self.threat.norm), network.sources)
             kept = flipped[..., None]
             best = Ranking(
                 *(np.where(kept, old, new) for old, new in zip(best or ranking, ranking, strict=True))
             )
-            point = inputs + self.threat.pushed(self.threat.within(best, budget[:, None]), len(inputs))
+            point = self._point(aim, best, budget[:, None])
             logits = network.logits(point)
-            flipped = _flips(logits, label, lead)
+            flipped = _flips(aim, logits, lead)
         assert best
-        if flipped.any():
-            lead = lead + self.rounding.at(network, point, label)
-        return best, _flips(logits, label, lead), lead
+        lead = self.lead(aim, point) if flipped.any() else lead
+        return best, _flips(aim, logits, lead), lead
 
     def _shortest(
-        self,
-        network: TargetNetwork,
-        targets: Targets,
-        ranking: Ranking,
-        flipped: np.ndarray,
-        budget: PerTarget,
-        lead: PerSpec,
-    ) -> tuple[Ranking, PerSpec, np.ndarray]:
+        self, aim: Aim, ranking: Ranking, budget: PerTarget, lead: PerSpec
+    ) -> tuple[Ranking, Logits]:
         """Bisect the budget along each ranking. Every budget that is kept has flipped in a forward pass."""
-        inputs = self.field.inputs[network.sources.rows, None]
-
-        def logits(budgets: PerSpec) -> np.ndarray:
-            return network.logits(
-                inputs + self.threat.pushed(self.threat.within(ranking, budgets), len(inputs))
-            )
-
-        low, high = np.zeros(flipped.shape), budget[:, None] * np.ones(flipped.shape)
+        low, high = np.zeros(aim.conditions.shape), budget[:, None] * np.ones(aim.conditions.shape)
         for _ in range(_BISECTIONS if self.threat.norm else int(budget.max()).bit_length() - 1):
             middle = (low + high) / 2
-            flips = _flips(logits(middle), self.margins[targets].label, lead)
+            flips = _flips(aim, aim.network.logits(self._point(aim, ranking, middle)), lead)
             low, high = np.where(flips, low, middle), np.where(flips, middle, high)
-        shortest = self.threat.within(ranking, high)
-        sizes = np.linalg.norm(shortest.moves, self.threat.norm, axis=2)
-        return shortest, np.where(flipped, sizes, np.inf), logits(high).argmax(axis=2)
+        return self.threat.within(ranking, high), aim.network.logits(self._point(aim, ranking, high))
 
-    def _as_move(
-        self, network: TargetNetwork, rows: np.ndarray, features: np.ndarray, moves: np.ndarray
-    ) -> Move:
-        nodes, places = np.unique(
-            self.field.sources[network.sources.rows[rows[moves != 0]]], return_inverse=True
-        )
-        values = np.zeros((len(nodes), self.features.shape[1]))
+    def _point(self, aim: Aim, ranking: Ranking, budget: PerSpec) -> SpecVectors:
+        return aim.inputs + self.threat.pushed(self.threat.within(ranking, budget), len(aim.inputs))
+
+    def _as_move(self, aim: Aim, rows: np.ndarray, features: np.ndarray, moves: np.ndarray) -> Move:
+        sources = self.field.sources[aim.network.sources.rows[rows[moves != 0]]]
+        touched, places = np.unique(sources, return_inverse=True)
+        values = np.zeros((len(touched), self.features.shape[1]))
         values[places, features[moves != 0]] = moves[moves != 0]
-        return Move(nodes, values)
+        return Move(touched, values)
 
 
-def _flips(logits: np.ndarray, label: Targets, lead: PerSpec) -> Bool[np.ndarray, "targets specs"]:
-    """Whether any other class is ahead by more than `lead`."""
-    return logits.max(axis=2) > np.take_along_axis(logits, label[:, None, None], axis=2)[..., 0] + lead
+def _flips(aim: Aim, logits: Logits, lead: PerSpec) -> Bool[np.ndarray, "targets specs"]:
+    """Whether any condition fails by more than `lead`, pursued or not."""
+    return aim.claim.at(logits).min(axis=2) + lead < 0

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
 
+from uamp._kernels.sparse import Rows
 from uamp.models.architectures.opaque import Features
 from uamp.models.architectures.probes import other_features
+from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Gradient, Recording, evaluate
-from uamp.models.form.operations import Entrywise
+from uamp.models.form.operations import INPUT, Aggregate, Bias, Entrywise, Operation
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field, OpaqueField
+from uamp.models.receptive.subgraph_operator import SubgraphOperator
 from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows, Subgraphs
 
 Logits = Float[np.ndarray, "targets #specs classes"]
@@ -29,6 +34,33 @@ class ExactTargets:
     @property
     def sources(self) -> SubgraphRows:
         return self.subgraphs.sources
+
+    @property
+    def sizes(self) -> Int[np.ndarray, "values targets"]:
+        """The number of rows at the input and at each activation."""
+        return np.array([rows.sizes for rows in (self.sources, *self.subgraphs.units.values())])
+
+    @property
+    def can_freeze(self) -> bool:
+        return all(op.mixes_rows for op in self.subgraphs.form.readers_of(INPUT))
+
+    def with_only(self, moved: Bool[np.ndarray, " rows"], inputs: Float[np.ndarray, "rows width"]) -> Self:
+        """The same function of fewer rows. What the first hops gather from the others is a constant."""
+        form, places, hops = (
+            self.subgraphs.form,
+            np.flatnonzero(moved),
+            dict[Operation, tuple[Operation, ...]](),
+        )
+        for hop in [hop for hop in form.hops if INPUT in form.inputs_of[hop]]:
+            starts, columns, values = hop.operator.matrix
+            whole = sparse.csr_array((values, columns, starts), (len(starts) - 1, len(moved)))
+            constant = Bias(whole @ (inputs * ~moved[:, None]))
+            own = Aggregate(SubgraphOperator(Rows.of(whole[:, places]), len(places)))
+            hops |= {own: (INPUT,), constant: (own,)}
+            form = form.replaced({hop: constant})
+        steps = hops | {op: read for op, read in form.inputs_of.items() if op not in hops}
+        sources = SubgraphRows(self.sources.rows[places], np.searchsorted(places, self.sources.starts))
+        return type(self)(Subgraphs(Form(steps), sources, self.subgraphs.units))
 
     def logits(self, inputs: SpecVectors) -> Logits:
         return evaluate(self.subgraphs.form, inputs)
@@ -63,7 +95,7 @@ class ExactTargets:
 
 @dataclass(frozen=True, eq=False)
 class OpaqueTarget:
-    """One target, with a pass over the whole graph for each row of the specification."""
+    """One target, with a pass over the field's graph for each row of the specification."""
 
     field: OpaqueField
     node: int

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, final
 
 import numpy as np
@@ -57,11 +58,11 @@ class Claim(ABC):
 class Margins(Claim):
     """The noiseless label leads each other class. The rows are `e_label - e_other`, with no offset."""
 
-    @property
+    @cached_property
     def label(self) -> Int[np.ndarray, " targets"]:
         return self.outputs.argmax(axis=1)
 
-    @property
+    @cached_property
     def other_classes(self) -> Int[np.ndarray, "targets conditions"]:
         classes = self.outputs.shape[1]
         return (self.label[:, None] + np.arange(1, classes)) % classes

@@ -72,6 +72,10 @@ class SparseThreat:
         unit = span if norm == 1 and span > 0 else 1.0
         return cls(float(norm), masked, field.noise.weight, unit, field.most_channels, room is None)
 
+    @cached_property
+    def allowed(self) -> Bool[np.ndarray, "#sources features"]:
+        return (self.room.down > 0) | (self.room.up > 0)
+
     def only(self, sources: Int[np.ndarray, " rows"]) -> Self:
         return replace(self, room=self.room.only(sources))
 

@@ -63,7 +63,7 @@ def smooth_bits(
     add, delete = _probabilities(model.stack_on(graph), noise)
     if isinstance(noise, EdgeNoise):
         _check_edges_are_bits(graph, noise)
-    field = any_field(model, graph, features, noise, nodes)
+    field = any_field(model, graph, features, noise, nodes, cut=False)
     label, probability = majority(field, delta, selection_draws, draws, seed)
     needed = partial(needed_probability, add=add, delete=delete)
     return BitCertificate(

@@ -40,7 +40,7 @@ def smooth(
     model = as_classifier(model, graph, features)
     model.check_provable()
     noise = dict.fromkeys(model.stack_on(graph).inputs, IndependentNoise(sigma))
-    field = any_field(model, graph, features, noise, nodes)
+    field = any_field(model, graph, features, noise, nodes, cut=False)
     label, probability = majority(field, delta, selection_draws, draws, seed)
     return Certificate(
         method="cohen",

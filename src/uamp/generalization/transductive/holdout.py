@@ -141,10 +141,10 @@ def holdout_evidence(
     rng: np.random.Generator,
 ) -> HoldoutEvidence:
     # The exact bound needs every node to be plainly right or wrong, the test nodes too.
-    seen = any_field(model, graph, features, noise, np.union1d(held_out, test)).noise
+    seen = any_field(model, graph, features, noise, np.union1d(held_out, test), cut=False).noise
     noiseless = not (seen.law or seen.cov.any() or isinstance(noise, EdgeNoise))
     known = _held_out_labels(labels, held_out, graph.num_nodes, model.num_classes)
-    field = any_field(model, graph, features, noise, held_out)
+    field = any_field(model, graph, features, noise, held_out, cut=False)
     rates = noisy_error_rates(field, known, 1 if noiseless else draws, rng)
     return HoldoutEvidence(rates, len(held_out), len(test), noiseless)
 
