@@ -54,7 +54,7 @@ def back_substitute(
     subgraphs: Subgraphs,
     specification: SpecVectors,
     relaxations: Mapping[Entrywise, Relaxation],
-    violations: Mapping[Entrywise, Violation],
+    violations: Mapping[Entrywise, Violation | None],
 ) -> LinearBound:
     """Bound `specification . output` from below. It is a backward pass, with lines for the activations."""
     losses, coefficients = np.zeros((3, *specification.shape[:2])), {}
@@ -64,7 +64,8 @@ def back_substitute(
         starts = subgraphs.units[op].starts
         _add_losses(coefficients[op], lines.lower_gap, lines.upper_gap, starts, losses[0])
         # Means add up, and by Minkowski's inequality the root mean squares do at most.
-        for part, (lower, upper) in enumerate(violations[op].swapaxes(0, 1) if op in violations else (), 1):
+        violation = violations.get(op)
+        for part, (lower, upper) in enumerate(() if violation is None else violation.swapaxes(0, 1), 1):
             _add_losses(coefficients[op], lower, upper, starts, losses[part])
         return _take_lines(coefficients[op], lines.lower_slope, lines.upper_slope)
 

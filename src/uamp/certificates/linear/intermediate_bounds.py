@@ -4,7 +4,7 @@ A unit's linear bounds are built for an eps on a fixed grid, and then hold for e
 share them, and each is built when a node first needs it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -23,13 +23,18 @@ from uamp.certificates.linear.violation import violation
 from uamp.models.form.evaluation import Recording
 from uamp.models.form.operations import Entrywise
 from uamp.models.form.walk import forward
-from uamp.models.receptive.chunking import subgraph_chunks
+from uamp.models.receptive.chunking import most_at_once, subgraph_chunks
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, SubgraphRows, Subgraphs
 
 UNITS_AT_ONCE = 16  # Of one node. It bounds the memory for wide layers.
 # Noise passes each end of a unit's interval with so much of delta. Any values are valid.
 RELU_SHARE, SMOOTH_SHARE = 0.2, 0.06
+
+Ends = Float[np.ndarray, "signs parts rows width"]
+"""The `ConcreteBound` of each unit and of its negative."""
+Bounder = Callable[[Float[np.ndarray, "specs width"]], Float[np.ndarray, "parts targets specs"]]
+"""From linear functions of the subgraphs' output to their `ConcreteBound`. It is safe on threads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +87,22 @@ class IntermediateBounds:
 
     def intervals(self, op: Entrywise, units: SubgraphRows, eps: PerTarget) -> Intervals:
         """For each unit, at its target's eps."""
-        # Nothing is relaxed before the first activation, so one bound often serves every eps.
-        any_eps = self.disturbance.threat.is_proportional and self._fields[op].form.is_linear
-        falls, rises = self._bounds[op].read(np.zeros_like(eps) if any_eps else next_on_grid(eps), units)
+        falls, rises = self._ends(op, units, eps)
         ends, centre = (ConcreteBound(*falls), ConcreteBound(*rises)), self.centres[op][units.rows]
         cut = self.budget.cut(SMOOTH_SHARE if relu_leak(op.activation) is None else self._relu_share)
         return Intervals(op.activation, centre, ends, units.spread(eps)[:, None], cut)
+
+    def lines(
+        self, op: Entrywise, units: SubgraphRows, eps: PerTarget, tangent_point: PerUnit
+    ) -> tuple[Relaxation, Violation | None]:
+        intervals = self.intervals(op, units, eps)
+        lines = intervals.relaxation(tangent_point)
+        return lines, intervals.violation(lines) if self.disturbance.is_random else None
+
+    def _ends(self, op: Entrywise, units: SubgraphRows, eps: PerTarget) -> Ends:
+        # Nothing is relaxed before the first activation, so one bound often serves every eps.
+        any_eps = self.disturbance.threat.is_proportional and self._fields[op].form.is_linear
+        return self._bounds[op].read(np.zeros_like(eps) if any_eps else next_on_grid(eps), units)
 
     def _build_relaxation(
         self, op: Entrywise, points: PerTarget, rows: Targets
@@ -98,21 +113,16 @@ class IntermediateBounds:
         lines = Relaxation(down.lower_slope, down.lower_gap, up.upper_slope, up.upper_gap)
         return np.concatenate([lines, *(intervals.violation(lines) if self.disturbance.is_random else ())])
 
-    def _build_bounds(
-        self, op: Entrywise, points: PerTarget, rows: Targets
-    ) -> Float[np.ndarray, "signs parts targets width"]:
-        """The `ConcreteBound` of each unit and of its negative."""
+    def _build_bounds(self, op: Entrywise, points: PerTarget, rows: Targets) -> Ends:
         field, width = self._fields[op], self.centres[op].shape[1]
         symmetric = self.disturbance.is_symmetric and field.form.is_linear
         signs = np.array([1.0] if symmetric else [1.0, -1.0])
         bounds = np.empty((2, len(ConcreteBound._fields), len(rows), width))
-        slices = [slice(first, first + UNITS_AT_ONCE) for first in range(0, width, UNITS_AT_ONCE)]
-        specifications = (np.kron(signs[:, None], np.eye(width)[channels]) for channels in slices)
-        values, work = (
-            len(signs) * min(width, UNITS_AT_ONCE) * self.disturbance.threat.widest,
-            [*specifications],
-        )
-        for chunk in subgraph_chunks(field, rows, self._threads * values):
+        values = self._threads * len(signs) * self.disturbance.threat.widest
+        step = min(width, UNITS_AT_ONCE, most_at_once(field, rows, values))
+        slices = [slice(first, first + step) for first in range(0, width, step)]
+        work = [np.kron(signs[:, None], units) for units in np.split(np.eye(width), range(step, width, step))]
+        for chunk in subgraph_chunks(field, rows, step * values):
             bound = self._bounder(Subgraphs.of(field.form, rows[chunk]), points[chunk])
             for channels, found in zip(
                 slices, in_order(bound, work, min(self._threads, len(work))), strict=True
@@ -122,21 +132,27 @@ class IntermediateBounds:
                 )
         return bounds
 
-    def _bounder(
-        self, subgraphs: Subgraphs, points: PerTarget
-    ) -> Callable[[Float[np.ndarray, "specs width"]], Float[np.ndarray, "parts targets specs"]]:
-        """From linear functions of the subgraphs' output to their `ConcreteBound`. It is safe on threads."""
+    def _bounder(self, subgraphs: Subgraphs, points: PerTarget) -> Bounder:
         relaxations, violations = {}, {}
         for earlier, units in subgraphs.units.items():
             stored = self._relaxations[earlier].read(points, units)
             relaxations[earlier] = Relaxation(*stored[:4])
             if self.disturbance.is_random:
                 violations[earlier] = stored[4:].reshape(2, 2, *stored.shape[1:])
+        return self.bounder(subgraphs, points, relaxations, violations)
+
+    def bounder(
+        self,
+        subgraphs: Subgraphs,
+        eps: PerTarget,
+        relaxations: Mapping[Entrywise, Relaxation],
+        violations: Mapping[Entrywise, Violation | None],
+    ) -> Bounder:
         hop = FirstHop.of(subgraphs, self.disturbance)
 
         def bound(rows: Float[np.ndarray, "specs width"]) -> Float[np.ndarray, "parts targets specs"]:
-            specification = np.tile(rows, (len(points), 1, 1))
+            specification = np.tile(rows, (len(eps), 1, 1))
             linear = back_substitute(hop.rest if hop else subgraphs, specification, relaxations, violations)
-            return np.array(hop.concretize(linear) if hop else self.disturbance.concretize(linear, points))
+            return np.array(hop.concretize(linear) if hop else self.disturbance.concretize(linear, eps))
 
         return bound

@@ -1,21 +1,31 @@
 """`uamp.Linear`."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
+from jaxtyping import Bool
 
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.progress import progress
-from uamp._util.runtime import runtime
+from uamp._util.runtime import check_memory, runtime
 from uamp.certificates.certificate import Guarantee
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
+from uamp.certificates.linear.norm_bounds import NormBounds
 from uamp.certificates.linear.verifier import Verifier
+from uamp.certificates.linear.work import is_large
 from uamp.graphs.graph import Graph
 from uamp.models.model import Model
-from uamp.models.receptive.chunking import chunk_bytes, consecutive_groups, field_chunks, subgraph_chunks
+from uamp.models.receptive.chunking import (
+    chunk_bytes,
+    consecutive_groups,
+    field_chunks,
+    subgraph_chunks,
+)
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget
 from uamp.specification.attacker import Attacker
@@ -23,6 +33,7 @@ from uamp.specification.claim import Claim
 from uamp.specification.threat_model import rotated
 
 PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
+SLICE_VALUES = 2**22  # In one array, for the margins of a node that is proved alone.
 THREADED_PATHS = 10_000  # Less work is mostly Python, which threads cannot share.
 ROOM_SHARE = 0.01  # Of delta, for the chance that noise carries an entry far outside the limits.
 
@@ -62,23 +73,47 @@ class Linear(Attacker):
         threat = self.threat_on(field, model.stack_on(graph), features, np.log(ROOM_SHARE) + np.log(delta))
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)
-        radius = np.empty(len(field.nodes))
-        parts, threads = _parts(field)
+        radius, large = (
+            np.empty(len(field.nodes)),
+            is_large(field, threat.widest, model.form_on(graph), features.shape),
+        )
         with progress("certifying", len(radius), "nodes") as advance:
 
-            def prove(targets: Targets) -> None:
+            def prove(targets: Targets, threads: int) -> None:
                 part = field.only(targets)
                 own = threat.only(np.searchsorted(field.sources, part.sources))
-                hidden = IntermediateBounds(
-                    part, Disturbance.of(own, part.noise), delta, threads=thread_count() // threads
-                )
-                verifier = Verifier(part, hidden, margins[targets])
-                for chunk in subgraph_chunks(part, np.arange(len(targets)), model.num_classes * own.widest):
+                problem, positions = (part, Disturbance.of(own, part.noise), delta), np.arange(len(targets))
+                if large[targets[0]]:
+                    check_memory(_bytes_alone(part)[0], f"linear at node {part.nodes[0]}", "leave it out")
+                    at_once = max(1, SLICE_VALUES // (part.most_rows * own.widest))
+                    verifier = Verifier(part, NormBounds(*problem, threads), margins[targets], at_once)
+                    chunks = [positions]
+                else:
+                    verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), margins[targets])
+                    chunks = subgraph_chunks(part, positions, model.num_classes * own.widest)
+                for chunk in chunks:
                     radius[targets[chunk]] = verifier.radii(chunk)
                     advance(len(chunk))
 
-            deque(in_order(prove, parts, threads), maxlen=0)
+            for parts, count in _stages(field, large):
+                deque(in_order(partial(prove, threads=thread_count() // count), parts, count), maxlen=0)
         return radius
+
+
+def _stages(field: ReceptiveField, large: Bool[np.ndarray, " nodes"]) -> Iterator[tuple[list[Targets], int]]:
+    """As `_parts`, after the large nodes, of which each is a part."""
+    alone = np.flatnonzero(large)[np.argsort(-field.path_counts[large])]
+    fitting = (runtime().usual_bytes // _bytes_alone(field)[alone]).clip(1, min(len(alone), thread_count()))
+    for count in np.unique(fitting):
+        yield list(alone[fitting == count, None]), int(count)
+    if (others := np.flatnonzero(~large)).size:
+        parts, count = _parts(field.only(others))
+        yield [others[part] for part in parts], count
+
+
+def _bytes_alone(field: ReceptiveField) -> PerTarget:
+    rows = field.path_counts.clip(max=field.most_rows)
+    return 8 * rows * max(field.widths) * (4 + 7 * len(field.form.activations))
 
 
 def _parts(field: ReceptiveField) -> tuple[list[Targets], int]:

@@ -1,22 +1,29 @@
 """The largest radius that linear bounds prove for each of a chunk of nodes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool
 
 from uamp._util.arithmetic import ratio
-from uamp.certificates.linear.back_substitution import LinearBound, back_substitute
+from uamp.certificates.linear.back_substitution import back_substitute
+from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.linear.radius_search import MOST_TRIES, CountSearch, RadiusSearch
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
-from uamp.specification.claim import Claim, PerMargin
+from uamp.specification.claim import Claim
 from uamp.specification.sparse_threat import SparseThreat
+
+NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94, 0.9)
+
+Changes = dict[Entrywise, PerUnit]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +43,7 @@ class _Attempt:
         }
         return cls(targets, subgraphs, points)
 
-    def learn(self, changes: dict[Entrywise, PerUnit], weight: float, growth: PerTarget) -> None:
+    def learn(self, changes: Changes, weight: float, growth: PerTarget) -> None:
         """Add a worst case. If eps shrinks by more than half, all fade, to forget a wild try."""
         for op, change in changes.items():
             fade, point = self.subgraphs.units[op].spread((2 * growth).clip(max=1)), self.tangent_points[op]
@@ -54,6 +61,10 @@ class Verifier:
     field: ReceptiveField
     hidden: IntermediateBounds
     margins: Claim
+    at_once: int | None = None
+    """For a field of one node: so many of its margins are bounded together."""
+    conditions: np.ndarray | None = None
+    """With fewer than all, a radius is only a guess."""
 
     def radii(self, targets: Targets) -> PerTarget:
         if not self.hidden.disturbance.threat.is_proportional:
@@ -80,49 +91,68 @@ class Verifier:
             change = move if threat.weight is None else move @ threat.weight
             outputs = evaluate(field.form, field.inputs + change)
             survived &= (self.margins.at(outputs[:, None]) >= 0).all(axis=(1, 2))
+            if not survived.any():
+                break
         return survived
 
     def _for_any_eps(self, attempt: _Attempt) -> PerTarget:
-        _, _, radii = self._try(attempt, np.full(len(attempt.targets), np.inf))
-        return radii.min(axis=1).clip(min=0)
+        return self._try(attempt, np.full(len(attempt.targets), np.inf))[0].clip(min=0)
 
     def _search(self, targets: Targets) -> PerTarget:
+        """A node that is alone searches with its smallest margins, and then tries all of them there."""
+        values, counted = self.margins.values[0], self.hidden.disturbance.threat.norm == 0
+        if self.at_once and self.hidden.centres and len(values) > 2 * NEAREST:
+            guess, attempt = replace(self, conditions=values.argsort()[:NEAREST])._tries(targets)
+            proved, rounded = np.zeros(1), np.floor if counted else np.asarray
+            for eps, following in pairwise(rounded(share * guess) for share in SHARES_OF_GUESS):
+                if proved < eps:
+                    proved = np.maximum(proved, rounded(np.minimum(eps, self._try(attempt, eps)[0])))
+                if proved >= following:
+                    return proved
+        return self._tries(targets)[0]
+
+    def _tries(self, targets: Targets) -> tuple[PerTarget, _Attempt]:
         counted = self.hidden.disturbance.threat.norm == 0
         search, active = (CountSearch if counted else RadiusSearch)(len(targets)), np.arange(len(targets))
         attempt = _Attempt.first(self.hidden, targets)
         while True:
             tried = search.eps[active]
-            bound, t, radii = self._try(attempt, tried)
-            unfinished = search.record(active, radii.min(axis=1))
+            radius, worst_case = self._try(attempt, tried)
+            unfinished = search.record(active, radius)
             if not unfinished.any():
                 break
-            nearest, following = radii.argmin(axis=1), search.eps[active]
-            worst = self.hidden.disturbance.worst_input(
-                bound, nearest, following, t[np.arange(len(t)), nearest]
-            )
-            attempt.learn(
-                bound.worst_cases(worst, nearest), 1 / (search.tries + 1), ratio(following, tried, 1)
-            )
+            following = search.eps[active]
+            attempt.learn(worst_case(following), 1 / (search.tries + 1), ratio(following, tried, 1))
+            del worst_case  # It holds all the lines.
             attempt, active = attempt.only(self.hidden, unfinished), active[unfinished]
         if search.tries == MOST_TRIES:
             # The lines are better by now, so there may be room for an infinite radius after all.
             search.proved[active[np.isinf(self._for_any_eps(attempt))]] = np.inf
-        return search.proved
+        return search.proved, attempt
 
-    def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[LinearBound, PerMargin, PerMargin]:
-        """A bound on each margin that holds up to eps, its t, and the eps that would use the margin up."""
-        margins, disturbance, budget = (
-            self.margins[attempt.targets],
-            self.hidden.disturbance,
-            self.hidden.budget,
-        )
+    def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
+        """The eps that would use up a margin, by bounds that hold up to `eps`, and their worst case."""
+        hidden, margins, subgraphs = self.hidden, self.margins[attempt.targets], attempt.subgraphs
         relaxations, violations = {}, {}
         for op, points in attempt.tangent_points.items():
-            intervals = self.hidden.intervals(op, attempt.subgraphs.units[op], eps)
-            relaxations[op] = intervals.relaxation(points)
-            if disturbance.is_random:
-                violations[op] = intervals.violation(relaxations[op])
-        bound = back_substitute(attempt.subgraphs, margins.specification, relaxations, violations)
-        spend = budget.radii if relaxations else budget.equal_radii
-        radii, t = spend(margins.values - margins.rounding, disturbance.concretize(bound, eps))
-        return bound, t, radii
+            relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, points)
+        chosen, whole = slice(None) if self.conditions is None else self.conditions, None
+        specification, values = margins.specification[:, chosen], margins.values[:, chosen]
+        if self.at_once is None:
+            whole = back_substitute(subgraphs, specification, relaxations, violations)
+            concrete = hidden.disturbance.concretize(whole, eps)
+        else:
+            (rows,), bounder = specification, hidden.bounder(subgraphs, eps, relaxations, violations)
+            slices = np.split(rows, range(self.at_once, len(rows), self.at_once))
+            concrete = ConcreteBound(*np.concatenate([*map(bounder, slices)], axis=2))
+        spend = hidden.budget.radii if relaxations else hidden.budget.equal_radii
+        radii, t = spend(values - margins.rounding, concrete)
+        nearest = radii.argmin(axis=1)
+
+        def worst_case(size: PerTarget) -> Changes:
+            bound = whole or back_substitute(subgraphs, specification[:, nearest], relaxations, {})
+            spec = nearest if whole else 0 * nearest
+            worst = hidden.disturbance.worst_input(bound, spec, size, t[np.arange(len(t)), nearest])
+            return bound.worst_cases(worst, spec)
+
+        return radii.min(axis=1), worst_case

@@ -29,12 +29,22 @@ def field_chunks(field: ReceptiveField, bytes_per_row: float, work: str, limit: 
 
 def subgraph_chunks(field: ReceptiveField, targets: Targets, values_per_row: int) -> list[Targets]:
     """Positions in `targets`, for work on a subgraph for each target."""
+    cost = _subgraph_bytes(field, targets, values_per_row)
+    check_memory(cost.max(), "one node's receptive field", "leave out the hubs with `nodes=`")
+    return consecutive_groups(cost, chunk_bytes())
+
+
+def most_at_once(field: ReceptiveField, targets: Targets, values_per_row: int) -> int:
+    """How many times these values fit on the largest of the targets' subgraphs. At least once."""
+    return max(1, int(runtime().usual_bytes // _subgraph_bytes(field, targets, values_per_row).max()))
+
+
+def _subgraph_bytes(
+    field: ReceptiveField, targets: Targets, values_per_row: int
+) -> Float[np.ndarray, " targets"]:
     whole_field = sum(operator.shape[1] * values_per_row + operator.nnz for operator in field.operators)
-    cost = np.minimum(field.path_counts[targets] * values_per_row, max(whole_field, values_per_row))
-    check_memory(
-        8 * _ARRAYS_ALIVE * cost.max(), "one node's receptive field", "leave out the hubs with `nodes=`"
-    )
-    return consecutive_groups(cost, chunk_bytes() / (8 * _ARRAYS_ALIVE))
+    values = np.minimum(field.path_counts[targets] * values_per_row, max(whole_field, values_per_row))
+    return 8 * _ARRAYS_ALIVE * values
 
 
 def chunk_bytes() -> float:
