@@ -1,7 +1,7 @@
 """A time after which an analysis gives up. Every walk over a form checks it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from math import inf
 from time import perf_counter
@@ -15,9 +15,17 @@ class OutOfTime(Exception):
     """Only whoever set the deadline catches it."""
 
 
+def deadline(seconds: float) -> AbstractContextManager[None]:
+    return _ending_at(min(_END.get(), perf_counter() + seconds))
+
+
+def no_deadline() -> AbstractContextManager[None]:
+    return _ending_at(inf)
+
+
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
-    token = _END.set(min(_END.get(), perf_counter() + seconds))
+def _ending_at(end: float) -> Iterator[None]:
+    token = _END.set(end)
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from uamp._util.checks import check_choice
 from uamp.graphs.graph import Graph
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
@@ -14,7 +15,7 @@ from uamp.moments.automatic import Automatic
 from uamp.moments.expansions.method import UPDATES, Expansion
 from uamp.moments.result import Moments, Origin
 from uamp.moments.sampling.method import Sampling
-from uamp.noise.kinds import Noise
+from uamp.noise.kinds import GivenNoise
 
 MomentMethod = Automatic | Expansion | Sampling
 
@@ -36,8 +37,8 @@ def moment_method(method: str | MomentMethod) -> MomentMethod:
 def propagate(
     model: Model,
     graph: Graph,
-    features: ArrayLike,
-    noise: Noise,
+    features: GivenFeatures,
+    noise: GivenNoise,
     *,
     method: str | MomentMethod = "auto",
     nodes: ArrayLike | None = None,

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from uamp.models.receptive.fingerprint import Fingerprint
     from uamp.models.receptive.opaque_field import Field
-    from uamp.noise.kinds import Noise
+    from uamp.noise.kinds import GivenNoise
 
 HIGHEST_DRAWN_LEVEL = 0.999  # It takes 200,000 draws.
 PER_NODE = ("nodes", "mean", "node_cov", "mean_error", "std_error")
@@ -52,7 +52,7 @@ class Origin:
     """What moments are about, for checking that and for drawing the outputs again."""
 
     fingerprint: "Fingerprint"
-    noise: "Noise"
+    noise: "GivenNoise"
     field: "Field | None"
 
     def __reduce__(self) -> tuple[type, tuple]:

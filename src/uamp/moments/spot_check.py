@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from uamp._util.arithmetic import ratio
 from uamp._util.gaussian import clipped_root
 from uamp.graphs.graph import Graph
+from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.moments.propagation import propagate
 from uamp.moments.result import Moments
 from uamp.moments.sampling.method import Sampling
-from uamp.noise.kinds import Noise
+from uamp.noise.kinds import GivenNoise
 
 NODES, DRAWS = 16, 4000
 FAR_OFF = 0.1  # The sampling's own error is about 0.03.
@@ -29,7 +29,9 @@ class SpotCheck(NamedTuple):
         return self.error > FAR_OFF
 
 
-def spot_check(model: Model, graph: Graph, features: ArrayLike, noise: Noise, moments: Moments) -> SpotCheck:
+def spot_check(
+    model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise, moments: Moments
+) -> SpotCheck:
     rows = np.random.default_rng(0).permutation(len(moments.nodes))[:NODES]
     sampler = Sampling(draws=DRAWS)
     sampled = propagate(model, graph, features, noise, method=sampler, nodes=moments.nodes[rows])

@@ -1,6 +1,6 @@
 """The probability that noise changes a label, counted in draws of that noise."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from scipy import special
 
 from uamp._util.arithmetic import radius_of
-from uamp._util.deadline import OutOfTime, paced, time_left
+from uamp._util.deadline import OutOfTime, no_deadline, paced, time_left
 from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -22,6 +22,7 @@ DRAWS, OPAQUE_DRAWS = 8_000, 2_000  # An opaque model runs on the whole graph, h
 LEAST_DRAWS, GROWTH = 500, 4
 LEAST_PIECE, FEWEST_DRAWS = 16, 100  # Under a deadline: at one time, and in all.
 ROUND_COST = 8e10  # Multiply-adds. A round that needs more takes over two seconds, and has to be asked for.
+TRIFLING_COST = ROUND_COST / 20  # So cheap a first round is made whatever the deadline.
 OPAQUE_COST = 160  # Of a draw, for each entry of the features.
 
 PerNode = Float[np.ndarray, " nodes"]
@@ -32,7 +33,7 @@ class Flips(NamedTuple):
     low: PerNode
     high: PerNode
     draws: Int[np.ndarray, " nodes"]
-    """0 where the probability is exact, or has no interval."""
+    """0 where the probability is exact, or is NaN because nothing was counted."""
 
     @classmethod
     def exact(cls, probability: PerNode) -> "Flips":
@@ -73,7 +74,8 @@ def counted_flips(
     undecided = np.ones(len(label), bool)
     for total, more in zip(totals, np.diff(totals, prepend=0).tolist(), strict=True):
         made = total - more
-        with suppress(OutOfTime):
+        at_once = not made and not isinstance(field, OpaqueField) and more * _cost(field) <= TRIFLING_COST
+        with suppress(OutOfTime), no_deadline() if at_once else nullcontext():
             if made and not affordable(field.only(open_), more):
                 open_ = open_[undecided[open_]]
                 if not (len(open_) and affordable(field.only(open_), more)):

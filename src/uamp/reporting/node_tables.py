@@ -86,17 +86,19 @@ def label_table(
     draws: int | None,
     threshold: float,
     seed: int,
+    *,
+    counting: bool = True,
 ) -> pd.DataFrame:
-    """A classifier's `node_table`, unchecked. Out of time, the flips are a Gaussian's, with no interval."""
+    """A classifier's `node_table`, unchecked. Out of time, the flips are NaN."""
     assert moments.origin
     errors, noise = moments.relative_error, moments.origin.noise
     if model.num_classes == 1:
         cov = TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
         moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
     noisy = MarginMoments.of(moments, margins)
-    flips = Flips.exact(gaussian_flips(noisy))
-    if not (moments.is_gaussian and model.num_labels == 2):
-        flips = flips._replace(low=flips.low * np.nan, high=flips.high * np.nan)
+    is_exact = moments.is_gaussian and model.num_labels == 2
+    flips = Flips.exact(gaussian_flips(noisy) if is_exact else np.full(len(moments.nodes), np.nan))
+    if counting and not is_exact:
         with suppress(OutOfTime):
             field = any_field(as_classifier(model, graph, features), graph, features, noise, moments.nodes)
             flips = counted_flips(field, margins.label, draws, threshold, seed)

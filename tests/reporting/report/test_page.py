@@ -191,7 +191,7 @@ def test_a_node_that_does_not_fit_is_skipped_and_the_others_get_their_radii(writ
     assert found.charts["radii"]["nodes"] == 39
 
 
-def test_a_node_whose_draws_do_not_fit_gets_a_gaussians_probability_without_an_interval(write, monkeypatch):
+def test_a_node_whose_draws_do_not_fit_gets_no_probability(write, monkeypatch):
     def count_votes(field, *others, counted=flips.count_votes):
         if 1 in field.nodes:
             raise TooLarge("too large")
@@ -200,8 +200,8 @@ def test_a_node_whose_draws_do_not_fit_gets_a_gaussians_probability_without_an_i
     monkeypatch.setattr(flips, "count_votes", count_votes)
     model, graph, features, _ = line_of_nodes(3)
     found = write(model, graph, features, uamp.LaplaceNoise(2))
-    (rough,) = (node for node in found.nodes if node["low"] is None)
-    assert (rough["name"], rough["risk"]) == ("1", pytest.approx(special.ndtr(features[1, 0] / 2), rel=0.01))
+    assert [node["name"] for node in found.nodes if node["risk"] is None] == ["1"]
+    assert "of 2 predictions" in found.text("#summary")
     assert "For 1 of the nodes there was no time or memory" in found.text("#assumptions")
 
 
@@ -230,7 +230,10 @@ def test_a_slow_opaque_model_keeps_to_the_seconds_in_every_stage(write, clock, m
     found = write(uamp.from_function(logits, graph), graph, features, noise, seconds=60)
     assert 30 < clock[0] <= 60 + pace
     assert words in found.text("#assumptions")
-    np.testing.assert_allclose(found.column("risk"), special.ndtr(-2 * np.abs(features[:, 0])), atol=0.12)
+    if pace == 1:
+        assert (found.column("risk"), "not known" in found.text("#summary")) == ([None] * 6, True)
+    else:
+        np.testing.assert_allclose(found.column("risk"), special.ndtr(-2 * np.abs(features[:, 0])), atol=0.12)
 
 
 @pytest.mark.parametrize(

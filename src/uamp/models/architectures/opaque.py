@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, final
 import numpy as np
 from jaxtyping import Float
 
+from uamp._util.deadline import check_deadline
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
@@ -50,6 +51,7 @@ class OpaqueModel(ImportedModel):
         return self.function_on(self.graph)
 
     def function(self, features: Features) -> Outputs:
+        check_deadline()
         return self._own.outputs(features)
 
     def __call__(self, graph: Graph, features: GivenFeatures) -> Outputs:
@@ -69,6 +71,7 @@ class OpaqueModel(ImportedModel):
 
     def differentiated(self, features: Features) -> tuple[Outputs, Pullback]:
         """By central differences, if the function has no gradient of its own, or a wrong one."""
+        check_deadline()
         if self._own.with_pullback and self._has_right_gradient(features):
             return self._own.with_pullback(features)
         if features.size > MOST_DIFFERENCES:

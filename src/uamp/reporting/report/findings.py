@@ -5,14 +5,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
 from uamp._util.arithmetic import radius_of, ratio
-from uamp._util.deadline import OutOfTime, check_deadline, deadline, paced, time_left
+from uamp._util.deadline import OutOfTime, deadline, paced, time_left
 from uamp._util.gaussian import clipped_root
 from uamp.attacks.attack import attack
 from uamp.certificates.certificate import Certificate
@@ -21,7 +21,7 @@ from uamp.certificates.linear.method import Linear
 from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.certificates.smoothing.cohen import smooth
 from uamp.errors import TooLarge, UampError
-from uamp.models.architectures.opaque import Function, OpaqueModel
+from uamp.models.architectures.opaque import OpaqueModel
 from uamp.moments.automatic import Automatic
 from uamp.moments.explanation import approximation, explainable_field, feature_parts, variance_parts
 from uamp.moments.propagation import propagate
@@ -88,8 +88,6 @@ class Findings:
     def of(cls, subject: Subject, seconds: float) -> Self:
         only_runs = isinstance(subject.model, OpaqueModel) or isinstance(subject.noise, EdgeNoise)
         method = Automatic(tolerance=RUNNING_TOLERANCE) if only_runs else Automatic()
-        if isinstance(subject.model, OpaqueModel):
-            subject = replace(subject, model=_watching_the_deadline(subject.model))
         outputs, start = subject.outputs[subject.rows], perf_counter()
         moments = propagate(*subject.inputs, subject.noise, method=method, nodes=subject.rows)
         spent, margins, count = perf_counter() - start, None, len(subject.rows)
@@ -97,8 +95,8 @@ class Findings:
             if not subject.model.regression:
                 share = TIME_SHARES["Counting flips"] * seconds
                 hopeless = spent > COMPILING and 0 < (moments.draws or 0) * share / spent < FEWEST_DRAWS / 2
-                with deadline(0 if hopeless else share):
-                    margins = _label_table(subject, moments, Margins(outputs))
+                with deadline(share):
+                    margins = _label_table(subject, moments, Margins(outputs), counting=not hopeless)
             orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
             found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
             if margins is None:
@@ -244,14 +242,15 @@ class Findings:
         return unit[margins.label] - unit[margins.runner_up]
 
 
-def _label_table(subject: Subject, moments: Moments, margins: Margins) -> pd.DataFrame:
+def _label_table(
+    subject: Subject, moments: Moments, margins: Margins, *, counting: bool = True
+) -> pd.DataFrame:
     """A node whose draws do not fit in memory is treated as if there were no time for them."""
     table = partial(label_table, *subject.inputs, moments, margins, None, subject.delta, 0)
     with suppress(TooLarge):
-        return table()
+        return table(counting=counting)
     if len(moments.nodes) == 1:
-        with deadline(0):
-            return table()
+        return table(counting=False)
     halves = np.array_split(np.arange(len(moments.nodes)), 2)
     return pd.concat(
         [_label_table(subject, _rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
@@ -262,15 +261,6 @@ def _rows_of(moments: Moments, rows: Positions) -> Moments:
     return replace(
         moments, **{name: x[rows] for name, x in vars(moments).items() if isinstance(x, np.ndarray)}
     )
-
-
-def _watching_the_deadline(model: OpaqueModel) -> OpaqueModel:
-    """An opaque model has no form, whose walk would see to that."""
-
-    def watched(call: Any) -> Any:
-        return call and (lambda features: check_deadline() or call(features))  # type: ignore[func-returns-value]
-
-    return replace(model, function_on=lambda graph: Function(*map(watched, model.function_on(graph))))
 
 
 def largest(numbers: Int[np.ndarray, " all"], shares: Float[np.ndarray, " all"]) -> Shares:
@@ -286,8 +276,8 @@ def _risk(moments: Moments, margins: pd.DataFrame | None) -> PerRow:
 
 
 def _most_fragile_first(moments: Moments, margins: pd.DataFrame | None) -> Positions:
-    """Many nodes never flip in the draws, and need more keys."""
-    keys = [-_risk(moments, margins)]
+    """A risk that was not counted is the highest. Many nodes never flip in the draws, and need more keys."""
+    keys = [np.nan_to_num(-_risk(moments, margins), nan=-np.inf)]
     if margins is not None:
         mean, std, noiseless = margins[["margin_mean", "margin_std", "margin"]].to_numpy().T
         keys = [noiseless, radius_of(mean, std), *keys]

@@ -46,7 +46,7 @@ def headline(found: Findings) -> Json:
     return {
         "rows": len(risk),
         "at_risk": np.sum(risk > subject.delta),
-        "expected": risk.sum(),
+        "expected": np.nansum(risk),
         **({} if found.margins is None else _doubts(found.margins, subject.delta)),
         "median_risk": np.median(risk),
         "largest_risk": risk.max(),
@@ -72,7 +72,7 @@ def _finished_start(order: Positions, values: Float[np.ndarray, " rows"]) -> Pos
 def _doubts(table: pd.DataFrame, delta: float) -> Json:
     return {
         "unsure": np.sum((table["flip_low"] <= delta) & (table["flip_high"] > delta)),
-        "rough": table["flip_low"].isna().sum(),
+        "uncounted": table["flip_low"].isna().sum(),
         "least_draws": table["flip_draws"].replace(0, np.nan).min(),
         "most_draws": table["flip_draws"].max(),
     }
@@ -107,13 +107,13 @@ def charts(found: Findings) -> Json:
 
 
 def _mean_risk(found: Findings, groups: np.ndarray) -> pd.DataFrame:
-    return pd.Series(found.risk).groupby(groups).agg(["mean", "size"])
+    return pd.Series(found.risk).groupby(groups).agg(["mean", "count"]).dropna()
 
 
 def _bars(table: pd.DataFrame | None) -> list[list[Any]] | None:
     return (
         None
-        if table is None
+        if table is None or table.empty
         else [[name, number(mean), int(size)] for name, mean, size in table.itertuples()]
     )
 

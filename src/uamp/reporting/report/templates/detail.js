@@ -3,7 +3,7 @@ function say(id, text) {
 }
 
 const isDrawn = ({ low }) => words.drawn && low !== null;
-const chance = ({ risk, low }) => isDrawn({ low }) && !risk ? "none drawn" : risk < 1e-4 ? "below 0.01%" : percent(risk);
+const chance = ({ risk, low }) => risk === null ? "not counted" : isDrawn({ low }) && !risk ? "none drawn" : risk < 1e-4 ? "below 0.01%" : percent(risk);
 const interval = ({ low, high }) => low === null ? "–" : `${percent(low)} to ${percent(high)}`;
 
 function showDetail(node) {
