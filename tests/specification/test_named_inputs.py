@@ -148,6 +148,17 @@ def test_an_input_that_the_mask_leaves_out_stays_and_needs_no_limits(case, norm)
         assert case.labels(change)[node] == found.new_label[node]
 
 
+@pytest.mark.parametrize("norm", NORMS[1:])
+def test_an_input_that_the_limits_leave_out_has_none(norm):
+    case, attacker = case_of("edges"), {"norm": norm, "limits": {"narrow": (1, 2)}}
+    found = uamp.attack(*case.arguments, **attacker)
+    proved = uamp.certify(*case.arguments, QUIET, method=uamp.Linear(**attacker)).radius
+    assert ((proved > 0) & (proved < found.radius)).all()
+    moved = {name: [x + found.perturbation(k)[name] for k in range(8)] for name, x in case.features.items()}
+    assert np.abs(np.subtract(moved["narrow"], 1.5)).max() <= 0.5 + 1e-12
+    assert np.abs(np.subtract(moved["wide"], 1.5)).max() > 0.5
+
+
 @pytest.mark.slow
 def test_every_certificate_stays_under_the_ceiling_with_noise_on_both_inputs(case):
     noise = {"wide": uamp.IndependentNoise(0.002), "narrow": uamp.IndependentNoise([0.001, 0.004])}
