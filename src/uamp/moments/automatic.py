@@ -122,7 +122,7 @@ class Automatic:
         field, rng, stopping = centred(field), np.random.default_rng(self.seed), Stopping(self.tolerance)
         parts = (field.only(np.arange(rows.start, rows.stop)) for rows in groups(field))
         if isinstance(field, OpaqueField):
-            moments = _plain(Runs(field), stopping, rng, whole=whole)
+            moments = _plain(Runs(field, 1), stopping, rng, whole=whole)
         elif whole:
             moments = _with_all_pairs(field, stopping, rng)
         else:
@@ -197,7 +197,7 @@ def _with_all_pairs(field: ReceptiveField, stopping: Stopping, rng: np.random.Ge
         with suppress(TooLarge):
             return _without_error(Expansion("t1").moments(field, whole=True))
     groups(field, together=True)  # It refuses what does not fit.
-    return _plain(Sampler(field, stopping.tolerance), stopping, rng, whole=True)
+    return _plain(Sampler(field, stopping.tolerance, stopping.least_plain), stopping, rng, whole=True)
 
 
 def _plain(sampler: Runs, stopping: Stopping, rng: np.random.Generator, *, whole: bool) -> Moments:

@@ -55,7 +55,7 @@ def test_every_draw_and_its_negative_are_the_forward_pass_in_slabs_of_any_size(
     model = Branching(seed, activations=[activation])
     features, rng = model.case.features, np.random.default_rng(0)
     field = receptive_field(*model.arguments[:3], uamp.UniformNoise(1), None)
-    sampler, noise = Sampler(field, tolerance), rng.normal(size=(48, *features.shape))
+    sampler, noise = Sampler(field, tolerance, 48), rng.normal(size=(48, *features.shape))
     sampler.noise.factor.draw = lambda *_: noise.swapaxes(0, 1)[field.sources].astype(sampler.dtype, "C")
     [streams] = sampler.changes(48, rng, paired=True)
     assert sampler.dtype == (np.float32 if tolerance else np.float64)
@@ -70,7 +70,7 @@ def test_the_estimate_from_uneven_batches_equals_numpys_far_from_the_origin(cont
     z = rng.normal(size=(200, 600, 3))
     y = 1e6 + z + rng.normal(size=z.shape) ** 2
     estimate = Estimate((200, 3), whole=True)
-    for batch in np.split(np.arange(600), [7, 49, 599]):
+    for batch in np.split(np.arange(600), [249, 256, 400, 599]):
         estimate.add([y[:, batch], z[:, batch]][: 1 + controlled])
     mean, node_cov, cov, _ = estimate.finish()
     expected = np.cov(y.mT.reshape(600, -1)) - controlled * np.cov(z.mT.reshape(600, -1))

@@ -9,14 +9,14 @@ The covariance is a known part plus sample covariances, of which that of the lin
 For a pair, `e = (y+ + y-) / 2` and `o = (y+ - y-) / 2`. These are uncorrelated, and z is close to o.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.linalg import blas
 
 from uamp._kernels.jit import compiled, inlined
-from uamp._kernels.simd import SIMD_WIDTH, horizontal_sum, load, splat, store
+from uamp._kernels.simd import SIMD_WIDTH, horizontal_sum, load, padded, splat, store
 from uamp._util.arithmetic import ratio
 from uamp._util.checks import check_no_overflow
 from uamp._util.runtime import check_memory, runtime
@@ -55,7 +55,7 @@ class Estimate:
         self._waiting, self._filled, self._summed = np.empty((0, 0, 0, 0)), 0, False
 
     def add(self, streams: Streams) -> None:
-        """Changes of the outputs, as `Sampler.changes` gives them."""
+        """Changes of the outputs, as `Sampler.changes` gives them. No batch is larger than the first."""
         first = streams[0]
         nodes, batch, classes = first.shape
         if not self.count:
@@ -65,10 +65,6 @@ class Estimate:
             self._waiting = np.empty((len(streams), nodes, max(batch, size), classes), first.dtype)
         elif self._filled + batch > self._waiting.shape[2]:
             self._flush()
-        if batch > (size := self._waiting.shape[2]):
-            for start in range(0, batch, size):
-                self.add([x[:, start : start + size] for x in streams])
-            return
         for waiting, x in zip(self._waiting, streams, strict=True):
             waiting[:, self._filled : self._filled + batch] = x
         self._filled, self.count = self._filled + batch, self.count + batch
@@ -86,9 +82,11 @@ class Estimate:
         # Fourth powers are summed, which would leave the range of float64 long before the variances do.
         self._unit = self._unit or float(max(draws.max(), -draws.min()))
         scale = 1 / (self._unit or 1)
-        self._squares += _accumulate(
-            self._waiting, self._filled, self._centre, scale, self._products, self._sums
-        )
+        size = padded(self._filled)
+        scratch, inner = np.zeros((3, draws.shape[3], size)), np.zeros((3, size))
+        sums = self._products, self._sums, scratch, inner
+        of_blocks = _accumulate(self._waiting, self._filled, self._centre, scale, *sums)
+        self._squares += of_blocks, _squared_norm.py_func(*inner).sum()
         if parts == 3:
             self._sizes.append(np.einsum("ibc,ibc->b", draws[0], draws[0]).astype(float) * scale**2)
         if self._whole is not None:
@@ -120,10 +118,8 @@ class Estimate:
         self._flush()
         count, unit, r = self.count, self._unit or 1, self._mean_term()
         t, (rr, tt, tr) = _diagonal(self._products) / count, self._sums[:, 3:].swapaxes(0, 1) / count
-        spread, known = (
-            (rr - r**2).clip(min=0),
-            0 if self._known is None else _diagonal(self._known) / unit / unit,
-        )
+        spread = (rr - r**2).clip(min=0)
+        known = 0 if self._known is None else _diagonal(self._known) / unit / unit
         variance = (t - r**2 + known).clip(min=0)
         # Around the mean, a draw's term is `t - 2 mean r`, up to a constant.
         squared_error = (tt - t**2 - 4 * r * (tr - t * r) + 4 * r**2 * spread).clip(min=0) / (count - 1)
@@ -137,7 +133,8 @@ class Estimate:
         """It takes the place of the sums, which many classes make the largest array."""
         self._flush()
         count, unit, parts, r = self.count, self._unit or 1, len(self._waiting), self._mean_term()
-        blocks, cov, self._waiting = self._products, self._whole, np.empty(0)
+        blocks, cov, rounding = self._products, self._whole, float(np.finfo(self._waiting.dtype).eps)
+        del self._waiting
         _centre(blocks, self._sums, count)
         if cov is not None:
             for sign, total in zip(SIGNS, self._sums.swapaxes(0, 1)[:parts], strict=False):
@@ -146,17 +143,20 @@ class Estimate:
                 panel = slice(start, start + PANEL_ROWS)
                 cov[panel, start:] = np.tril(cov[start:, panel], -1).T + np.tril(cov[panel, start:])
             cov /= count - 1
-        sizes = [np.linalg.norm(r), *(np.linalg.norm(x) for x in (blocks, blocks))]
-        sizes[2] = sizes[2] if cov is None else np.linalg.norm(cov) / unit / unit
+        of_blocks = np.linalg.norm(blocks)
+        sizes = np.linalg.norm(r), of_blocks, of_blocks if cov is None else np.linalg.norm(cov) / unit / unit
         spreads = np.array([self._sums[:, 3].sum(), *self._squares]) / count - np.square(sizes)
         errors = np.sqrt(spreads.clip(min=0) / (count - 1)) * unit * [1, unit, unit]
         blocks *= unit
         blocks *= unit
         if self._known is not None:
             blocks += self._known
+        variances = np.einsum("icc->ic", blocks)
         if parts == 1:  # Rounding can take the variance of a constant output below zero.
-            np.einsum("icc->ic", blocks)[:] = _diagonal(blocks).clip(min=0)
-        blocks = _without_negative_variances(blocks) if parts == 3 else blocks
+            variances.clip(min=0, out=variances)
+        if parts == 3:  # It also makes each singular block indefinite, and eigenvalues are costly.
+            variances *= 1 + 32 * rounding
+            _remove_negative_variances(blocks)
         return Estimated(self._centre + unit * r, blocks, cov, StandardError(*errors.tolist()))
 
 
@@ -164,7 +164,7 @@ def _diagonal(cov: NodeCov) -> Float[np.ndarray, "nodes classes"]:
     return np.diagonal(cov, axis1=1, axis2=2)
 
 
-def _without_negative_variances(cov: NodeCov) -> NodeCov:
+def _remove_negative_variances(cov: NodeCov) -> None:
     """A control can leave a block indefinite. The nearest one that is not lies closer to the truth too."""
     wrong = np.flatnonzero(_indefinite(cov))
     std = np.sqrt(np.abs(_diagonal(cov[wrong])))
@@ -172,7 +172,6 @@ def _without_negative_variances(cov: NodeCov) -> NodeCov:
     values, vectors = np.linalg.eigh(ratio(cov[wrong], scale))
     repaired = (vectors * values.clip(min=0)[:, None]) @ vectors.mT
     cov[wrong] = scale * (repaired + repaired.mT) / 2
-    return cov
 
 
 @compiled
@@ -198,8 +197,8 @@ def _centre(products: NodeCov, sums: Float[np.ndarray, "nodes 6 classes"], count
         for c in range(products.shape[1]):
             for d in range(c + 1):
                 total = products[node, c, d]
-                for part, sign in enumerate(SIGNS):
-                    total -= sign * sums[node, part, c] * sums[node, part, d] / count
+                for part in range(3):
+                    total -= SIGNS[part] * sums[node, part, c] * sums[node, part, d] / count
                 products[node, c, d] = products[node, d, c] = total / (count - 1)
 
 
@@ -211,25 +210,24 @@ def _accumulate(
     scale: float,
     products: NodeCov,
     sums: Float[np.ndarray, "nodes 6 classes"],
-) -> Float[np.ndarray, "2"]:
-    """Add the first `count` draws to the sums, and return their share of `Estimate._squares`."""
-    (parts, nodes, _, classes), size = streams.shape, -(-count // SIMD_WIDTH) * SIMD_WIDTH
-    e, z, o = np.zeros((classes, size)), np.zeros((classes, size)), np.zeros((classes, size))
-    inner, of_blocks = np.zeros((3, size)), splat(0)
+    scratch: Float[np.ndarray, "3 classes size"],
+    inner: Float[np.ndarray, "3 size"],
+) -> float:
+    """Add the first `count` draws to the sums, and each draw's `e e`, `e z` and `z z` to `inner`.
+
+    It returns the squared norms of the terms in the nodes' blocks, unless the draws are pairs.
+    """
+    (parts, nodes, _, classes), size, of_blocks = streams.shape, inner.shape[1], splat(0)
+    e, z, o = scratch[0], scratch[1], scratch[2]
     for node in range(nodes):
         for c in range(classes):
-            y, other, linear = (
-                streams[0, node, :, c],
-                streams[min(1, parts - 1), node, :, c],
-                streams[-1, node, :, c],
-            )
             middle = centre[node, c]
             for draw in range(count):
-                e[c, draw] = scale * (y[draw] - middle)
+                e[c, draw] = scale * (streams[0, node, draw, c] - middle)
             for draw in range(count * (parts > 1)):
-                z[c, draw] = scale * linear[draw]
+                z[c, draw] = scale * streams[parts - 1, node, draw, c]
             for draw in range(count * (parts > 2)):
-                a, b = e[c, draw], scale * other[draw]
+                a, b = e[c, draw], scale * streams[1, node, draw, c]
                 e[c, draw], o[c, draw] = (a + b) / 2, (a - b) / 2
             of_e = of_z = of_o = rr = tt = tr = splat(0)
             for k in range(0, size, SIMD_WIDTH):
@@ -257,10 +255,10 @@ def _accumulate(
             of_blocks += _squared_norm(ee, ez, zz)
             for index, total in enumerate((ee, ez, zz)):
                 store(inner, index, k, load(inner, index, k) + total)
-    return np.array([horizontal_sum(of_blocks), _squared_norm(inner[0], inner[1], inner[2]).sum()])
+    return horizontal_sum(of_blocks)
 
 
 @inlined
-def _squared_norm(ee: np.ndarray, ez: np.ndarray, zz: np.ndarray) -> np.ndarray:
+def _squared_norm(ee: Any, ez: Any, zz: Any) -> Any:
     """That of `e e' - z z'`, from the inner products of e and z."""
     return ee * ee + zz * zz - ez * ez - ez * ez

@@ -9,7 +9,7 @@ from scipy import special
 
 from uamp.models.receptive.opaque_field import Field
 from uamp.moments.sampling.noise_factors import Batch
-from uamp.moments.sampling.sampler import output_width, samplers
+from uamp.moments.sampling.sampler import groups, output_width, samplers
 
 Ends = Float[np.ndarray, "2 nodes outputs"]
 
@@ -22,8 +22,9 @@ def drawn_interval(field: Field, level: float) -> Ends:
     draws, rng = max(LEAST_DRAWS, math.ceil(DRAWS_OUTSIDE / (1 - level))), np.random.default_rng(0)
     # Wilks: between the k-th draws from both ends lies less only if Binomial(draws, 1 - level) < 2 k.
     rank = max(1, int(special.bdtrik(1 - CONFIDENCE, draws, 1 - level) + 1) // 2)
-    groups = samplers(field, draws, ties=True, double=True, node_bytes=8 * 12 * rank * output_width(field))
-    return np.concatenate([_ends(sampler.outputs(draws, rng), rank) for _, sampler in groups], axis=1)
+    parts = groups(field, node_bytes=8 * 12 * rank * output_width(field))
+    drawing = samplers(field, draws, parts, ties=True, double=True)
+    return np.concatenate([_ends(sampler.outputs(draws, rng), rank) for _, sampler in drawing], axis=1)
 
 
 def _ends(batches: Iterable[Batch], rank: int) -> Ends:

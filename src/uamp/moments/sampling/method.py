@@ -14,7 +14,7 @@ from uamp.moments.expansions.method import Expansion
 from uamp.moments.result import Moments, joined
 from uamp.moments.sampling.estimate import Estimate
 from uamp.moments.sampling.linear_part import LinearPart
-from uamp.moments.sampling.sampler import Runs, Sampler, output_width, samplers
+from uamp.moments.sampling.sampler import Runs, Sampler, groups, output_width, samplers
 
 PILOT_SHARE = 0.02  # Of the draws, for the slopes.
 
@@ -52,8 +52,8 @@ class Sampling:
         check_memory(matrix_bytes * (1 + self.control_variate), "the full covariance", "ask for fewer nodes")
         rng = np.random.default_rng(self.seed)
         exact = self.control_variate and not isinstance(field, OpaqueField) and field.form.is_linear
-        groups = samplers(field, self.draws, double=exact, together=whole)
-        return joined([self._sample(sampler, rng, whole) for _, sampler in groups])
+        parts = samplers(field, self.draws, groups(field, together=whole), double=exact)
+        return joined([self._sample(sampler, rng, whole) for _, sampler in parts])
 
     def _sample(self, sampler: Runs, rng: np.random.Generator, whole: bool) -> Moments:
         field, known, known_whole = sampler.field, None, None

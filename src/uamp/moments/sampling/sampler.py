@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -22,33 +22,24 @@ from uamp.moments.sampling.passes import SLAB_ENTRIES, Pass, Streams, Work, with
 
 Slopes = dict[Entrywise, Float[np.ndarray, "rows width"]]
 Labels = Int[np.ndarray, "nodes batch"]
-Result = TypeVar("Result")
+Drawing = Callable[[np.random.Generator], Streams]
+Advance = Callable[[float], object]
 
 BATCH_ENTRIES = 2**17  # Of the widest value, which should stay in the cache.
 SMALL_BATCH, LEAST_BATCHES = 48, 16  # A batch is larger only where there are enough of them for the threads.
 ROUNDING = 0.05  # The share of the tolerance that single precision may cost.
-MOST_REPEATS = 4  # Groups of nodes may take so many times the work of all nodes at once...
+USUAL_REPEATS, MOST_REPEATS = 2, 32  # Groups of nodes may take so many times the work of all at once...
 SLIGHT_COST = 1e8  # ...and this much more for each draw, in multiply-adds.
 
 
 def samplers(
-    field: Field,
-    draws: int,
-    *,
-    ties: bool = False,
-    double: bool = False,
-    together: bool = False,
-    node_bytes: float = 1,
+    field: Field, draws: int, parts: list[slice] | None = None, *, ties: bool = False, double: bool = False
 ) -> Iterator[tuple[slice, "Runs"]]:
     """For each group of the field's nodes, their rows and their sampler.
 
-    Args:
-        ties: the draws have to keep the model's exact ties.
-        double: they have to be in double precision.
-        together: all nodes have to share each draw.
-        node_bytes: what the caller keeps for each node of a group.
+    With `ties`, the draws keep the model's exact ties. With `double`, they are in double precision.
     """
-    parts = groups(field, node_bytes, together=together)
+    parts = parts or groups(field)
     with progress("sampling", draws * len(parts), "draws") as advance:
         for rows in parts:
             part = field.only(np.arange(rows.start, rows.stop))
@@ -59,52 +50,62 @@ def samplers(
 
 
 def groups(field: Field, node_bytes: float = 1, *, together: bool = False) -> list[slice]:
-    """Consecutive groups of the nodes, each small enough to sample.
+    """Consecutive groups of the nodes, each small enough to sample, and to keep `node_bytes` for each.
 
-    In a small world, each group draws most of the graph again. The nodes then stay together, in as much
-    memory as is allowed.
+    In a small world, each group would draw most of the graph again. The nodes then stay together, or are
+    refused if even that does not fit.
     """
     count, budget = len(field.nodes), runtime().usual_bytes
     if isinstance(field, OpaqueField):
         return [slice(0, count)]
-    step, found = count if together else max(1, int(budget / node_bytes)), []
-    waiting = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-    if sampling_bytes(field) <= budget:
-        return waiting
-    left, spare = waiting[::-1], len(waiting) * (MOST_REPEATS * field_work(field).cost + SLIGHT_COST)
-    while left and spare > 0 and not together:
+    step, whole, found = count if together else max(1, int(budget / node_bytes)), Memory.of(field).least, []
+    parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+    repeats = MOST_REPEATS if whole > runtime().most_bytes else USUAL_REPEATS
+    left, spare = parts[::-1], len(parts) * (repeats * field_work(field).cost + SLIGHT_COST)
+    while whole > budget and not together and spare > 0:
+        if not left:
+            return found
         rows = left.pop()
         part, middle = field.only(np.arange(rows.start, rows.stop)), (rows.start + rows.stop) // 2
-        if sampling_bytes(part) > budget and middle > rows.start:
+        if (needed := Memory.of(part).least) > budget and middle > rows.start:
             left += [slice(middle, rows.stop), slice(rows.start, middle)]
             continue
-        check_memory(sampling_bytes(part), f"sampling at node {part.nodes[0]}", "leave it out")
+        check_memory(needed, f"sampling at node {part.nodes[0]}", "leave it out")
         found.append(rows)
         spare -= field_work(part).cost
-    if spare > 0 and not together:
-        return found
-    check_memory(sampling_bytes(field), "sampling", "allow that much, or ask for far fewer nodes")
-    return waiting
+    check_memory(whole, "sampling", "allow that much, or ask for far fewer nodes")
+    return parts
 
 
-def sampling_bytes(field: ReceptiveField, draws_at_once: int = 1) -> float:
-    """For the draws, the activations' offsets and the noise's root."""
-    work, cov = field_work(field), field.noise.cov
-    units = sum(rows * width for rows, width in work.units.values())
-    slabs = 3 * min(SLAB_ENTRIES * 4, work.held + units)
-    # The model's own forward pass holds every value whole.
-    own = 3 * field.most_rows * field.most_channels * field.noise.can_tie
-    offsets = units * min(draws_at_once, SIMD_WIDTH)
-    return 8 * (draws_at_once * max(work.held + slabs, own) + offsets + 3 * cov.size * (len(cov) > 1))
+class Memory(NamedTuple):
+    """In bytes."""
+
+    offsets: float
+    root: float
+    draw: float
+    """In double precision."""
+
+    @classmethod
+    def of(cls, field: ReceptiveField) -> Self:
+        work, noise = field_work(field), field.noise
+        units, own = sum(rows * width for rows, width in work.units.values()), len(noise.cov) > 1
+        drawn = noise.num_nodes * noise.cov.shape[1] * bool(noise.weight is not None and (own or noise.law))
+        held = work.held + 4 * min(SLAB_ENTRIES, units)
+        if noise.can_tie:  # The model's own forward pass holds every value whole.
+            held = max(held, 3 * field.most_rows * field.most_channels)
+        return cls(6 * units, 24 * noise.cov.size * own, 8 * (drawn + held))
+
+    @property
+    def least(self) -> float:
+        return sum(self)
+
+    def room(self, batch: int) -> float:
+        """For so many batches at once."""
+        return (runtime().usual_bytes - self.root - batch * self.offsets) / (batch * self.draw)
 
 
 def field_work(field: ReceptiveField) -> Work:
-    cov, (rows, width) = field.noise.cov, field.inputs.shape
-    work = Work(field.form, (rows, width))
-    work.held += (
-        rows * cov.shape[1] * bool(field.noise.weight is not None and (len(cov) > 1 or field.noise.law))
-    )
-    return work
+    return Work(field.form, field.inputs.shape)
 
 
 def draw_cost(field: ReceptiveField, noise: FactoredNoise) -> float:
@@ -124,22 +125,18 @@ class Runs:
     noiseless: Any = 0.0
     """What `changes` are measured from."""
 
-    def __init__(self, field: Field, draws: int = 0, advance: Callable[[float], object] = bool) -> None:
+    def __init__(self, field: Field, draws: int, advance: Advance = bool) -> None:
         self.field, self._advance, self.batch, self._room = field, advance, 1, 1.0
         if isinstance(field, OpaqueField):
             return
         # The batch fixes the random numbers, so it must not depend on the threads.
-        widest, most = (
-            max(*field.widths, field_work(field).held // field.most_rows // 4),
-            draws // LEAST_BATCHES,
-        )
+        memory, widest = Memory.of(field), max(field.widths)
         step = SIMD_WIDTH if widest <= NARROW else 1
-        fitting = BATCH_ENTRIES // (field.most_rows * widest)
-        self.batch = step * max(1, min(fitting, max(most, SMALL_BATCH)) // step)
-        self.batch = min(self.batch, draws or self.batch)
-        while (room := runtime().usual_bytes / sampling_bytes(field, self.batch)) < 2 and self.batch > 1:
+        fitting = min(BATCH_ENTRIES // (field.most_rows * widest), 64 * BATCH_ENTRIES // int(memory.draw))
+        self.batch = min(draws, step * max(1, min(fitting, max(draws // LEAST_BATCHES, SMALL_BATCH)) // step))
+        while memory.room(self.batch) < 2 and self.batch > 1:
             self.batch //= 2
-        self._room = room
+        self._room = memory.room(self.batch)
 
     def outputs(self, draws: int, rng: np.random.Generator) -> Iterator[Batch]:
         field = self.field
@@ -155,11 +152,7 @@ class Runs:
         return ([y - self.noiseless] for y in self.outputs(draws, rng))
 
     def _batches(
-        self,
-        work: Callable[[np.random.Generator], Streams],
-        draws: int,
-        rng: np.random.Generator,
-        streams: int = 1,
+        self, work: Drawing, draws: int, rng: np.random.Generator, streams: int = 1
     ) -> Iterator[Streams]:
         """Each batch has its own random numbers, so threads change nothing."""
         starts = range(0, draws, self.batch)
@@ -203,6 +196,7 @@ class Sampler(Runs):
             self._prepare(np.float32 if tolerance else np.float64)
             if tolerance and not self._rounds_within(ROUNDING * tolerance):
                 self._prepare(np.float64)
+        self._room *= 8 / np.dtype(self.dtype).itemsize
 
     def _prepare(self, dtype: type) -> None:
         field, self.dtype, self.noise = self.field, dtype, FactoredNoise.of(self.field.noise, dtype)
