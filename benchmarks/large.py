@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from _large_moments import class_rows, error_bar_rows, growth_rows
 from _large_report import explanation_rows, report_rows
 
 from _citations import CLASSES, NODES, Case
@@ -25,6 +26,9 @@ def graph_rows(case: Case, given: argparse.Namespace) -> Iterable[dict[str, Any]
 
 ROWS: dict[str, Callable[[Case, argparse.Namespace], Iterable[dict[str, Any]]]] = {
     "graph": graph_rows,
+    "error-bars": error_bar_rows,
+    "growth": growth_rows,
+    "classes": class_rows,
     "proofs": proof_rows,
     "hub": hub_rows,
     "deep": deep_rows,
@@ -39,6 +43,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("results/large"), help="for the trained models")
     parser.add_argument("--nodes", type=int, default=NODES, help="of the graph")
     parser.add_argument("--classes", type=int, default=CLASSES)
+    parser.add_argument("--tolerance", type=float, default=0.02, help="of the error bars")
     parser.add_argument("--count", type=int, default=100, help="of the random nodes to prove and attack")
     parser.add_argument("--deep-count", type=int, default=10, help="the same for the deep residual model")
     parser.add_argument(

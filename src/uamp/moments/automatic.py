@@ -53,6 +53,7 @@ class Stopping(NamedTuple):
     tolerance: float
     least: int = LEAST_DRAWS
     """Draws or pairs."""
+    limit: int | None = None
 
     @property
     def gaussian_draws(self) -> float:
@@ -65,7 +66,7 @@ class Stopping(NamedTuple):
 
     @property
     def most(self) -> int:
-        return MOST_DRAWS * max(2 * LEAST_DRAWS, int(self.gaussian_draws))
+        return self.limit or MOST_DRAWS * max(2 * LEAST_DRAWS, int(self.gaussian_draws))
 
     def least_pairs(self, dimension: float) -> int:
         return max(self.least, int(min(LEAST_NUMBERS / dimension, self.gaussian_draws / 4)))
@@ -149,23 +150,19 @@ def _with_unseen_errors(moments: Moments, tolerance: float) -> Moments:
 def _with_retries(field: ReceptiveField, stopping: Stopping, rng: np.random.Generator) -> Moments:
     """An output with little variance hardly counts in the error of all, so its node is sampled anew."""
     moments = latest = _cheapest(field, stopping, rng)
-    rows = np.arange(len(field.nodes))
+    rows, most = np.arange(len(field.nodes)), min(RETRY_BELOW, stopping.most)
     allowed = RETRY_SHARE * stopping.gaussian_draws * field_work(field).cost + RETRY_BELOW * SLIGHT_COST
-    while latest.draws and latest.draws < min(RETRY_BELOW, stopping.most / 2):
+    while latest.draws and latest.draws < most:
         if not len(rows := rows[stopping.is_open(latest) & field.reached()[rows]]):
             break
         part = field.only(rows)
         if (allowed := allowed - 2 * latest.draws * field_work(part).cost) < 0:
             break
-        latest = _cheapest(part, stopping._replace(least=2 * latest.draws), rng)
+        latest = _cheapest(part, stopping._replace(least=min(2 * latest.draws, most), limit=most), rng)
         for name in PER_NODE[1:]:
             vars(moments)[name][rows] = vars(latest)[name]
-        ways = (
-            sorted({*moments.method.split(" and "), latest.method})
-            if len(rows) < len(field.nodes)
-            else [latest.method]
-        )
-        moments = with_accuracy(replace(moments, method=" and ".join(ways), draws=latest.draws))
+        method = " and ".join(sorted({*moments.method.split(" and "), latest.method}))
+        moments = with_accuracy(replace(moments, method=method, draws=latest.draws))
     return moments
 
 
