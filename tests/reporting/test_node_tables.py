@@ -106,3 +106,13 @@ def test_models_that_agree_only_at_the_features_are_told_apart():
     first, second = (uamp.GCN.from_weights([([[slope]], [1])]) for slope in (1, 5))
     with pytest.raises(ValueError, match="the moments belong to another"):
         uamp.node_table(second, ALONE, [[0]], uamp.propagate(first, ALONE, [[0]], uamp.IndependentNoise(1)))
+
+
+def test_costly_draws_go_only_to_the_nodes_near_the_threshold(monkeypatch):
+    monkeypatch.setattr("uamp.reporting.flips.ROUND_COST", 500)
+    monkeypatch.setattr("uamp.reporting.flips._cost", lambda field: len(field.nodes) / 300)
+    true = np.repeat([1e-4, 0.05, 0.5], 200)
+    problem = uamp.GCN.from_weights([(np.eye(1), [-0.5])]), uamp.Graph.from_edges([], 600), np.zeros((600, 1))
+    table = uamp.node_table(*problem, uamp.propagate(*problem, uamp.FlipNoise(true[:, None])))
+    assert ((table["flip_low"] <= true) & (true <= table["flip_high"])).groupby(true).mean().min() >= 0.95
+    assert table["flip_draws"].groupby(true).median().tolist() == [125, 500, 125]

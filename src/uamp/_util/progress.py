@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
+from typing import Any
 
 from uamp.errors import notice
 
@@ -25,7 +26,8 @@ def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], obj
     from tqdm import tqdm
 
     with tqdm(desc=work, total=total, unit=f" {unit}", unit_scale=True, delay=DELAY, leave=False) as bar:
-        yield lambda units: (forecast.advance(units, bar.clear), bar.update(units))
+        forecast.bar = bar
+        yield forecast.advance
 
 
 @dataclass
@@ -35,8 +37,11 @@ class _Forecast:
     start: float
     timed: float = 0
     warm: bool = False
+    bar: Any = None
 
-    def advance(self, units: float, make_room: Callable[[], object] = lambda: None) -> None:
+    def advance(self, units: float) -> None:
+        if self.bar is not None:
+            self.bar.update(units)
         if not units and not self.warm:  # Setting up has ended.
             self.start = monotonic()
             return
@@ -47,7 +52,8 @@ class _Forecast:
             return
         self.timed += units
         if elapsed >= TIMED and self.timed and (seconds := elapsed * self.left / self.timed) > LONG:
-            make_room()
+            if self.bar is not None:
+                self.bar.clear()
             notice(f"{self.work} will take about {_in_words(seconds)} more")
             self.left = 0  # So it is said once.
 

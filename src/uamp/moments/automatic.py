@@ -121,12 +121,12 @@ class Automatic:
 
     def moments(self, field: Field, *, whole: bool) -> Moments:
         field, rng, stopping = centred(field), np.random.default_rng(self.seed), Stopping(self.tolerance)
-        parts = (field.only(np.arange(rows.start, rows.stop)) for rows in groups(field))
         if isinstance(field, OpaqueField):
             moments = _plain(Runs(field, 1), stopping, rng, whole=whole)
         elif whole:
             moments = _with_all_pairs(field, stopping, rng)
         else:
+            parts = (field.only(np.arange(rows.start, rows.stop)) for rows in groups(field))
             moments = joined([_with_retries(part, stopping, rng) for part in parts])
         assert moments.accuracy
         if stopping.excess(moments.accuracy) > 1:

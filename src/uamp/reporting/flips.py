@@ -21,9 +21,9 @@ AT_RISK = 0.05
 DRAWS, OPAQUE_DRAWS = 8_000, 2_000  # An opaque model runs on the whole graph, however few nodes are open.
 LEAST_DRAWS, GROWTH = 500, 4
 LEAST_PIECE, FEWEST_DRAWS = 16, 100  # Under a deadline: at one time, and in all.
-ROUND_COST = 8e10  # Multiply-adds. A round that needs more takes over two seconds, and has to be asked for.
-TRIFLING_COST = ROUND_COST / 20  # So cheap a first round is made whatever the deadline.
-OPAQUE_COST = 160  # Of a draw, for each entry of the features.
+ROUND_COST = 5e10  # Multiply-adds. A round that needs more takes over a second, and has to be asked for.
+TRIFLING_COST = ROUND_COST / 12  # So cheap a first round is made whatever the deadline.
+OPAQUE_COST = 100  # Of a draw, for each entry of the features.
 
 PerNode = Float[np.ndarray, " nodes"]
 

@@ -31,17 +31,16 @@ class RowScaling:
     """Scales each row's channels, for all its draws or classes. NumPy is slow to broadcast over a few."""
 
     def __init__(self, factors: Float[np.ndarray, "#rows width"], copies: int, dtype: type) -> None:
-        self._factors: np.ndarray = np.tile(
+        self.factors: np.ndarray = np.tile(
             factors.astype(dtype, "C"), copies if factors.shape[1] <= NARROW else 1
         )
 
     def __call__(
-        self, x: Float[np.ndarray, "count copies width"], rows: Int[np.ndarray, " count"] | None = None
+        self, x: Float[np.ndarray, "count copies width"], rows: Int[np.ndarray, " count"]
     ) -> Float[np.ndarray, "count copies width"]:
         """`x * factors[rows, None]`."""
-        out, rows = aligned_empty(*x.shape, dtype=x.dtype), np.arange(len(x)) if rows is None else rows
-        flat = len(x), x.shape[1] * x.shape[2]
-        _scale(x.reshape(flat), self._factors, rows, out.reshape(flat))
+        out, flat = aligned_empty(*x.shape, dtype=x.dtype), (len(x), x.shape[1] * x.shape[2])
+        _scale(x.reshape(flat), self.factors, rows, out.reshape(flat))
         return out
 
 
@@ -112,18 +111,24 @@ class FactoredNoise:
 
 class _Diagonal(Factor):
     def __init__(self, nodes: int, std: Float[np.ndarray, "#nodes width"]) -> None:
-        self.nodes, self.width, self._dtype, ones = nodes, std.shape[1], std.dtype.type, (std == 1).all()
-        self.cost, self.product_cost = NORMAL_COST * self.width, 10 * self.width
-        self._scaling = cache(
-            lambda copies: (lambda x, rows: x) if ones else RowScaling(std, copies, self._dtype)
+        self.nodes, self.width, self._dtype, self._ones = (
+            nodes,
+            std.shape[1],
+            std.dtype.type,
+            (std == 1).all(),
         )
+        self.cost, self.product_cost = NORMAL_COST * self.width, 10 * self.width
+        self._scaling = cache(lambda copies: RowScaling(std, copies, self._dtype))
 
     def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         normal = fill_normal(rng, aligned_empty(self.nodes, batch, self.width, dtype=self._dtype))
-        return self._scaling(batch)(normal, None)
+        if not self._ones:  # In place, because fresh memory costs more than the product.
+            factors = self._scaling(batch).factors
+            np.multiply(flat := normal.reshape(self.nodes, -1, factors.shape[1]), factors[:, None], out=flat)
+        return normal
 
     def transposed_times(self, starts: Indices, rows: Indices, gradients: Gradients) -> Grouped:
-        return starts, self._scaling(gradients.shape[1])(gradients, rows)
+        return starts, gradients if self._ones else self._scaling(gradients.shape[1])(gradients, rows)
 
 
 class _Blocks(Factor):

@@ -28,7 +28,7 @@ Advance = Callable[[float], object]
 BATCH_ENTRIES = 2**17  # Of the widest value, which should stay in the cache.
 SMALL_BATCH, LEAST_BATCHES = 48, 16  # A batch is larger only where there are enough of them for the threads.
 ROUNDING = 0.05  # The share of the tolerance that single precision may cost.
-USUAL_REPEATS, MOST_REPEATS = 2, 32  # Groups of nodes may take so many times the work of all at once...
+USUAL_REPEATS, MOST_REPEATS = 2, 8  # Groups of nodes may take so many times the work of all at once...
 SLIGHT_COST = 1e8  # ...and this much more for each draw, in multiply-adds.
 
 
@@ -58,7 +58,8 @@ def groups(field: Field, node_bytes: float = 1, *, together: bool = False) -> li
     count, budget = len(field.nodes), runtime().usual_bytes
     if isinstance(field, OpaqueField):
         return [slice(0, count)]
-    step, whole, found = count if together else max(1, int(budget / node_bytes)), Memory.of(field).least, []
+    step, whole = count if together else max(1, int(budget / node_bytes)), Memory.of(field).least
+    found: list[slice] = []
     parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
     repeats = MOST_REPEATS if whole > runtime().most_bytes else USUAL_REPEATS
     left, spare = parts[::-1], len(parts) * (repeats * field_work(field).cost + SLIGHT_COST)
@@ -131,7 +132,7 @@ class Runs:
             return
         # The batch fixes the random numbers, so it must not depend on the threads.
         memory, widest = Memory.of(field), max(field.widths)
-        step = SIMD_WIDTH if widest <= NARROW else 1
+        step = 1 if widest > NARROW else SIMD_WIDTH if field.most_rows * widest < 4 * BATCH_ENTRIES else 4
         fitting = min(BATCH_ENTRIES // (field.most_rows * widest), 64 * BATCH_ENTRIES // int(memory.draw))
         self.batch = min(draws, step * max(1, min(fitting, max(draws // LEAST_BATCHES, SMALL_BATCH)) // step))
         while memory.room(self.batch) < 2 and self.batch > 1:
@@ -202,7 +203,7 @@ class Sampler(Runs):
         field, self.dtype, self.noise = self.field, dtype, FactoredNoise.of(self.field.noise, dtype)
         form, factor = with_late_maps(field.form, self.noise.weight, narrowing_too=False), self.noise.factor
         self._pass = Pass(form, dtype, self.batch, max(*field.widths, factor.width))
-        self._offsets = {
+        self._offsets: dict[Any, Batch] = {
             op: np.empty((rows, 1, width), dtype) for op, (rows, width) in field_work(field).units.items()
         }
 
@@ -290,16 +291,18 @@ class Sampler(Runs):
 
     def fitted_slopes(self, pairs: int, rng: np.random.Generator) -> Slopes:
         """Least squares for each unit, on extra pairs. Under Gaussian noise they tend to E f'."""
-        shapes, ones = field_work(self.field).units, np.ones(self.batch, self.dtype)
+        shapes = field_work(self.field).units
 
         def secants(rng: np.random.Generator) -> Streams:
             """The sums of `dy dx` and `dx dx` at each activation, where d is the difference within a pair."""
-            sums = {op: np.empty((2, *shape), self.dtype) for op, shape in shapes.items()}
+            sums: dict[Any, np.ndarray] = {
+                op: np.empty((2, *shape), self.dtype) for op, shape in shapes.items()
+            }
 
             def note(op: Entrywise, rows: slice, x: Streams) -> Streams:
                 dx, y = x[0] - x[1], self._activate(op, rows, x)
                 for out, terms in zip(sums[op][:, rows], ((y[0] - y[1]) * dx, dx * dx), strict=True):
-                    out[:] = ones @ terms if self.batch > 1 else terms[:, 0]
+                    out[:] = np.ones(self.batch, self.dtype) @ terms if self.batch > 1 else terms[:, 0]
                 return y
 
             self._pass(self.noise.factor.draw(rng, self.batch), note, lambda x: [x, -x])
