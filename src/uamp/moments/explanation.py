@@ -157,7 +157,7 @@ def explainable_field(
     if isinstance(noise, EdgeNoise):
         raise UampError("an explanation splits noise on the features, and cannot follow EdgeNoise")
     model = model if model.regression else as_classifier(model, graph, features)
-    return any_field(model, graph, features, noise, nodes)
+    return any_field(model, graph, features, noise, nodes, cut=False)  # One pass costs less than the check.
 
 
 def approximation(field: Field) -> str | None:

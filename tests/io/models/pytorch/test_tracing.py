@@ -4,6 +4,7 @@ import copy
 import ctypes
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -296,6 +297,26 @@ def test_a_cache_of_an_older_graph_or_of_features_is_refused_and_none_is_left_be
     net(*older)
     with pytest.raises(ValueError, match="cached from earlier features or an older graph"):
         uamp.from_torch(net, X, EDGES)
+
+
+def test_features_that_do_not_come_first_are_asked_for_and_then_found():
+    adjacency = torch.eye(6).double().roll(1, 0)
+    for first, forward in [
+        (adjacency, lambda net, adjacency, x: adjacency @ x),
+        (SimpleNamespace(matrix=adjacency), lambda net, graph, x: graph.matrix @ x),
+        (Data(adjacency=adjacency), lambda net, data, x: data.adjacency @ x),
+    ]:
+        with pytest.raises(ValueError, match=r"first argument.*with `inputs=`"):
+            uamp.from_torch(Net(forward).eval(), first, X)
+        model = uamp.from_torch(Net(forward).eval(), first, X, inputs=X)
+        np.testing.assert_allclose(model(model.graph, -X), -X.roll(1, 0))
+
+
+def test_outputs_in_bfloat16_and_a_module_that_needs_numpy_import_as_opaque():
+    for function in (lambda x: x.bfloat16(), lambda x: torch.from_numpy(np.tanh(x.numpy()))):
+        model = imported(function)
+        assert "opaque" in model.describe()
+        np.testing.assert_array_equal(model(model.graph, -X), function(-X).double())
 
 
 def test_a_cache_outside_the_module_is_refused():
