@@ -1,6 +1,6 @@
 """The bounds from norms, and nodes that are proved alone. Small models are forced down those paths."""
 
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -147,6 +147,20 @@ def test_without_noise_the_radius_stays_below_the_attack(attacker, alone):
             assert ((radius < attack) | np.isinf(attack)).all()
             shares += [*(radius[np.isfinite(attack)] / attack[np.isfinite(attack)])]
     assert attacker["norm"] == 0 or max(shares) > 0.4
+
+
+@pytest.mark.parametrize("coupling", [0, 3])
+def test_they_are_exact_where_all_paths_and_all_noise_add_up(coupling, alone):
+    """On a complete graph of 4 nodes, each of the 12 inputs reaches a second-layer unit with 3 / 4."""
+    alone()
+    model = uamp.GCN.from_weights([(np.ones((3, 3)), None)] * 3)
+    graph = uamp.Graph.from_edges([*permutations(range(4), 2)], 4)
+    cov = 0.005 * (np.ones((3, 3)) + np.eye(3))
+    noise = uamp.GraphCoupledNoise(cov, coupling=coupling) if coupling else uamp.CorrelatedNoise(cov)
+    field, hidden = bounds_of(model, graph, np.full((4, 3), 9.0), noise)
+    for end in hidden.intervals(field.form.activations[1], all_rows(np.ones(4)), np.ones(1)).ends:
+        np.testing.assert_allclose(end.dual_norm, 0.75 * 12**0.5)
+        np.testing.assert_allclose(end.std, 0.75 * (4 * cov.sum()) ** 0.5)
 
 
 def many_classes(seed, activation="relu", convolutions=3, nodes=1):

@@ -100,8 +100,8 @@ class Verifier:
 
     def _search(self, targets: Targets) -> PerTarget:
         """A node that is alone searches with its smallest margins, and then tries all of them there."""
-        values, counted = self.margins.values[0], self.hidden.disturbance.threat.norm == 0
-        if self.at_once and self.hidden.centres and len(values) > 2 * NEAREST:
+        counted = self.hidden.disturbance.threat.norm == 0
+        if self.at_once and self.hidden.centres and len(values := self.margins.values[0]) > 2 * NEAREST:
             guess, attempt = replace(self, conditions=values.argsort()[:NEAREST])._tries(targets)
             proved, rounded = np.zeros(1), np.floor if counted else np.asarray
             for eps, following in pairwise(rounded(share * guess) for share in SHARES_OF_GUESS):
