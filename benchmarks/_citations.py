@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -111,7 +112,7 @@ class Case:
     @cached_property
     def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each weight, as (in, out), and its bias."""
-        module = self.module
+        module: Any = self.module
         pairs = [(layer.lin.weight, layer.bias) for layer in module.layers]
         if self.depth:
             pairs = [(module.first.weight, module.first.bias), *pairs, (module.last.weight, module.last.bias)]

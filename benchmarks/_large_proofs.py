@@ -19,7 +19,7 @@ def proof_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
 
 def hub_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
     """The node of the largest degree."""
-    return _rows(case, np.bincount(case.data.graph.edges[:, 0]).argmax(keepdims=True), given.methods)
+    return _rows(case, np.bincount(case.data.graph.edges[:, 0]).argmax(0, keepdims=True), given.methods)
 
 
 def deep_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
@@ -46,5 +46,5 @@ def _rows(case: Case, nodes: np.ndarray, methods: list[str]) -> Iterator[dict[st
             "plain_draws_a_node": run.seconds / len(nodes) / unit,
             "peak_gb": run.peak_gb,
             "median_radius": np.median(radius),
-            "proved": np.mean(radius > 0),
+            "above_zero": np.mean(radius > 0),
         } | ({} if attacked is None else {"median_over_attack": np.median(radius / attacked)})

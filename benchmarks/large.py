@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--classes", type=int, default=CLASSES)
     parser.add_argument("--tolerance", type=float, default=0.02, help="of the error bars")
     parser.add_argument("--count", type=int, default=100, help="of the random nodes to prove and attack")
-    parser.add_argument("--deep-count", type=int, default=10, help="the same for the deep residual model")
+    parser.add_argument("--deep-count", type=int, default=6, help="the same for the deep residual model")
     parser.add_argument(
         "--methods",
         nargs="+",

@@ -13,7 +13,7 @@ from uamp._util.arithmetic import ratio
 from uamp.certificates.linear.back_substitution import back_substitute
 from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
-from uamp.certificates.linear.radius_search import MOST_TRIES, CountSearch, RadiusSearch
+from uamp.certificates.linear.radius_search import MOST_TRIES, SECANT_TRIES, CountSearch, RadiusSearch
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
@@ -21,7 +21,7 @@ from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
 from uamp.specification.claim import Claim
 from uamp.specification.sparse_threat import SparseThreat
 
-NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94, 0.9)
+NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94)
 
 Changes = dict[Entrywise, PerUnit]
 
@@ -99,22 +99,24 @@ class Verifier:
         return self._try(attempt, np.full(len(attempt.targets), np.inf))[0].clip(min=0)
 
     def _search(self, targets: Targets) -> PerTarget:
-        """A node that is alone searches with its smallest margins, and then tries all of them there."""
-        counted = self.hidden.disturbance.threat.norm == 0
+        """A node that is alone searches with its nearest margins, and then tries all of them there."""
+        counted, attempt = self.hidden.disturbance.threat.norm == 0, _Attempt.first(self.hidden, targets)
+        kind, rounded = (CountSearch, np.floor) if counted else (RadiusSearch, np.asarray)
+        search = kind(len(targets))
         if self.at_once and self.hidden.centres and len(values := self.margins.values[0]) > 2 * NEAREST:
-            guess, attempt = replace(self, conditions=values.argsort()[:NEAREST])._tries(targets)
-            proved, rounded = np.zeros(1), np.floor if counted else np.asarray
+            guess = replace(self, conditions=values.argsort()[:NEAREST])._tries(kind(1), attempt)
             for eps, following in pairwise(rounded(share * guess) for share in SHARES_OF_GUESS):
-                if proved < eps:
-                    proved = np.maximum(proved, rounded(np.minimum(eps, self._try(attempt, eps)[0])))
-                if proved >= following:
-                    return proved
-        return self._tries(targets)[0]
+                if search.proved < eps:
+                    radius = rounded(np.minimum(eps, self._try(attempt, eps)[0]))
+                    search.proved = np.maximum(search.proved, radius)
+                if search.proved >= following:
+                    return search.proved
+            if not counted and np.isfinite(guess):  # Bisect below it.
+                search.tries, search.failed, search.eps = SECANT_TRIES, eps, (search.proved + eps) / 2
+        return self._tries(search, attempt)
 
-    def _tries(self, targets: Targets) -> tuple[PerTarget, _Attempt]:
-        counted = self.hidden.disturbance.threat.norm == 0
-        search, active = (CountSearch if counted else RadiusSearch)(len(targets)), np.arange(len(targets))
-        attempt = _Attempt.first(self.hidden, targets)
+    def _tries(self, search: RadiusSearch | CountSearch, attempt: _Attempt) -> PerTarget:
+        active = np.arange(len(attempt.targets))
         while True:
             tried = search.eps[active]
             radius, worst_case = self._try(attempt, tried)
@@ -128,10 +130,10 @@ class Verifier:
         if search.tries == MOST_TRIES:
             # The lines are better by now, so there may be room for an infinite radius after all.
             search.proved[active[np.isinf(self._for_any_eps(attempt))]] = np.inf
-        return search.proved, attempt
+        return search.proved
 
     def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
-        """The eps that would use up a margin, by bounds that hold up to `eps`, and their worst case."""
+        """The eps that would use up a margin, by bounds that hold up to `eps`, and the worst case."""
         hidden, margins, subgraphs = self.hidden, self.margins[attempt.targets], attempt.subgraphs
         relaxations, violations = {}, {}
         for op, points in attempt.tangent_points.items():
