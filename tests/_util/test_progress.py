@@ -7,7 +7,7 @@ from uamp._util import progress as module
     ("first", "later", "steps", "said"),
     [
         (20, 0.01, 1000, None),
-        (20, 1, 604, "10 minutes"),
+        (20, 1, 605, "10 minutes"),
         (3600, 3600, 4, "3 hours"),
         (1, 1, 50, None),
     ],
@@ -15,7 +15,7 @@ from uamp._util import progress as module
 def test_long_work_says_once_how_long_it_will_take_and_compiling_does_not_count(
     first, later, steps, said, monkeypatch, caplog
 ):
-    clock = iter([0, *(first + later * step for step in range(steps))])
+    clock = iter([0, *(first + later * step + 9 * (step > 1) for step in range(steps))])
     monkeypatch.setattr(module, "monotonic", lambda: next(clock))
     with module.progress("certifying", steps, "nodes") as advance:
         for _ in range(steps):

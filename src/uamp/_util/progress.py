@@ -11,7 +11,7 @@ from uamp.errors import notice
 
 DELAY = 0.5  # Seconds. Quicker work gets no bar.
 TIMED, LONG = 3, 60  # Seconds: the pace is measured for so long, and work with so much left is announced.
-COMPILING = 30  # Seconds. A first step that is quicker may have gone on compiling, and is not timed.
+COMPILING = 30  # Seconds. Below this, the first step and the slowest may have compiled, and are not timed.
 
 SHOWN = ContextVar("progress is shown", default=False)
 
@@ -34,27 +34,33 @@ def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], obj
 class _Forecast:
     work: str
     left: float
-    start: float
-    timed: float = 0
+    last: float
+    seconds: float = 0
+    units: float = 0
+    slowest: tuple[float, float] = 0, 0
+    """Its seconds and units."""
     warm: bool = False
     bar: Any = None
 
     def advance(self, units: float) -> None:
         if self.bar is not None:
             self.bar.update(units)
-        if not units and not self.warm:  # Setting up has ended.
-            self.start = monotonic()
+        now, first = monotonic(), not self.warm
+        took, self.last, self.left, self.warm = (
+            now - self.last,
+            now,
+            self.left - units,
+            self.warm or units > 0,
+        )
+        if first and (took < COMPILING or not units):
             return
-        elapsed, first = monotonic() - self.start, not self.warm
-        self.left, self.warm = self.left - units, True
-        if first and elapsed < COMPILING:
-            self.start += elapsed
-            return
-        self.timed += units
-        if elapsed >= TIMED and self.timed and (seconds := elapsed * self.left / self.timed) > LONG:
+        if self.slowest[0] < took < COMPILING:
+            (took, units), self.slowest = self.slowest, (took, units)
+        self.seconds, self.units = self.seconds + took, self.units + units
+        if self.seconds >= TIMED and self.units and (left := self.seconds * self.left / self.units) > LONG:
             if self.bar is not None:
                 self.bar.clear()
-            notice(f"{self.work} will take about {_in_words(seconds)} more")
+            notice(f"{self.work} will take about {_in_words(left)} more")
             self.left = 0  # So it is said once.
 
 
