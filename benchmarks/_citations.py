@@ -15,7 +15,7 @@ import uamp
 from _plain import Architecture, PlainSampler
 from uamp.graphs.dataset import Dataset
 from uamp.models.model import Model
-from uamp.noise.kinds import whole_field
+from uamp.noise.kinds import whole_distribution
 
 NODES, FEATURES, CLASSES = 169_000, 128, 40
 CITATIONS_A_NODE, SAME_CLASS, POPULARITY, SIGNAL = 7.2, 0.55, 0.71, 0.12
@@ -138,6 +138,8 @@ class Case:
         graph, features = self.data.graph, self.data.features
         kind = "residual" if self.depth else "gcn"
         problem = Architecture(kind, graph.normalised_adjacency(), self.layers), features
-        noise, draws = whole_field(NOISE, graph, features), max(3, 100_000 // self.nodes)
-        samplers = (PlainSampler(*problem, noise, library, 1) for library in ("SciPy", "PyTorch"))
+        noise, draws = whole_distribution(NOISE, graph, features), max(3, 100_000 // self.nodes)
+        samplers = (
+            PlainSampler(*problem, noise, library, 1, covariances=False) for library in ("SciPy", "PyTorch")
+        )
         return min(sampler.run(draws)[0] for sampler in samplers) / draws

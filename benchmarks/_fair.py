@@ -22,7 +22,7 @@ from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_dataset, load_noise
 from uamp.moments.automatic import Stopping
 from uamp.moments.result import load_moments, save_moments
-from uamp.noise.kinds import whole_field
+from uamp.noise.kinds import whole_distribution
 
 WIDE = [
     ("gcn", 2, False),
@@ -98,7 +98,7 @@ def _compared(case: Case) -> dict[str, Any]:
     seconds = np.median([run.seconds for run in runs])
     ours = _rms([error(clipped_root(run.result.variance)) for run in runs])
 
-    baseline, of_a_draw = fastest(case.architecture, features, whole_field(noise, graph, features))
+    baseline, of_a_draw = fastest(case.architecture, features, whole_distribution(noise, graph, features))
     timed = baseline.batch * max(2, round(BASELINE_SECONDS[case.seeds] / of_a_draw / baseline.batch))
     elapsed, std = measured(partial(baseline.run, timed)).result
     of_a_draw, matching = min(of_a_draw, elapsed / timed), Stopping(ours).gaussian_draws

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from scipy import sparse
 
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 BATCHES = (1, 4, 16, 64, 256)
 MOST_BATCH_BYTES = 1e8
@@ -30,9 +30,11 @@ class Architecture(NamedTuple):
 class PlainSampler:
     architecture: Architecture
     features: Float[np.ndarray, "nodes features"]
-    noise: NoiseField
+    noise: NoiseDistribution
     library: str
     batch: int
+    covariances: bool = True
+    """Otherwise it sums only the variances, which costs next to nothing beside the draw."""
 
     def run(self, draws: int) -> tuple[float, Float[np.ndarray, "nodes classes"]]:
         """The seconds for a multiple of `batch` draws, and the standard deviations.
@@ -51,9 +53,9 @@ class PlainSampler:
             x = noisy(normal((len(mean), self.batch, mean.shape[2])))
             x += mean
             y = _logits(self.architecture.kind, operator, layers, x, relu) - centre
-            total, products = total + ones @ y, products + y.mT @ y
+            total, products = total + ones @ y, products + (y.mT @ y if self.covariances else ones @ (y * y))
         seconds = time.perf_counter() - start
-        squares = np.diagonal(np.asarray(products), axis1=1, axis2=2)
+        squares = np.einsum("ncc->nc" if self.covariances else "nc->nc", np.asarray(products))
         return seconds, np.sqrt((squares - np.asarray(total) ** 2 / draws).clip(min=0) / (draws - 1))
 
     def _noise(self, array: Callable[[np.ndarray], Any]) -> Callable[[Any], Any]:
@@ -118,7 +120,7 @@ def _logits(
 
 
 def fastest(
-    architecture: Architecture, features: np.ndarray, noise: NoiseField
+    architecture: Architecture, features: np.ndarray, noise: NoiseDistribution
 ) -> tuple[PlainSampler, float]:
     """The best of both libraries at all batch sizes, and its seconds for a draw in a short trial."""
     batches = [batch for batch in BATCHES if 4 * batch * features.size <= MOST_BATCH_BYTES]

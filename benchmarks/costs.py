@@ -15,10 +15,10 @@ COSTS = Path(__file__).parents[1] / "workflow/resources/costs.tsv"
 def job_cost(results: Path, benchmark: Path) -> dict[str, str | float]:
     job = benchmark.relative_to(results / "benchmarks")
     log = (results / "logs" / job.with_suffix(".log")).read_text()
-    subject = Path(job.parts[1]).stem
+    request = Path(job.parts[1]).stem
     return {
         "rule": job.parts[0],
-        "dataset": subject if (results / subject).is_dir() else "",
+        "dataset": request if (results / request).is_dir() else "",
         "megabytes": int(re.findall(r"peak memory (\d+) MB", log)[-1]),
         "seconds": pd.read_csv(benchmark, sep="\t")["s"][0],
     }

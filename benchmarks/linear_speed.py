@@ -6,7 +6,7 @@ import numpy as np
 
 import uamp
 from _common import options, timings, workflow_model
-from uamp.noise.kinds import whole_field
+from uamp.noise.kinds import whole_distribution
 
 ROUNDS = 7
 
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--activation", default="relu")
     given = parser.parse_args()
     model, data, noise = workflow_model(given.dataset, given.layers, given.activation, given.mirror)
-    sigma = whole_field(noise, data.graph, data.features).mean_std()
+    sigma = whole_distribution(noise, data.graph, data.features).mean_std()
     methods = {
         "linear": partial(uamp.certify, model, data.graph, data.features, noise),
         "smoothing": partial(uamp.smooth, model, data.graph, data.features, sigma=sigma),

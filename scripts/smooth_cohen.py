@@ -11,7 +11,7 @@ from uamp.io.artifacts import make_record, save_arrays
 from uamp.io.models.files import read_model
 from uamp.io.shards import in_shard
 from uamp.io.stored_data import load_dataset, load_noise
-from uamp.noise.kinds import whole_field
+from uamp.noise.kinds import whole_distribution
 
 
 def main(
@@ -25,7 +25,7 @@ def main(
     shard: str | None = None,
 ) -> None:
     data, (gcn, about) = load_dataset(dataset), read_model(model)
-    sigma = whole_field(load_noise(noise), data.graph, data.features).mean_std()
+    sigma = whole_distribution(load_noise(noise), data.graph, data.features).mean_std()
     settings = {"sigma": sigma, "delta": delta, "selection_draws": selection_draws, "draws": draws}
     own_seed = derive_seed(about["seed"], "smoothing", about["model"], shard)
     nodes = in_shard(np.arange(data.graph.num_nodes), shard)

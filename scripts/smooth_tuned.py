@@ -11,7 +11,7 @@ from uamp.io.artifacts import load_arrays, make_record, save_arrays
 from uamp.io.models.files import read_model
 from uamp.io.shards import in_shard
 from uamp.io.stored_data import load_dataset, load_noise
-from uamp.noise.kinds import whole_field
+from uamp.noise.kinds import whole_distribution
 
 
 def main(
@@ -35,7 +35,7 @@ def main(
         gcn,
         data,
         sample_nodes(load_arrays(split)["training"], tuning_nodes, seed=tuning_seed),
-        start=whole_field(load_noise(noise), data.graph, data.features).mean_std(),
+        start=whole_distribution(load_noise(noise), data.graph, data.features).mean_std(),
         least_kept=least_kept,
         delta=delta,
         draws=tuning_draws,

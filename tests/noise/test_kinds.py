@@ -4,7 +4,7 @@ import pytest
 from oracle import NOISES, assert_close, random_case
 from uamp.io.artifacts import make_record
 from uamp.io.stored_data import load_noise, save_noise
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 
 @pytest.mark.parametrize("kind", NOISES)
@@ -28,5 +28,7 @@ def test_mean_std_averages_the_marginal_deviations(kind):
 def test_weighting_the_draws_or_their_covariance_gives_the_same_distribution(batch):
     rng = np.random.default_rng(0)
     variances, weight = rng.random((2, 4)), rng.normal(size=(4, 3))
-    draws = np.concatenate(list(NoiseField(2, variances, weight=weight).batches(rng, 20_000, batch)), axis=1)
+    draws = np.concatenate(
+        list(NoiseDistribution(2, variances, weight=weight).batches(rng, 20_000, batch)), axis=1
+    )
     assert_close(draws.mT @ draws / 20_000, [weight.T @ np.diag(row) @ weight for row in variances], 0.04)

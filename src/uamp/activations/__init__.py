@@ -3,8 +3,7 @@
 from uamp._util.checks import check_choice
 from uamp.activations.base import Activation
 from uamp.activations.elu import ELU
-from uamp.activations.gelu import GELU
-from uamp.activations.gelu_tanh import TanhGELU
+from uamp.activations.gelu import GELU, TanhGELU
 from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
 from uamp.activations.sigmoid import Sigmoid

@@ -14,7 +14,7 @@ from uamp.models.form.operations import Aggregate
 from uamp.models.receptive.chunking import chunk_bytes
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.opaque_field import Field, OpaqueField
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 CONFIDENCE = 0.95
 ATTACKED = 2  # So many times the draws that the interval needs are attacked.
@@ -36,7 +36,7 @@ class NoisyNode:
 
     field: Field
     features: Features
-    noise: NoiseField
+    noise: NoiseDistribution
     seed: tuple[int, int]
 
     def quantile(

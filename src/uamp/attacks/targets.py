@@ -19,8 +19,7 @@ from uamp.models.form.operations import INPUT, Aggregate, Bias, Entrywise, Opera
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.opaque_field import Field, OpaqueField
-from uamp.models.receptive.subgraph_operator import SubgraphOperator
-from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphRows, Subgraphs
+from uamp.models.receptive.subgraphs import PerSpec, SpecVectors, SubgraphOperator, SubgraphRows, Subgraphs
 
 Logits = Float[np.ndarray, "targets #specs classes"]
 

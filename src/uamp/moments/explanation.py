@@ -25,8 +25,8 @@ from uamp.models.receptive.chunking import chunk_bytes
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.models.receptive.restriction import SharedRows, restricted
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.field import NoiseField
 from uamp.noise.kinds import GivenNoise
 from uamp.specification.claim import Margins
 
@@ -189,12 +189,14 @@ def _is_only_drawn(field: Field) -> bool:
     return bool(field.noise.law and field.noise.law.approximation)
 
 
-def _products(noise: NoiseField, gradients: Iterator[OnRows]) -> Iterator[tuple[np.ndarray, ...]]:
+def _products(noise: NoiseDistribution, gradients: Iterator[OnRows]) -> Iterator[tuple[np.ndarray, ...]]:
     """Each gradient, with its product with the noise's covariance."""
     return ((rows, each, noise.only(rows).times_cov(each[None])[0]) for rows, each in gradients)
 
 
-def _drawn_products(noise: NoiseField, gradients: Iterator[OnRows]) -> Iterator[tuple[np.ndarray, ...]]:
+def _drawn_products(
+    noise: NoiseDistribution, gradients: Iterator[OnRows]
+) -> Iterator[tuple[np.ndarray, ...]]:
     """The variances alone would miss any correlation."""
     found = [(rows, each, np.zeros(each.shape)) for rows, each in gradients]
     batch = int(np.clip(chunk_bytes() / (32 * noise.cov.size), 1, 128))

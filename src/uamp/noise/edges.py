@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import GivenNoise, Noise, Values
 from uamp.noise.other_kinds import probabilities
 
@@ -61,7 +61,7 @@ class EdgeNoise(Noise):
             )
         return self.drop * np.ones(len(graph.edges))
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         raise UampError(ONLY_SAMPLED)
 
     def graphs(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from uamp._util.checks import finite_array, nonnegative_number, refuse_entries
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 MAX_COUPLED_NODES = 10_000  # The coupling is a dense matrix, inverted at a cubic cost.
 
@@ -23,7 +23,7 @@ class Noise(ABC):
     in_words = "noise of your own"
 
     @abstractmethod
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         """The noise on these rows of the graph's feature matrix, which hold `values`."""
 
 
@@ -44,8 +44,8 @@ class IndependentNoise(Noise):
     def __init__(self, std: ArrayLike) -> None:
         self.std = nonnegative_array(std, "noise std")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
-        return NoiseField(len(nodes), of_rows(self.std, "noise std", graph, nodes, values) ** 2)
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
+        return NoiseDistribution(len(nodes), of_rows(self.std, "noise std", graph, nodes, values) ** 2)
 
 
 class CorrelatedNoise(Noise):
@@ -61,10 +61,10 @@ class CorrelatedNoise(Noise):
     def __init__(self, cov: ArrayLike) -> None:
         self.cov = _covariance(cov)
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features), (graph.num_nodes, features, features))
-        return NoiseField(len(nodes), self.cov[nodes] if self.cov.ndim == 3 else self.cov[None])
+        return NoiseDistribution(len(nodes), self.cov[nodes] if self.cov.ndim == 3 else self.cov[None])
 
 
 class GraphCoupledNoise(Noise):
@@ -83,7 +83,7 @@ class GraphCoupledNoise(Noise):
         self.cov = _covariance(cov)
         self.coupling = nonnegative_number(coupling, "coupling")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         features = values.shape[1]
         _check_shape(self.cov, "noise cov", (features, features))
         if not graph.has_known_edges:
@@ -95,7 +95,7 @@ class GraphCoupledNoise(Noise):
         refuse_entries(graph.weights, graph.weights < 0, "edge weights that couple noise", "zero or positive")
         identity = np.eye(graph.num_nodes)
         coupling = np.linalg.solve(identity + self.coupling * graph.laplacian(), identity[:, nodes])[nodes]
-        return NoiseField(len(nodes), self.cov[None], coupling)
+        return NoiseDistribution(len(nodes), self.cov[None], coupling)
 
 
 def relative_noise(features: Float[np.ndarray, "nodes features"], level: ArrayLike) -> IndependentNoise:
@@ -103,17 +103,19 @@ def relative_noise(features: Float[np.ndarray, "nodes features"], level: ArrayLi
     return IndependentNoise(np.abs(features) * level)
 
 
-def whole_field(noise: Noise, graph: Graph, features: Float[np.ndarray, "nodes features"]) -> NoiseField:
+def whole_distribution(
+    noise: Noise, graph: Graph, features: Float[np.ndarray, "nodes features"]
+) -> NoiseDistribution:
     """The noise on all of the feature matrix."""
     return noise.on(graph, np.arange(len(features)), features)
 
 
-def gaussian_field(noise: Noise, graph: Graph, features: Values, analysis: str) -> NoiseField:
-    """As `whole_field`, for an analysis whose formulas are a Gaussian's."""
-    field = whole_field(noise, graph, features)
-    if field.law:
-        raise UampError(f"{analysis} is defined for Gaussian noise, and not for {field.law.name}")
-    return field
+def gaussian_distribution(noise: Noise, graph: Graph, features: Values, analysis: str) -> NoiseDistribution:
+    """As `whole_distribution`, for an analysis whose formulas are a Gaussian's."""
+    distribution = whole_distribution(noise, graph, features)
+    if distribution.law:
+        raise UampError(f"{analysis} is defined for Gaussian noise, and not for {distribution.law.name}")
+    return distribution
 
 
 def nonnegative_array(values: ArrayLike, name: str) -> np.ndarray:

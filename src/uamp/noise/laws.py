@@ -1,6 +1,7 @@
 """Noise that is not Gaussian: how to draw it, and bounds on its tails."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,17 +10,42 @@ from scipy import special
 
 from uamp._util.arithmetic import ratio
 from uamp.errors import UampError
-from uamp.noise.tails import Tail, hoeffding_tail, laplace_tail
+
+Tail = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From the logarithm of a probability p to a t >= 0 and a rate h > 0, with `P(Y > t + x) <= p exp(-h x)`.
+
+Y is `a . noise / sqrt(a' V a)` for any vector a, and V is a variance proxy.
+"""
+
+
+def gaussian_tail(log_probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tail's logarithm is concave, so it lies under its tangent at t."""
+    t = np.maximum(-special.ndtri_exp(log_probability), 0)
+    return t, np.sqrt(2 / np.pi) / special.erfcx(t / np.sqrt(2))
+
+
+def hoeffding_tail(log_probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Only for sub-Gaussian noise, with `E exp(h Y) <= exp(h^2 / 2)`. `quadratic` relies on that too."""
+    t = np.sqrt(-2 * log_probability)
+    return t, t
+
+
+def laplace_tail(log_probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Chernoff's `exp(-h t) / (1 - h^2 / 2)`, at `h^2 / 2 = L / (L + 2)` for the probability exp(-L)."""
+    level = -log_probability
+    rate = np.sqrt(2 * level / (level + 2))
+    return (level + np.log1p(level / 2)) / rate, rate
+
 
 Entries = Float[np.ndarray, "#nodes features"]
 
 
 class Law(ABC):
-    """Noise with mean zero on the rows of a field."""
+    """Noise with mean zero on some rows."""
 
     name: str
     approximation: str | None = None
-    """Why the field's mean and covariance are not exact."""
+    """Why its stated mean and covariance are not exact."""
     symmetric = False
     """A draw is as likely as its negative."""
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from uamp._util.checks import finite_array, refuse_entries
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import Noise, Values, nonnegative_array, of_rows
 from uamp.noise.laws import Flips, Laplace, Law, Uniform
 
@@ -25,9 +25,9 @@ class UniformNoise(Noise):
     def __init__(self, half_width: ArrayLike) -> None:
         self.half_width = nonnegative_array(half_width, "half_width")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         half_width = of_rows(self.half_width, "half_width", graph, nodes, values)
-        return NoiseField(len(nodes), half_width**2 / 3, law=Uniform(half_width))
+        return NoiseDistribution(len(nodes), half_width**2 / 3, law=Uniform(half_width))
 
 
 class LaplaceNoise(Noise):
@@ -38,9 +38,9 @@ class LaplaceNoise(Noise):
     def __init__(self, std: ArrayLike) -> None:
         self.std = nonnegative_array(std, "noise std")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         std = of_rows(self.std, "noise std", graph, nodes, values)
-        return NoiseField(len(nodes), std**2, law=Laplace(std))
+        return NoiseDistribution(len(nodes), std**2, law=Laplace(std))
 
 
 class FlipNoise(Noise):
@@ -56,7 +56,7 @@ class FlipNoise(Noise):
         self.add = probabilities(probability, "probability")
         self.delete = self.add if delete is None else probabilities(delete, "delete")
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         add, delete = (of_rows(each, "probability", graph, nodes, values) for each in (self.add, self.delete))
         if (wrong := (values != 0) & (values != 1) & (add + delete > 0)).any():
             row, column = np.unravel_index(wrong.argmax(), wrong.shape)
@@ -65,7 +65,9 @@ class FlipNoise(Noise):
                 f"has {values[row, column]:g} in column {column}"
             )
         mean = np.where(values == 1, -delete, add)
-        return NoiseField(len(nodes), np.abs(mean) - mean**2, law=Flips(mean), mean=mean, values=values)
+        return NoiseDistribution(
+            len(nodes), np.abs(mean) - mean**2, law=Flips(mean), mean=mean, values=values
+        )
 
 
 class SampledNoise(Noise):
@@ -76,7 +78,7 @@ class SampledNoise(Noise):
             raise UampError(f"draw must be a function of a NumPy generator, not a {type(draw).__name__}")
         self.draw = draw
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
         law = _Sampled(self.draw, graph.num_nodes, nodes, np.zeros(values.shape))
         rng, (total, squares) = np.random.default_rng(0), np.zeros((2, *values.shape))
         for _ in range(ESTIMATING_DRAWS):
@@ -85,7 +87,7 @@ class SampledNoise(Noise):
             squares += change**2
         mean = total / ESTIMATING_DRAWS
         variance = (squares - total * mean).clip(min=0) / (ESTIMATING_DRAWS - 1)
-        return NoiseField(len(nodes), variance, law=replace(law, mean=mean), mean=mean, values=values)
+        return NoiseDistribution(len(nodes), variance, law=replace(law, mean=mean), mean=mean, values=values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,9 @@ from jaxtyping import Float, Int
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import Noise, Values
-from uamp.noise.laws import Entries, Law
-from uamp.noise.tails import Tail, hoeffding_tail, laplace_tail
+from uamp.noise.laws import Entries, Law, Tail, hoeffding_tail, laplace_tail
 
 
 class Placed(NamedTuple):
@@ -37,33 +36,35 @@ class StackedNoise(Noise):
             or "no noise"
         )
 
-    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseField:
-        places, fields = [], []
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
+        places, distributions = [], []
         for name, (noise, rows, width, own) in self.parts.items():
             if len(place := np.flatnonzero((rows.start <= nodes) & (nodes < rows.stop))):
                 try:
-                    fields.append(noise.on(own, nodes[place] - rows.start, values[place, :width]))
+                    distributions.append(noise.on(own, nodes[place] - rows.start, values[place, :width]))
                 except UampError as error:
                     raise type(error)(f"for the input {name!r}, {error}") from None
                 places.append(place)
-        law = _Parts(values.shape, places, fields)
+        law = _Parts(values.shape, places, distributions)
         cov = law.covariances(
-            [each.cov if each.coupling is None else each.entry_std() ** 2 for each in fields]
+            [each.cov if each.coupling is None else each.entry_std() ** 2 for each in distributions]
         )
-        if not any(each.law or each.coupling is not None for each in fields):
-            return NoiseField(len(nodes), cov)
+        if not any(each.law or each.coupling is not None for each in distributions):
+            return NoiseDistribution(len(nodes), cov)
         moved, discrete = (
-            any(getattr(each, name) is not None for each in fields) for name in ("mean", "values")
+            any(getattr(each, name) is not None for each in distributions) for name in ("mean", "values")
         )
-        mean = law.stacked([0 if each.mean is None else each.mean for each in fields]) if moved else None
-        return NoiseField(len(nodes), cov, law=law, mean=mean, values=values if discrete else None)
+        mean = (
+            law.stacked([0 if each.mean is None else each.mean for each in distributions]) if moved else None
+        )
+        return NoiseDistribution(len(nodes), cov, law=law, mean=mean, values=values if discrete else None)
 
 
 @dataclass(frozen=True, eq=False)
 class _Parts(Law):
     shape: tuple[int, ...]
     places: Sequence[Int[np.ndarray, " own"]]
-    fields: Sequence[NoiseField]
+    distributions: Sequence[NoiseDistribution]
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -71,7 +72,7 @@ class _Parts(Law):
 
     @property
     def approximation(self) -> str | None:  # type: ignore[override]
-        if any(each.coupling is not None for each in self.fields):
+        if any(each.coupling is not None for each in self.distributions):
             return "the noise's entries are taken as uncorrelated between nodes"
         return next(filter(None, (each.approximation for each in self._laws)), None)
 
@@ -80,7 +81,7 @@ class _Parts(Law):
         return not self.approximation and all(each.symmetric for each in self._laws)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
-        return self.stacked([next(replace(each, mean=None).draws(rng, 1)) for each in self.fields])
+        return self.stacked([next(replace(each, mean=None).draws(rng, 1)) for each in self.distributions])
 
     def change(self, rng: np.random.Generator, shape: tuple[int, int]) -> Entries:
         return self.stacked(
@@ -88,33 +89,41 @@ class _Parts(Law):
                 each.law.change(rng, (each.num_nodes, each.cov.shape[1]))
                 if each.law
                 else next(each.draws(rng, 1))
-                for each in self.fields
+                for each in self.distributions
             ]
         )
 
     def only(self, rows: Int[np.ndarray, " rows"]) -> Law:
-        pairs = [(np.flatnonzero(np.isin(rows, old)), old, field) for old, field in self._pairs]
-        kept = [(new, field.only(np.searchsorted(old, rows[new]))) for new, old, field in pairs if len(new)]
-        return _Parts((len(rows), self.shape[1]), [new for new, _ in kept], [field for _, field in kept])
+        pairs = [(np.flatnonzero(np.isin(rows, old)), old, distribution) for old, distribution in self._pairs]
+        kept = [
+            (new, distribution.only(np.searchsorted(old, rows[new])))
+            for new, old, distribution in pairs
+            if len(new)
+        ]
+        return _Parts(
+            (len(rows), self.shape[1]), [new for new, _ in kept], [distribution for _, distribution in kept]
+        )
 
     def tail_bound(self) -> tuple[Tail, Entries]:
         """A Gaussian is sub-Gaussian, and that bound on `E exp(h Y)` implies Laplace's."""
         if self.approximation:
             raise self._no_tails()
-        bounds = [each.law.tail_bound() if each.law else (hoeffding_tail, each.cov) for each in self.fields]
+        bounds = [
+            each.law.tail_bound() if each.law else (hoeffding_tail, each.cov) for each in self.distributions
+        ]
         tail = hoeffding_tail if all(tail is hoeffding_tail for tail, _ in bounds) else laplace_tail
         if any(own not in (hoeffding_tail, laplace_tail) for own, _ in bounds):
             raise self._no_tails()
         return tail, self.covariances([proxy for _, proxy in bounds])
 
     def extremes(self, log_probability: float) -> tuple[Entries, Entries]:
-        ends = [each.extremes(log_probability) for each in self.fields]
+        ends = [each.extremes(log_probability) for each in self.distributions]
         return self.stacked([least for least, _ in ends]), self.stacked([most for _, most in ends])
 
     def stacked(self, parts: Sequence[Entries | float]) -> Entries:
         whole = np.zeros(self.shape)
-        for (place, field), part in zip(self._pairs, parts, strict=True):
-            whole[place, : field.cov.shape[1]] = part
+        for (place, distribution), part in zip(self._pairs, parts, strict=True):
+            whole[place, : distribution.cov.shape[1]] = part
         return whole
 
     def covariances(self, parts: Sequence[np.ndarray]) -> Float[np.ndarray, "#rows width *width"]:
@@ -129,9 +138,9 @@ class _Parts(Law):
         return whole
 
     @property
-    def _pairs(self) -> Iterator[tuple[np.ndarray, NoiseField]]:
-        return zip(self.places, self.fields, strict=True)
+    def _pairs(self) -> Iterator[tuple[np.ndarray, NoiseDistribution]]:
+        return zip(self.places, self.distributions, strict=True)
 
     @property
     def _laws(self) -> list[Law]:
-        return [each.law for each in self.fields if each.law]
+        return [each.law for each in self.distributions if each.law]

@@ -14,7 +14,7 @@ from uamp.activations.leaky_relu import LeakyReLU
 from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.failure_budget import FailureBudget
 from uamp.certificates.linear.intermediate_bounds import Intervals
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import Noise
 
 ALONE = uamp.Graph.from_edges([], 1)
@@ -172,7 +172,7 @@ def test_a_variance_that_cancels_is_not_lost(shared):
 def test_nodes_that_share_noise_with_a_diagonal_covariance_do_not_average_it_away():
     class Shared(Noise):
         def on(self, graph, nodes, values):
-            return NoiseField(len(nodes), np.ones((1, 1)), 0.99 + 0.01 * np.eye(len(nodes)))
+            return NoiseDistribution(len(nodes), np.ones((1, 1)), 0.99 + 0.01 * np.eye(len(nodes)))
 
     graph = uamp.Graph.from_edges([*itertools.permutations(range(25), 2)], 25)
     model = uamp.GCN.from_weights([([[0, 1]], [0, 1])])

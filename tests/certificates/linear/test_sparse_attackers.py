@@ -10,7 +10,7 @@ import uamp
 from branching import Branching
 from oracle import random_case
 from uamp.models.receptive.field import receptive_field
-from uamp.noise.tails import gaussian_tail, hoeffding_tail, laplace_tail
+from uamp.noise.laws import gaussian_tail, hoeffding_tail, laplace_tail
 
 NO_NOISE = uamp.IndependentNoise(0)
 BITS = {"norm": 0, "limits": (0, 1)}

@@ -17,7 +17,7 @@ from uamp.models.form.walk import backward
 from uamp.models.inputs import Matrix
 from uamp.models.receptive.field import receptive_field
 from uamp.models.training.node_classifier import train
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import Noise
 from uamp.specification.claim import Margins
 
@@ -47,7 +47,7 @@ class CommonOffset(Noise):
     """A little noise on each entry, and an offset that all nodes share."""
 
     def on(self, graph, nodes, values):
-        return NoiseField(len(nodes), np.full((1, values.shape[1]), 0.02**2), np.eye(len(nodes)) + 1)
+        return NoiseDistribution(len(nodes), np.full((1, values.shape[1]), 0.02**2), np.eye(len(nodes)) + 1)
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from uamp._util.checks import check_no_overflow
 from uamp._util.gaussian import clipped_root
 from uamp.certificates.linear.back_substitution import LinearBound
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors, SubgraphRows
-from uamp.noise.field import NoiseField
-from uamp.noise.tails import Tail, gaussian_tail
+from uamp.noise.distribution import NoiseDistribution
+from uamp.noise.laws import Tail, gaussian_tail
 from uamp.specification.sparse_threat import Threat
 from uamp.specification.threat_model import ThreatModel
 
@@ -54,7 +54,7 @@ class Disturbance:
     tail: Tail
 
     @classmethod
-    def of(cls, threat: Threat, noise: NoiseField) -> Self:
+    def of(cls, threat: Threat, noise: NoiseDistribution) -> Self:
         tail, proxy = noise.law.tail_bound() if noise.law else (gaussian_tail, noise.cov)
         basis = threat.basis if isinstance(threat, ThreatModel) else None
         if (

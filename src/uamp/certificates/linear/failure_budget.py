@@ -12,7 +12,7 @@ from scipy import special
 
 from uamp._util.arithmetic import ratio
 from uamp.certificates.linear.concretization import ConcreteBound
-from uamp.noise.tails import Tail, gaussian_tail
+from uamp.noise.laws import Tail, gaussian_tail
 from uamp.specification.claim import PerMargin
 
 _RESERVE = 1e-3  # Of delta, spread evenly, so that no margin's t is infinite.

@@ -11,7 +11,6 @@ from jaxtyping import Float
 from uamp.activations.base import Activation, Entries
 from uamp.activations.leaky_relu import LeakyReLU
 from uamp.activations.relu import ReLU
-from uamp.certificates.linear.relu_relaxation import relax_relu
 from uamp.certificates.linear.smooth_relaxation import relax_smooth
 
 Violation = Float[np.ndarray, "lower+upper mean+rms *entries"]
@@ -56,3 +55,23 @@ def relu_leak(activation: Activation) -> float | None:
     if type(activation) is LeakyReLU and activation.leak <= 1:
         return activation.leak
     return 0.0 if type(activation) is ReLU else None
+
+
+RAMP = 12.0  # The lower slope goes from 0 to 1 while the tangent point crosses 1 / RAMP of the interval.
+
+
+def relax_relu(centre: Entries, low: Entries, high: Entries, point: Entries) -> tuple[Entries, ...]:
+    """The fields of a `Relaxation`. A stable unit, which stays on one side of 0, is its own line.
+
+    An unstable unit lies under its chord, and above any line through 0 with a slope between 0 and 1.
+    """
+    unstable, active = (low < 0) & (high > 0), low >= 0
+    width, value = np.where(unstable, high - low, 1), centre.clip(min=0)
+    lower = np.where(unstable, (0.5 + RAMP * point / width).clip(0, 1), active)
+    upper = np.where(unstable, high / width, active)
+    return (
+        lower,
+        (value - lower * centre).clip(min=0),
+        upper,
+        unstable * (upper * (centre - low) - value).clip(min=0),
+    )

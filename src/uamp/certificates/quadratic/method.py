@@ -20,7 +20,7 @@ from uamp.graphs.graph import Graph
 from uamp.models.model import Model
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerTarget
-from uamp.noise.tails import hoeffding_tail
+from uamp.noise.laws import hoeffding_tail
 from uamp.specification.attacker import Attacker, Mask
 from uamp.specification.claim import Claim
 

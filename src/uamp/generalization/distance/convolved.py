@@ -13,7 +13,7 @@ from uamp._util.checks import check_no_overflow
 from uamp._util.gaussian import bures_from_roots, clipped_root, symmetric_root
 from uamp._util.runtime import check_memory
 from uamp.graphs.graph import Graph
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 ROWS_AT_ONCE = 1024  # Rows of S^hops to hold at once. It is nearly dense on a graph with hubs.
 
@@ -52,7 +52,7 @@ class NodeGaussians:
 def convolve(
     graph: Graph,
     features: Float[np.ndarray, "nodes features"],
-    noise: NoiseField,
+    noise: NoiseDistribution,
     hops: int,
     nodes: Int[np.ndarray, " selected"],
 ) -> NodeGaussians:
@@ -76,7 +76,9 @@ def power_rows(
     return rows
 
 
-def _gathered_cov(rows: sparse.csr_array, field: NoiseField) -> Float[np.ndarray, "rows features *features"]:
+def _gathered_cov(
+    rows: sparse.csr_array, field: NoiseDistribution
+) -> Float[np.ndarray, "rows features *features"]:
     if field.coupling is not None:
         return np.multiply.outer((rows * (rows @ field.coupling)).sum(axis=1), field.cov[0])
     if len(field.cov) == 1:

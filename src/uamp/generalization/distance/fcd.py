@@ -21,7 +21,7 @@ from uamp.errors import UampError
 from uamp.generalization.distance.convolved import NodeGaussians, convolve
 from uamp.generalization.distance.transport import ExactTransport, Sinkhorn, Transport
 from uamp.graphs.graph import Graph, check_graph
-from uamp.noise.kinds import Noise, check_noise, gaussian_field
+from uamp.noise.kinds import Noise, check_noise, gaussian_distribution
 
 METHODS = {"auto": None, "exact": ExactTransport(), "sinkhorn": Sinkhorn()}
 MAX_NODES_BY_TRANSPORT = 1_500  # Applies without `pairs`: a million problems of 1 ms or more each.
@@ -64,7 +64,7 @@ def fcd(
     if not isinstance(method, Transport):
         check_choice(method, METHODS, "FCD method")
     transport = method if isinstance(method, Transport) else METHODS[method]
-    field = gaussian_field(noise, graph, checked, "fcd")
+    field = gaussian_distribution(noise, graph, checked, "fcd")
     if transport is None and field.cov.any() and not p == norm == 2:
         transport = ExactTransport()
     metric = _Metric(p, norm, transport)

@@ -20,12 +20,12 @@ from uamp.generalization.inductive.theorem6 import Theorem6
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.gcn import SGC
-from uamp.noise.field import NoiseField
-from uamp.noise.kinds import Noise, check_noise, gaussian_field
+from uamp.noise.distribution import NoiseDistribution
+from uamp.noise.kinds import Noise, check_noise, gaussian_distribution
 
 
 def dependency_graph(
-    graph: Graph, noise: NoiseField, hops: int, nodes: Int[np.ndarray, " selected"]
+    graph: Graph, noise: NoiseDistribution, hops: int, nodes: Int[np.ndarray, " selected"]
 ) -> sparse.csr_array:
     """Joins two of `nodes` if `S^hops` lets them gather from one node, or from two with coupled noise."""
     sources = power_rows(graph.normalised_adjacency().astype(bool), hops, nodes)
@@ -71,7 +71,9 @@ class Evidence:
         cls, model: SGC, task: InductiveTask, noise: Noise, *, smallest_eps: float, draws: int, seed: int
     ) -> Self:
         rng = np.random.default_rng(seed)
-        fields = {data: gaussian_field(noise, data.graph, data.features, "Theorem 6") for data in task.graphs}
+        fields = {
+            data: gaussian_distribution(noise, data.graph, data.features, "Theorem 6") for data in task.graphs
+        }
         # Leaving edges out of training does not undo the noise's coupling along them.
         fields[task.sample.data] = fields[task.graphs[0]]
         losses = {data: draw_losses(model, data, field, draws, rng) for data, field in fields.items()}
@@ -144,7 +146,9 @@ def generalization_gap(
     return evidence.gap(eps, delta)
 
 
-def _cover(parts: list[Part], fields: dict[Dataset, NoiseField], hops: int, smallest_eps: float) -> Cover:
+def _cover(
+    parts: list[Part], fields: dict[Dataset, NoiseDistribution], hops: int, smallest_eps: float
+) -> Cover:
     gaussians = [
         convolve(data.graph, data.features, fields[data], hops, np.flatnonzero(nodes))
         for data, nodes in parts
@@ -153,7 +157,7 @@ def _cover(parts: list[Part], fields: dict[Dataset, NoiseField], hops: int, smal
     return Cover.of(NodeGaussians.joined(gaussians), labels, smallest_eps)
 
 
-def _count_colours(sample: Part, noise: NoiseField, hops: int) -> int:
+def _count_colours(sample: Part, noise: NoiseDistribution, hops: int) -> int:
     links = dependency_graph(sample.data.graph, noise, hops, np.flatnonzero(sample.nodes))
     return int(greedy_colouring(links).max()) + 1
 

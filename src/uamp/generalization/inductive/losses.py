@@ -9,7 +9,7 @@ from uamp.graphs.dataset import Dataset
 from uamp.models.architectures.gcn import SGC
 from uamp.models.form.evaluation import evaluate
 from uamp.models.model import Model
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 ENTRIES_AT_ONCE = 2**22
 
@@ -18,7 +18,7 @@ Losses = Float[np.ndarray, "nodes draws"]
 
 
 def draw_losses(
-    model: Model, data: Dataset, noise: NoiseField, draws: int, rng: np.random.Generator
+    model: Model, data: Dataset, noise: NoiseDistribution, draws: int, rng: np.random.Generator
 ) -> Losses:
     nodes = np.arange(data.graph.num_nodes)
     form = model.form_on(data.graph)

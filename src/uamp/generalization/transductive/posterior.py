@@ -10,7 +10,7 @@ from uamp.generalization.transductive.monte_carlo import ErrorRates, error_rate
 from uamp.graphs.dataset import Dataset
 from uamp.models.architectures.layers import Layer, Network, layered_form
 from uamp.models.form.evaluation import evaluate
-from uamp.noise.kinds import Noise, whole_field
+from uamp.noise.kinds import Noise, whole_distribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class GaussianNetwork:
         """The error rate on `nodes` in independent draws, each with fresh weights and feature noise."""
         operator = self.mean.operator(data.graph)
         operators = [*repeat(operator, self.mean.hops - 1), operator[nodes]]
-        field = whole_field(noise, data.graph, data.features)
+        field = whole_distribution(noise, data.graph, data.features)
         inputs = field.noisy_batches(data.features, rng, draws, 1)
         logits = (evaluate(layered_form(self._draw(rng), operators), x) for x in inputs)
         return np.concatenate([error_rate(draw, data.labels[nodes]) for draw in logits])

@@ -19,7 +19,7 @@ from uamp.models.form.walk import Rules, forward
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.restriction import SharedRows, restricted
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import GivenNoise
 
 Targets = Int[np.ndarray, " targets"]
@@ -33,7 +33,7 @@ class ReceptiveField:
     nodes: Int[np.ndarray, " nodes"]
     form: Form
     inputs: Float[np.ndarray, "sources width"]
-    noise: NoiseField
+    noise: NoiseDistribution
     sources: Int[np.ndarray, " sources"]
     """The node of each row of `inputs`."""
 

@@ -20,9 +20,9 @@ from uamp.models.form.evaluation import evaluate
 from uamp.models.inputs import GivenFeatures, Matrix, Stack
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import ReceptiveField, Targets, receptive_field
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.field import NoiseField
-from uamp.noise.kinds import GivenNoise, IndependentNoise, whole_field
+from uamp.noise.kinds import GivenNoise, IndependentNoise, whole_distribution
 
 PATHS, PATH_NODES = 8, 32  # The graph on which a model shows how many hops it looks.
 MOST_SHARE = 0.5  # Of the nodes and edges. A larger neighbourhood is not worth cutting out.
@@ -34,7 +34,7 @@ class OpaqueField:
     nodes: Int[np.ndarray, " nodes"]
     model: OpaqueModel
     inputs: Features
-    noise: NoiseField
+    noise: NoiseDistribution
     rows: Int[np.ndarray, " sources"] | None = field(default=None, kw_only=True)
     """Of the features, if `model` reads only these. Its outputs keep the numbers of the whole graph."""
 
@@ -205,7 +205,9 @@ def any_field(
     if not isinstance(model, OpaqueModel):
         return receptive_field(model, graph, features, noise, nodes)
     inputs = model.check_features(graph, features)
-    whole = OpaqueField(model.output_rows(graph, nodes), model, inputs, whole_field(noise, graph, inputs))
+    whole = OpaqueField(
+        model.output_rows(graph, nodes), model, inputs, whole_distribution(noise, graph, inputs)
+    )
     if not cut or not whole.is_noisy or len(whole.nodes) > MOST_SHARE * graph.num_nodes:
         return whole
     return Neighbourhoods(whole).around(np.arange(len(whole.nodes)))
@@ -229,5 +231,5 @@ def on_random_graphs(
         Matrix(model.row_kind, model.num_classes, model.num_rows(graph)),
     )
     run = OpaqueModel(graph, stack.inputs, output, lambda _: function, "its edges are random", 0.0)
-    on_features = whole_field(stack.noise(noise.features or IndependentNoise(0)), graph, inputs)
+    on_features = whole_distribution(stack.noise(noise.features or IndependentNoise(0)), graph, inputs)
     return RandomGraphField(model.output_rows(graph, nodes), run, inputs, on_features, model, noise)

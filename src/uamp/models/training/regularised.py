@@ -22,7 +22,7 @@ from uamp.models.training.loop import Fit, Scalar, Step, as_float32
 from uamp.models.training.margin_bound import Neighbourhoods, margin_bounds
 from uamp.models.training.node_classifier import LabelledGraph, TrainableNetwork
 from uamp.models.training.regularisation import BOUND_SHARE, VALIDATION_SHARE, Regularisation
-from uamp.noise.kinds import Noise, Values, whole_field
+from uamp.noise.kinds import Noise, Values, whole_distribution
 
 Masks = tuple[Float[np.ndarray, "nodes _inputs"], ...]
 """For each layer, the factors that dropout puts on its input."""
@@ -142,7 +142,7 @@ def _noisy_features(
     noise: Noise | None, graph: Graph, features: Values, count: int, seed: int
 ) -> Iterator[Values]:
     if noise is not None:
-        for draw in whole_field(noise, graph, features).draws(np.random.default_rng(seed), count):
+        for draw in whole_distribution(noise, graph, features).draws(np.random.default_rng(seed), count):
             yield features + draw
 
 

@@ -8,13 +8,13 @@ from jaxtyping import Float
 
 from uamp._util.checks import check_choice
 from uamp._util.progress import progress
+from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.models.receptive.field import centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField, RandomGraphField
 from uamp.moments.covariance.patterns import Layout
 from uamp.moments.covariance.plan import Plan
 from uamp.moments.expansions.chunking import ChunkedExpansion, NodeMoments
-from uamp.moments.expansions.jacobian import jacobian_moments
 from uamp.moments.expansions.rules import Update, propagated
 from uamp.moments.expansions.updates import (
     first_order,
@@ -102,3 +102,23 @@ def _node_covariances(
             part -= vectors.mT @ vectors
         part[:] = (part + part.mT) / 2
     return cov
+
+
+def jacobian_moments(field: OpaqueField, name: str, *, whole: bool) -> Moments:
+    logits, pullback = field.model.differentiated(field.inputs)
+    count, classes = len(field.nodes), logits.shape[1]
+    groups = [field.nodes] if whole else field.nodes[:, None]
+    check_memory(16.0 * len(groups[0]) * classes * field.inputs.size, "the Jacobian", "ask for fewer nodes")
+    blocks = []
+    with progress("propagating", count, "nodes") as advance:
+        for nodes in groups:
+            entries = (nodes[:, None] * classes + np.arange(classes)).ravel()
+            rows = np.array(
+                [pullback(np.eye(1, logits.size, entry).reshape(logits.shape)) for entry in entries]
+            )
+            cov = rows.reshape(len(rows), -1) @ field.noise.times_cov(rows).reshape(len(rows), -1).T
+            cov = (cov + cov.T) / 2
+            blocks.append(np.einsum("icid->icd", cov.reshape(len(nodes), classes, len(nodes), classes)))
+            advance(len(nodes))
+    mean, node_cov = logits[field.nodes], np.concatenate(blocks)
+    return Moments(method=name, nodes=field.nodes, mean=mean, node_cov=node_cov, cov=cov if whole else None)

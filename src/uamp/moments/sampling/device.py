@@ -20,7 +20,7 @@ from uamp.models.form.operations import INPUT, Aggregate, Operation
 from uamp.models.form.walk import forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.moments.sampling.sampler import Slopes
-from uamp.noise.field import NoiseRoot
+from uamp.noise.distribution import NoiseRoot
 
 Outputs = Float[Array, "nodes batch classes"]
 

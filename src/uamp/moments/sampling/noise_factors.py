@@ -13,7 +13,7 @@ from uamp._kernels.normals import fill_normal
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat, store
 from uamp._kernels.sparse import Rows, multiply_any
 from uamp.models.form.evaluation import aggregated
-from uamp.noise.field import NoiseField, root_with_ties
+from uamp.noise.distribution import NoiseDistribution, root_with_ties
 
 Batch = Float[np.ndarray, "rows batch width"]
 Weight = Float[np.ndarray, "inputs outputs"]
@@ -90,7 +90,7 @@ class FactoredNoise:
     weight: Weight | None
 
     @classmethod
-    def of(cls, noise: NoiseField, dtype: type) -> "FactoredNoise":
+    def of(cls, noise: NoiseDistribution, dtype: type) -> "FactoredNoise":
         cov, weight, nodes = noise.cov, noise.weight, noise.num_nodes
         factor: Factor
         if noise.law:
@@ -223,7 +223,7 @@ class _Coupled(Factor):
 class _Drawn(Factor):
     """Noise that is not Gaussian. The linear part takes the factor of a Gaussian with its covariance."""
 
-    def __init__(self, noise: NoiseField, dtype: type) -> None:
+    def __init__(self, noise: NoiseDistribution, dtype: type) -> None:
         assert noise.law
         self.nodes, self.width, self._law, self._dtype = noise.num_nodes, noise.cov.shape[1], noise.law, dtype
         self.cost = 12 * NORMAL_COST * self.width

@@ -12,7 +12,7 @@ from uamp.models.architectures.layers import Network
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import aggregated, evaluate
 from uamp.models.form.operations import Aggregate
-from uamp.noise.kinds import Noise, whole_field
+from uamp.noise.kinds import Noise, whole_distribution
 
 Distances = Float[np.ndarray, " pairs"]
 Clouds = Float[np.ndarray, "nodes draws _"]
@@ -78,7 +78,7 @@ def draw_clouds(
 ) -> dict[str, Clouds]:
     operator = model.operator(data.graph)
     inputs = data.features[:, None] + next(
-        whole_field(noise, data.graph, data.features).batches(rng, draws, draws)
+        whole_distribution(noise, data.graph, data.features).batches(rng, draws, draws)
     )
     return {
         "published": aggregated(operator, inputs),

@@ -72,12 +72,12 @@ def write_numbered_table(
     dataset = table["dataset"].iloc[0]
     shown = table.assign(dataset=table["dataset"].map(dataset_name)).replace({"activation": ACTIVATION_NAMES})
     if kind in ("moments", "radii"):
-        subject, shown = dataset_name(dataset), shown.drop(columns="dataset")
+        request, shown = dataset_name(dataset), shown.drop(columns="dataset")
     else:
-        subject = "Synthetic data" if dataset in SYNTHETIC else "Real data"
+        request = "Synthetic data" if dataset in SYNTHETIC else "Real data"
     if kind == "accuracy":
-        subject, shown = f"{subject}, {table['model'].iloc[0].upper()}", shown.drop(columns="model")
-    caption = f"{subject}: {TITLES[kind]}."
+        request, shown = f"{request}, {table['model'].iloc[0].upper()}", shown.drop(columns="model")
+    caption = f"{request}: {TITLES[kind]}."
     write_page(shown, f"Table {number}. {caption}", html)
     styled = shown.rename(columns=LATEX_HEADINGS).style.hide().format(short_text, na_rep="--", escape="latex")
     body = styled.to_latex(environment="longtable", hrules=True, caption=caption, label=f"tab:uamp-{number}")

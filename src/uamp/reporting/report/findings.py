@@ -29,7 +29,7 @@ from uamp.moments.result import Moments
 from uamp.noise.edges import EdgeNoise
 from uamp.reporting.flips import FEWEST_DRAWS
 from uamp.reporting.node_tables import label_table, radius_for
-from uamp.reporting.report.subject import Subject, flipped_inputs
+from uamp.reporting.report.request import Request, flipped_inputs
 from uamp.specification.claim import Margins
 
 MOST_DETAILED = 3_000
@@ -60,7 +60,7 @@ class Explained(NamedTuple):
 
 @dataclass(eq=False)
 class Findings:
-    subject: Subject
+    request: Request
     moments: Moments
     margins: pd.DataFrame | None
     """`node_table`'s, or None for a regression model."""
@@ -85,20 +85,20 @@ class Findings:
     """The seconds that were left of the report's."""
 
     @classmethod
-    def of(cls, subject: Subject, seconds: float) -> Self:
-        only_runs = isinstance(subject.model, OpaqueModel) or isinstance(subject.noise, EdgeNoise)
+    def of(cls, request: Request, seconds: float) -> Self:
+        only_runs = isinstance(request.model, OpaqueModel) or isinstance(request.noise, EdgeNoise)
         method = Automatic(tolerance=RUNNING_TOLERANCE) if only_runs else Automatic()
-        outputs, start = subject.outputs[subject.rows], perf_counter()
-        moments = propagate(*subject.inputs, subject.noise, method=method, nodes=subject.rows)
-        spent, margins, count = perf_counter() - start, None, len(subject.rows)
+        outputs, start = request.outputs[request.rows], perf_counter()
+        moments = propagate(*request.inputs, request.noise, method=method, nodes=request.rows)
+        spent, margins, count = perf_counter() - start, None, len(request.rows)
         with deadline(seconds):
-            if not subject.model.regression:
+            if not request.model.regression:
                 share = TIME_SHARES["Counting flips"] * seconds
                 hopeless = spent > COMPILING and 0 < (moments.draws or 0) * share / spent < FEWEST_DRAWS / 2
                 with deadline(share):
-                    margins = _label_table(subject, moments, Margins(outputs), counting=not hopeless)
+                    margins = _label_table(request, moments, Margins(outputs), counting=not hopeless)
             orders = _most_fragile_first(moments, margins), np.random.default_rng(0).permutation(count)
-            found = cls(subject, moments, margins, *orders, *np.full((2, count), np.nan))
+            found = cls(request, moments, margins, *orders, *np.full((2, count), np.nan))
             if margins is None:
                 found.left_out["Radii"] = "a regression model has no labels to certify or attack"
             else:
@@ -116,7 +116,7 @@ class Findings:
 
     @property
     def label(self) -> Int[np.ndarray, " rows"]:
-        return self.subject.outputs[self.subject.rows].argmax(axis=1)
+        return self.request.outputs[self.request.rows].argmax(axis=1)
 
     def random_order(self, *stages: str) -> Positions:
         """Without what these stages had to skip."""
@@ -165,19 +165,19 @@ class Findings:
         return both[np.sort(np.unique(both, return_index=True)[1])]
 
     def _certify(self) -> None:
-        subject = self.subject
+        request = self.request
 
         def prove(batch: Positions) -> None:
-            method, rows = Linear(**vars(subject.attacker)), subject.rows[batch]
+            method, rows = Linear(**vars(request.attacker)), request.rows[batch]
             self.certificate = certify(
-                *subject.inputs, subject.noise, method=method, delta=subject.delta, nodes=rows
+                *request.inputs, request.noise, method=method, delta=request.delta, nodes=rows
             )
             self.radius[batch] = self.certificate.radius
 
         with self._stage("Proofs"):
-            if isinstance(subject.model, OpaqueModel):
-                raise UampError(f"the model can only be run, and not looked into: {subject.model.obstacle}")
-            if isinstance(subject.noise, EdgeNoise):
+            if isinstance(request.model, OpaqueModel):
+                raise UampError(f"the model can only be run, and not looked into: {request.model.obstacle}")
+            if isinstance(request.noise, EdgeNoise):
                 raise UampError("they hold for a fixed graph, and here the edges are random")
             self._in_batches("Proofs", self._in_turns, prove)
         if self.certificate is None and self.left_out["Proofs"] != LATE:
@@ -185,47 +185,47 @@ class Findings:
                 self._smooth()
 
     def _smooth(self) -> None:
-        subject = self.subject
-        if isinstance(subject.noise, EdgeNoise) or flipped_inputs(subject.stack, subject.noise):
-            method: Callable[..., Certificate] = partial(smooth_bits, noise=subject.noise)
-        elif subject.norm != 2:
+        request = self.request
+        if isinstance(request.noise, EdgeNoise) or flipped_inputs(request.stack, request.noise):
+            method: Callable[..., Certificate] = partial(smooth_bits, noise=request.noise)
+        elif request.norm != 2:
             raise UampError("with this noise it bounds the L2 norm only")
         else:
-            noisy = subject.noise_std(subject.noise).values()
+            noisy = request.noise_std(request.noise).values()
             self.sigma = float(
                 np.sqrt(sum(np.square(std).sum() for std in noisy) / sum(std.size for std in noisy))
             )
             method = partial(smooth, sigma=self.sigma)
         self.certificate = votes = method(
-            *subject.inputs, delta=subject.delta, draws=RUNNING_DRAWS, nodes=subject.rows
+            *request.inputs, delta=request.delta, draws=RUNNING_DRAWS, nodes=request.rows
         )
         self.radius[:] = radius_for(votes, self.label)
 
     def _attack(self) -> None:
-        subject = self.subject
+        request = self.request
 
         def search(batch: Positions) -> None:
             self.attack[batch] = attack(
-                *subject.inputs, nodes=subject.rows[batch], **vars(subject.attacker)
+                *request.inputs, nodes=request.rows[batch], **vars(request.attacker)
             ).radius
 
         with self._stage("The attack"):
-            if isinstance(subject.noise, EdgeNoise):
+            if isinstance(request.noise, EdgeNoise):
                 raise UampError("it changes features, and this report is about changes to the edges")
             self._in_batches("The attack", self._in_turns, search)
 
     def _explain(self, batch: Positions) -> None:
-        subject = self.subject
-        reach = explainable_field(*subject.inputs, subject.noise, subject.rows[batch])
+        request = self.request
+        reach = explainable_field(*request.inputs, request.noise, request.rows[batch])
         parts = variance_parts(reach, self._specification(batch))
         self.approximation = approximation(reach)
         for position, (rows, entries) in zip(batch.tolist(), parts, strict=True):
             variance, (marks, mark_of_row) = (
                 entries.sum(),
-                np.unique(subject.marks[rows], return_inverse=True),
+                np.unique(request.marks[rows], return_inverse=True),
             )
             by_feature = ratio(
-                np.concatenate([*feature_parts(subject.stack, rows, entries).values()]), variance
+                np.concatenate([*feature_parts(request.stack, rows, entries).values()]), variance
             )
             by_mark = ratio(np.bincount(mark_of_row, entries.sum(axis=1)), variance)
             self.feature_shares = self.feature_shares + by_feature
@@ -235,7 +235,7 @@ class Findings:
 
     def _specification(self, batch: Positions) -> Float[np.ndarray, "batch outputs"]:
         """The lead over the runner-up, or a regression model's least certain output."""
-        outputs = self.subject.outputs[self.subject.rows[batch]]
+        outputs = self.request.outputs[self.request.rows[batch]]
         unit, margins = np.eye(outputs.shape[1]), Margins(outputs)
         if self.margins is None:
             return unit[self.moments.variance[batch].argmax(axis=1)]
@@ -243,17 +243,17 @@ class Findings:
 
 
 def _label_table(
-    subject: Subject, moments: Moments, margins: Margins, *, counting: bool = True
+    request: Request, moments: Moments, margins: Margins, *, counting: bool = True
 ) -> pd.DataFrame:
     """A node whose draws do not fit in memory is treated as if there were no time for them."""
-    table = partial(label_table, *subject.inputs, moments, margins, None, subject.delta, 0)
+    table = partial(label_table, *request.inputs, moments, margins, None, request.delta, 0)
     with suppress(TooLarge):
         return table(counting=counting)
     if len(moments.nodes) == 1:
         return table(counting=False)
     halves = np.array_split(np.arange(len(moments.nodes)), 2)
     return pd.concat(
-        [_label_table(subject, _rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
+        [_label_table(request, _rows_of(moments, half), margins[half]) for half in halves], ignore_index=True
     )
 
 

@@ -36,8 +36,8 @@ def degrees(graph: Graph) -> np.ndarray:
 
 
 def headline(found: Findings) -> Json:
-    subject, risk = found.subject, found.risk
-    labelled, tried = subject.truth >= 0, ~np.isnan(found.radius)
+    request, risk = found.request, found.risk
+    labelled, tried = request.truth >= 0, ~np.isnan(found.radius)
     # The nodes that were chosen for being fragile would bias a median.
     radii, attacks = (
         values[_finished_start(found.random_order(stage), values)]
@@ -45,13 +45,13 @@ def headline(found: Findings) -> Json:
     )
     return {
         "rows": len(risk),
-        "at_risk": np.sum(risk > subject.delta),
+        "at_risk": np.sum(risk > request.delta),
         "expected": np.nansum(risk),
-        **({} if found.margins is None else _doubts(found.margins, subject.delta)),
+        **({} if found.margins is None else _doubts(found.margins, request.delta)),
         "median_risk": np.median(risk),
         "largest_risk": risk.max(),
         "labelled": labelled.sum(),
-        "right": np.sum(found.label == subject.truth),
+        "right": np.sum(found.label == request.truth),
         "tried": tried.sum(),
         "certified": np.sum(found.radius > 0),
         "sampled": len(radii),
@@ -87,13 +87,13 @@ def _median(sample: Float[np.ndarray, " sample"], rows: int, method: Any) -> flo
 
 
 def charts(found: Findings) -> Json:
-    subject = found.subject
+    request = found.request
     by_class = by_degree = None
     if found.margins is not None:
         by_class = _mean_risk(found, found.label).nlargest(MOST_BARS, "mean")
-        by_class.index = [short_name(subject.class_names[label]) for label in by_class.index]
-    if subject.model.row_kind == "node":
-        degree = degrees(subject.graph)[subject.rows]
+        by_class.index = [short_name(request.class_names[label]) for label in by_class.index]
+    if request.model.row_kind == "node":
+        degree = degrees(request.graph)[request.rows]
         by_degree = _mean_risk(
             found, np.where(degree > 0, 2 ** np.ceil(np.log2(degree.clip(min=1))), 0).astype(int)
         )
@@ -123,12 +123,12 @@ def _features(found: Findings) -> list[list[Any]] | None:
         return None
     shares = found.feature_shares / found.feature_shares.sum()
     top = zip(*largest(np.arange(len(shares)), shares), strict=True)
-    return [[short_name(found.subject.feature_names[feature]), number(share)] for feature, share in top]
+    return [[short_name(found.request.feature_names[feature]), number(share)] for feature, share in top]
 
 
 def _radius_curves(found: Findings) -> Json | None:
     """Both curves are over the same nodes, so that the attack's lies above a proof's."""
-    truth = found.subject.truth
+    truth = found.request.truth
     scored = truth.max() >= 0
     order = found.random_order("Proofs", "The attack")
     order = order[truth[order] >= 0] if scored else order
@@ -147,7 +147,7 @@ def _radius_curves(found: Findings) -> Json | None:
     finite = np.concatenate([values[np.isfinite(values)] for values in radii.values()])
     end = 1.1 * np.quantile(finite, 0.99) if finite.any() else 1
     sizes = np.linspace(0, end or finite.max(), 201)
-    if counted := found.subject.norm == 0:
+    if counted := found.request.norm == 0:
         sizes = np.unique(np.ceil(sizes))
     curves = {}
     for name, values in radii.items():

@@ -23,9 +23,9 @@ from uamp.noise.kinds import GivenNoise
 from uamp.reporting.report.details import Details
 from uamp.reporting.report.findings import Findings
 from uamp.reporting.report.overview import LEAST_SAMPLE, charts, headline
-from uamp.reporting.report.subject import (
+from uamp.reporting.report.request import (
     FeatureNames,
-    Subject,
+    Request,
     checked_names,
     checked_truth,
     flipped_inputs,
@@ -89,9 +89,9 @@ def report(
     names = named_features(model, stack, feature_names)
     if attacker := _attacker(stack, noise, norm, mask, limits):
         attacker.allowed(stack)  # A mask that does not fit fails before the work.
-    subject = Subject(model, graph, inputs, noise, names, rows, truth, delta, attacker)
+    request = Request(model, graph, inputs, noise, names, rows, truth, delta, attacker)
     with replacing(path) as temporary:  # A path that cannot be written fails before the work.
-        found = Findings.of(subject, seconds)
+        found = Findings.of(request, seconds)
         with deadline(found.finished + PAGE_SHARE * seconds):
             temporary.write_text(_page(found), encoding="utf-8")
     return path
@@ -117,15 +117,15 @@ def _page(found: Findings) -> str:
 
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     templates.filters["count"] = "{:,.0f}".format
-    details, subject = list(_within_limit(Details(found))), found.subject
+    details, request = list(_within_limit(Details(found))), found.request
     return templates.get_template("page.html").render(
         found=found,
-        subject=subject,
+        request=request,
         n=headline(found),
         charts=charts(found),
         details=",".join(details),
         detailed=len(details),
-        on_edges=isinstance(subject.noise, EdgeNoise),
+        on_edges=isinstance(request.noise, EdgeNoise),
         least_sample=LEAST_SAMPLE,
         plotly=get_plotlyjs(),
     )

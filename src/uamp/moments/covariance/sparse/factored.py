@@ -15,7 +15,7 @@ from uamp.moments.covariance.patterns import Pattern, upper_triangle
 from uamp.moments.covariance.sparse.blocks import SparseCovariance
 from uamp.moments.covariance.sparse.masked_product import masked_product
 from uamp.moments.covariance.stacking import StackedLinearMap
-from uamp.noise.field import NoiseField
+from uamp.noise.distribution import NoiseDistribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class FactoredCovariance(Covariance):
         return SparseCovariance(self.pairs, blocks)
 
 
-def count_factors(noise: NoiseField) -> int | None:
+def count_factors(noise: NoiseDistribution) -> int | None:
     """The number of basis blocks, or None if they would save nothing.
 
     One is enough if the nodes share their covariance. Independent features need one each.
@@ -75,7 +75,7 @@ def count_factors(noise: NoiseField) -> int | None:
     return features if noise.cov.ndim == 2 and features <= min(width**2, 64) else None
 
 
-def input_covariance(noise: NoiseField, pattern: sparse.csr_array) -> Covariance:
+def input_covariance(noise: NoiseDistribution, pattern: sparse.csr_array) -> Covariance:
     pairs = upper_triangle(pattern)
     if len(noise.cov) == 1:
         scale = np.ones(pairs.nnz) if noise.coupling is None else noise.coupling[pairs.tocoo().coords]

@@ -16,7 +16,7 @@ from uamp.models.architectures.binary import as_classifier
 from uamp.models.inputs import Stack
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
-from uamp.noise.kinds import GivenNoise, whole_field
+from uamp.noise.kinds import GivenNoise, whole_distribution
 from uamp.noise.other_kinds import FlipNoise
 from uamp.specification.attacker import Attacker
 
@@ -24,7 +24,7 @@ FeatureNames = Sequence[str] | Mapping[str, Sequence[str] | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Request:
     model: Model
     graph: Graph
     features: Float[np.ndarray, "stacked channels"]
@@ -95,7 +95,7 @@ class Subject:
 
     def noise_std(self, noise: GivenNoise) -> dict[str, Float[np.ndarray, "rows features"]]:
         """For each input that has noise."""
-        std = whole_field(self.stack.noise(noise), self.graph, self.features).entry_std()
+        std = whole_distribution(self.stack.noise(noise), self.graph, self.features).entry_std()
         parts = self.stack.split(np.broadcast_to(std, self.stack.shape))
         return {name: parts[name] for name in self.stack.named(noise, "the noise")}
 

@@ -8,13 +8,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp._util.gaussian import symmetric_root
-from uamp.noise.laws import Entries, Law
-from uamp.noise.tails import gaussian_tail
+from uamp.noise.laws import Entries, Law, gaussian_tail
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseRoot:
-    """The linear map from independent standard normals to a noise field."""
+    """The linear map from independent standard normals to the noise."""
 
     node_root: Float[np.ndarray, "#nodes channels *channels"]
     coupling_root: Float[np.ndarray, "nodes nodes"] | None
@@ -38,7 +37,7 @@ class NoiseRoot:
 
 
 @dataclass(frozen=True, eq=False)
-class NoiseField:
+class NoiseDistribution:
     """Noise on a (num_nodes, features) array, times `weight` if there is one.
 
     `cov` has one row if the nodes share it, and only the variances if the features are independent.
@@ -63,15 +62,15 @@ class NoiseField:
         reaching = variances if self.weight is None else variances @ np.abs(self.weight)
         return self.values is not None or not reaching.all()
 
-    def weighted(self, weight: Float[np.ndarray, "features width"]) -> "NoiseField":
+    def weighted(self, weight: Float[np.ndarray, "features width"]) -> "NoiseDistribution":
         return replace(self, weight=weight, mean=None if self.mean is None else self.mean @ weight)
 
-    def only(self, rows: Int[np.ndarray, " rows"]) -> "NoiseField":
+    def only(self, rows: Int[np.ndarray, " rows"]) -> "NoiseDistribution":
         coupling = None if self.coupling is None else self.coupling[np.ix_(rows, rows)]
         cov = self.cov if len(self.cov) == 1 else self.cov[rows]
         mean, values = (None if each is None else each[rows] for each in (self.mean, self.values))
         law = self.law and self.law.only(rows)
-        return NoiseField(len(rows), cov, coupling, self.weight, law, mean, values)
+        return NoiseDistribution(len(rows), cov, coupling, self.weight, law, mean, values)
 
     def blocks(self) -> Float[np.ndarray, "nodes width width"]:
         """Each node's covariance, before any coupling."""
