@@ -18,10 +18,11 @@ from uamp.reporting.report import findings, page
 def report_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
     problem, path, headline = case.problem, given.cache / "report.html", page.headline
     seen: dict[str, Any] = {}
+    unit = case.plain_draw
 
     def error_bars(*arguments: Any, **options: Any) -> uamp.Moments:
-        moments = uamp.propagate(*arguments, **options)
-        seen["error_bars_end"] = perf_counter()
+        start, moments = perf_counter(), uamp.propagate(*arguments, **options)
+        seen.update(error_bars_end=perf_counter(), error_bars=perf_counter() - start, moments=moments)
         return moments
 
     with (
@@ -31,6 +32,9 @@ def report_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
         run = measured(partial(uamp.report, *problem, NOISE, path, seconds=given.seconds), trimmed=True)
     yield {
         "seconds": run.seconds,
+        "error_bars_in_plain_draws": round(seen["error_bars"] / unit),
+        "their_draws": seen["moments"].draws,
+        "their_estimated_error": seen["moments"].accuracy.std,
         "after_error_bars_over_seconds": (perf_counter() - seen["error_bars_end"]) / given.seconds,
         "peak_gb": run.peak_gb,
         "page_mb": path.stat().st_size / 1e6,

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 import uamp
-from uamp._util import runtime
+from uamp._util import runtime as machine
 from uamp._util.runtime import runtime
 
 UNLIMITED = 2**63 - 4096  # What version 1 of cgroups writes for no limit.
@@ -11,8 +11,8 @@ UNLIMITED = 2**63 - 4096  # What version 1 of cgroups writes for no limit.
 @pytest.fixture
 def limit(tmp_path, monkeypatch):
     """A function that lays out cgroups as the kernel shows them, and gives the memory that uamp would use."""
-    monkeypatch.setattr(runtime, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(runtime, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     for name in ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "UAMP_MEMORY_GB"):
         monkeypatch.delenv(name, raising=False)
 
@@ -20,11 +20,11 @@ def limit(tmp_path, monkeypatch):
         for name, content in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{content}\n")
-        runtime.memory_limit.cache_clear()
+        machine.memory_limit.cache_clear()
         return runtime().most_bytes
 
     yield measure
-    runtime.memory_limit.cache_clear()
+    machine.memory_limit.cache_clear()
 
 
 @pytest.mark.parametrize(
