@@ -163,8 +163,8 @@ FORMATS = {
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_newer_artifact_or_one_cut_anywhere_is_named_with_the_way_out(tmp_path, name):
     path, (write, read) = tmp_path / name, FORMATS[name]
-    write(path, make_record({}) | {"format_version": 3})
-    with pytest.raises(ValueError, match=f"{name} has format version 3.*upgrade uamp, or delete it"):
+    write(path, make_record({}) | {"format_version": 4})
+    with pytest.raises(ValueError, match=f"{name} has format version 4.*upgrade uamp, or delete it"):
         read(path)
     write(path, make_record({}))
     whole = path.read_bytes()

@@ -242,7 +242,8 @@ def test_a_radius_follows_from_the_nodes_own_problem(alone, monkeypatch):
             )
 
 
-def test_a_hub_of_a_wide_model_fits_a_small_budget():
+def test_a_hub_of_a_wide_model_fits_a_small_budget(monkeypatch):
+    monkeypatch.setattr("uamp.certificates.linear.work.MOST_WORK", 1e8)  # Only to save time.
     rng = np.random.default_rng(0)
     edges = np.r_[np.c_[np.zeros(3000, int), np.arange(3000)], rng.integers(3000, size=(6000, 2))]
     model = uamp.GCN.from_weights([(rng.normal(size=(64, out)) / 8, None) for out in (64, 64, 20)])
