@@ -242,6 +242,7 @@ def test_a_radius_follows_from_the_nodes_own_problem(alone, monkeypatch):
             )
 
 
+@pytest.mark.slow
 def test_a_hub_of_a_wide_model_fits_a_small_budget(monkeypatch):
     monkeypatch.setattr("uamp.certificates.linear.work.MOST_WORK", 1e8)  # Only to save time.
     rng = np.random.default_rng(0)
