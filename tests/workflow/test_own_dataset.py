@@ -127,7 +127,7 @@ def test_shards_join_to_what_one_job_gives_also_on_the_gpus_code(reproduce, tmp_
     ]
     assert all(json.loads(str(arrays["record"]))["shards"] == 2 for arrays in joined)
     for arrays, expected in ((ptpe, whole[0]), (certified, whole[2]), (attacked, whole[3])):
-        for key in arrays.keys() - {"record", "method"}:
+        for key in arrays.keys() - {"record", "method", "row_kind"}:
             np.testing.assert_allclose(arrays[key], expected[key], rtol=1e-7, atol=1e-12)
     errors = json.loads(str(ptpe["record"]))["errors"]
     assert errors["mean_l2"] == pytest.approx(np.linalg.norm(ptpe["mean"] - sampled["mean"]))

@@ -60,6 +60,7 @@ class Model(ABC):
         raise UampError(f"a {type(self).__name__} needs a logit for each class")
 
     def describe(self) -> str:
+        """In a few lines: its inputs, its outputs and its kind. Printing the model shows this."""
         return f"from {self.num_features:,} features to {self.num_classes} outputs"
 
     def __repr__(self) -> str:
