@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _large_moments import class_rows, error_bar_rows, growth_rows
-from _large_report import explanation_rows, report_rows
 
 from _citations import CLASSES, NODES, Case
+from _large_moments import class_rows, error_bar_rows, growth_rows
 from _large_proofs import deep_rows, hub_rows, proof_rows
+from _large_report import explanation_rows, report_rows
 
 
 def graph_rows(case: Case, given: argparse.Namespace) -> Iterable[dict[str, Any]]:

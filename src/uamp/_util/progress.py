@@ -46,12 +46,10 @@ class _Forecast:
         if self.bar is not None:
             self.bar.update(units)
         now, first = monotonic(), not self.warm
-        took, self.last, self.left, self.warm = (
-            now - self.last,
-            now,
-            self.left - units,
-            self.warm or units > 0,
-        )
+        took = now - self.last
+        self.last = now
+        self.left -= units
+        self.warm = self.warm or units > 0
         if first and (took < COMPILING or not units):
             return
         if self.slowest[0] < took < COMPILING:

@@ -45,11 +45,9 @@ class ExactTargets:
 
     def with_only(self, moved: Bool[np.ndarray, " rows"], inputs: Float[np.ndarray, "rows width"]) -> Self:
         """The same function of fewer rows. What the first hops gather from the others is a constant."""
-        form, places, hops = (
-            self.subgraphs.form,
-            np.flatnonzero(moved),
-            dict[Operation, tuple[Operation, ...]](),
-        )
+        form = self.subgraphs.form
+        places = np.flatnonzero(moved)
+        hops: dict[Operation, tuple[Operation, ...]] = {}
         for hop in [hop for hop in form.hops if INPUT in form.inputs_of[hop]]:
             starts, columns, values = hop.operator.matrix
             whole = sparse.csr_array((values, columns, starts), (len(starts) - 1, len(moved)))

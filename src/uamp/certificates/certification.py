@@ -65,7 +65,7 @@ def certify(
         delta=delta,
         nodes=field.nodes,
         row_kind=model.row_kind,
-        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=margins.label,
         radius=radius,
         proved_by=proved_by,

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from uamp.certificates.certificate import Certificate
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
-from uamp.reporting.flips import AT_RISK, CONFIDENCE
+from uamp.reporting.flips import AT_RISK, CONFIDENCE, is_undecided
 from uamp.reporting.node_tables import norm_name
 
 SHOWN_ROWS = 5
@@ -46,7 +46,7 @@ def show_risks(table: pd.DataFrame) -> None:
     worst = table.loc[
         risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability", "flip_low", "flip_high"]
     ]
-    unsure = ((table["flip_low"] <= AT_RISK) & (table["flip_high"] > AT_RISK)).sum()
+    unsure = is_undecided(table["flip_low"], table["flip_high"], AT_RISK).sum()
     doubt = f" ({unsure:,} too close to it to be sure)" * bool(unsure)
     show(
         "flips",

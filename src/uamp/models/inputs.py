@@ -106,11 +106,13 @@ class Stack:
             return next(iter(parts.values()), IndependentNoise(0))
         return StackedNoise({name: self._placed(name, parts[name]) for name in self.inputs if name in parts})
 
-    def rows_with(self, edges: Bool[np.ndarray, " edges"]) -> Bool[np.ndarray, " rows"]:
-        """Those that remain when only these edges do."""
+    def rows_with(
+        self, edges: Bool[np.ndarray, " edges"], nodes: Bool[np.ndarray, " nodes"] | bool = True
+    ) -> Bool[np.ndarray, " rows"]:
+        """Those that remain when only these edges and nodes do."""
         kept = np.ones(self.shape[0], bool)
         for name, each in self.inputs.items():
-            kept[self.places[name][0]] = edges if each.kind == "edge" else True
+            kept[self.places[name][0]] = edges if each.kind == "edge" else nodes
         return kept
 
     def filled(self, parts: Mapping[str, Any], rest: float | bool) -> Shaped[np.ndarray, "rows channels"]:

@@ -153,7 +153,7 @@ def _with_retries(field: ReceptiveField, stopping: Stopping, rng: np.random.Gene
     rows, most = np.arange(len(field.nodes)), min(RETRY_BELOW, stopping.most)
     allowed = RETRY_SHARE * stopping.gaussian_draws * field_work(field).cost + RETRY_BELOW * SLIGHT_COST
     while latest.draws and latest.draws < most:
-        if not len(rows := rows[stopping.is_open(latest) & field.reached()[rows]]):
+        if not len(rows := rows[stopping.is_open(latest) & field.reached[rows]]):
             break
         part = field.only(rows)
         if (allowed := allowed - 2 * latest.draws * field_work(part).cost) < 0:

@@ -58,5 +58,5 @@ def propagate(
     check_choice(covariance, ("node", "full"), "covariance")
     field = any_field(model, graph, features, noise, nodes)
     moments = chosen.moments(field, whole=covariance == "full")
-    origin = Origin(Fingerprint.of(model, graph, features, field.nodes), noise, field)
+    origin = Origin(Fingerprint.of(model, graph, features, field.nodes, field), noise, field)
     return replace(moments, row_kind=model.row_kind, origin=origin)

@@ -56,6 +56,10 @@ class NoiseDistribution:
     """The features themselves, under a law that may be discrete."""
 
     @property
+    def is_zero(self) -> bool:
+        return not (self.cov.any() or self.law)
+
+    @property
     def can_tie(self) -> bool:
         """An input takes some value with a positive probability, so rounding can decide a label."""
         variances = self.cov if self.cov.ndim == 2 else np.diagonal(self.cov, axis1=1, axis2=2)

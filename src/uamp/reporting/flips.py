@@ -4,7 +4,8 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 from scipy import special
 
 from uamp._util.arithmetic import radius_of
@@ -47,6 +48,11 @@ def gaussian_flips(margins: MarginMoments) -> PerNode:
     return np.where(std > 0, special.ndtr(-radius_of(margins.mean, std)), 0).max(axis=1)
 
 
+def is_undecided(low: ArrayLike, high: ArrayLike, threshold: float) -> Bool[np.ndarray, " nodes"]:
+    """Whether each interval holds the threshold."""
+    return np.less_equal(low, threshold) & np.greater(high, threshold)
+
+
 def counted_flips(
     field: Field, label: Int[np.ndarray, " nodes"], most: int | None, threshold: float, seed: int
 ) -> Flips:
@@ -76,11 +82,11 @@ def counted_flips(
         made = total - more
         at_once = not made and not isinstance(field, OpaqueField) and more * _cost(field) <= TRIFLING_COST
         with suppress(OutOfTime), no_deadline() if at_once else nullcontext():
-            if made and not affordable(field.only(open_), more):
-                open_ = open_[undecided[open_]]
-                if not (len(open_) and affordable(field.only(open_), more)):
-                    break
             part = field.only(open_)
+            if made and not affordable(part, more):
+                open_ = open_[undecided[open_]]
+                if not (len(open_) and affordable(part := field.only(open_), more)):
+                    break
             for count in (piece.stop - piece.start for piece in paced(more, LEAST_PIECE)):
                 flipped[open_] += count - count_votes(part, count, rng)[np.arange(len(open_)), label[open_]]
                 made += count
@@ -89,7 +95,7 @@ def counted_flips(
         draws[open_] = made
         low[open_] = clopper_pearson_lower(flipped[open_], made, tail)
         high[open_] = 1 - clopper_pearson_lower(made - flipped[open_], made, tail)
-        undecided = (low <= threshold) & (threshold < high)
+        undecided = is_undecided(low, high, threshold)
         open_ = open_[((high - low > width) | undecided)[open_]]
         if not len(open_) or time_left() <= 0:
             break

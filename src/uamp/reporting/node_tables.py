@@ -51,7 +51,7 @@ def node_table(
 
     Args:
         draws: the most for one node. None is 8,000, or 2,000 for an opaque model and for `EdgeNoise`, and
-            as few as 500 where draws are costly.
+            as few as 125 where draws are costly.
         threshold: a node gets all the draws if fewer cannot tell on which side of this its probability is.
     """
     model = ready_model(model, graph, features)
@@ -62,16 +62,18 @@ def node_table(
     if not isinstance(moments, Moments) or (origin := moments.origin) is None:
         raise UampError("moments must be this model's, from uamp.propagate")
     rows = model.output_rows(graph, moments.nodes)
-    if not Fingerprint.of(model, graph, features, rows).matches(origin.fingerprint):
+    fingerprint = Fingerprint.of(model, graph, features, rows)
+    if not fingerprint.matches(origin.fingerprint):
         raise UampError("the moments belong to another model, graph or features: run uamp.propagate on these")
     outputs = model(graph, features)[rows]
     if model.regression:
         if certificate is not None:
             raise UampError("a regression model has no labels, and so no certificate")
         return _intervals(row_columns(model, graph, rows), outputs, moments, model.class_names)
-    classifier = as_classifier(model, graph, features)
     if certificate is not None:
-        _check_certificate(certificate, rows, Fingerprint.of(classifier, graph, features, rows))
+        if model.num_classes == 1:  # The certificate is about two logits.
+            fingerprint = Fingerprint.of(as_classifier(model, graph, features), graph, features, rows)
+        _check_certificate(certificate, rows, fingerprint)
     margins = Margins(outputs @ TWO_LOGITS if model.num_classes == 1 else outputs)
     table = label_table(model, graph, features, moments, margins, draws, threshold, seed)
     return table if certificate is None else _with_radii(table, certificate, margins)

@@ -72,10 +72,8 @@ class Margins(Claim):
         return np.take_along_axis(self.other_classes, self.values.argmin(axis=1)[:, None], axis=1)[:, 0]
 
     def rows(self, conditions: Conditions) -> Float[np.ndarray, "targets chosen outputs"]:
-        classes, others = (
-            np.arange(self.outputs.shape[1]),
-            np.take_along_axis(self.other_classes, conditions, 1),
-        )
+        classes = np.arange(self.outputs.shape[1])
+        others = np.take_along_axis(self.other_classes, conditions, 1)
         return (classes == self.label[:, None, None]).astype(float) - (classes == others[..., None])
 
     def at(self, outputs: Float[np.ndarray, "targets points outputs"]) -> np.ndarray:

@@ -73,10 +73,8 @@ class Linear(Attacker):
         threat = self.threat_on(field, model.stack_on(graph), features, np.log(ROOM_SHARE) + np.log(delta))
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)
-        radius, large = (
-            np.empty(len(field.nodes)),
-            is_large(field, threat.widest, model.form_on(graph), features.shape),
-        )
+        radius = np.empty(len(field.nodes))
+        large = is_large(field, threat.widest, model.form_on(graph), features.shape)
         with progress("certifying", len(radius), "nodes") as advance:
 
             def prove(targets: Targets, threads: int) -> None:

@@ -1,7 +1,7 @@
 """Bounds on all hidden units from norms that are carried forwards. See docs/methods/certificates.md."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,7 +13,7 @@ from uamp.certificates.linear.intermediate_bounds import Ends, IntermediateBound
 from uamp.certificates.linear.relaxation import Relaxation, Violation
 from uamp.certificates.linear.work import substituted_rows
 from uamp.models.form.dag import Form
-from uamp.models.form.evaluation import Signal, Tangent
+from uamp.models.form.evaluation import Magnitudes, Signal
 from uamp.models.form.operations import Aggregate, Entrywise, LinearMap, Operation, Scale
 from uamp.models.form.walk import Rules, forward
 from uamp.models.receptive.field import ReceptiveField
@@ -43,7 +43,7 @@ class NormBounds(IntermediateBounds):
         losses = np.zeros((rows, 3, width))
         if disturbance.mean is not None:
             losses[:, 0] = np.abs(disturbance.mean)
-        _magnitudes(field.form, losses, self._through_lines)
+        forward(field.form, Magnitudes(self._through_lines), losses, until=field.form.activations[-1])
 
     def _through_lines(self, op: Entrywise, losses: Signal) -> Signal:
         """The gap, and the excess's mean and root mean square, under the noise alone."""
@@ -90,10 +90,8 @@ class NormBounds(IntermediateBounds):
         self, op: Entrywise, units: SubgraphRows, eps: PerTarget, tangent_point: PerUnit
     ) -> tuple[Relaxation, Violation | None]:
         shape, step = tangent_point.shape, max(1, BLOCK_VALUES // tangent_point.shape[1])
-        lines, violation = (
-            np.empty((4, *shape)),
-            np.empty((2, 2, *shape)) if self.disturbance.is_random else None,
-        )
+        lines = np.empty((4, *shape))
+        violation = np.empty((2, 2, *shape)) if self.disturbance.is_random else None
         for block in (slice(first, first + step) for first in range(0, shape[0], step)):
             rows = SubgraphRows.of(units.rows[block])
             lines[:, block], crossed = super().lines(
@@ -164,14 +162,6 @@ def _lengths(form: Form, squares: PerRow, weight: np.ndarray | None) -> dict[Ent
     return rules.lengths
 
 
-def _magnitudes(form: Form, start: Signal, through_activation: Callable[[Entrywise, Signal], Signal]) -> None:
-    """A forward pass in which nothing cancels."""
-    new: dict[Any, Operation] = {op: Aggregate(abs(op.operator)) for op in form.hops}
-    new |= {op: LinearMap(np.abs(op.weight)) for op in form.all_of(LinearMap)}
-    new |= {op: Scale(np.abs(op.factor)) for op in form.all_of(Scale)}
-    forward(form.replaced(new), Tangent(through_activation), start, until=form.activations[-1])
-
-
 def _variances(disturbance: Disturbance) -> Float[np.ndarray, " #rows"]:
     """The noise's covariance is at most that of independent entries with these, one for each row."""
     cov, coupling = disturbance.cov, disturbance.coupling
@@ -193,5 +183,5 @@ def _dual_norms(form: Form, disturbance: Disturbance, rows: int) -> dict[Entrywi
         return op.activation.lipschitz * x
 
     start = reach if threat.weight is None else reach @ np.abs(threat.weight)
-    _magnitudes(form, start * np.ones((rows, 1)), through_activation)
+    forward(form, Magnitudes(through_activation), start * np.ones((rows, 1)), until=form.activations[-1])
     return found

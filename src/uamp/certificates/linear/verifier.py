@@ -19,7 +19,6 @@ from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
 from uamp.specification.claim import Claim
-from uamp.specification.sparse_threat import SparseThreat
 
 NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94)
 
@@ -84,8 +83,7 @@ class Verifier:
         """Only the claims that survive a few large random moves are worth a try at an infinite eps."""
         field, threat = self.field, self.hidden.disturbance.threat
         rng, size = np.random.default_rng(0), 10 * np.abs(field.inputs).max()
-        allowed = threat.room.up > 0 if isinstance(threat, SparseThreat) else threat.allowed
-        survived = np.ones(len(field.nodes), bool)
+        allowed, survived = threat.allowed, np.ones(len(field.nodes), bool)
         for _ in range(4):
             move = size * allowed * rng.standard_normal((len(field.inputs), allowed.shape[1]))
             change = move if threat.weight is None else move @ threat.weight

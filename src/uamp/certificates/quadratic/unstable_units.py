@@ -15,8 +15,8 @@ from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.quadratic.program import Program
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
-from uamp.models.form.evaluation import Gradient, Signal, Tangent, aggregated, mapped
-from uamp.models.form.operations import Aggregate, Entrywise, LinearMap, Scale
+from uamp.models.form.evaluation import Gradient, Magnitudes, Signal
+from uamp.models.form.operations import Entrywise
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerUnit, SpecVectors, SubgraphRows
@@ -152,25 +152,12 @@ class UnstableUnits:
             stable = np.abs(layer.slope) * deviation + abs(1 - layer.leak) * layer.violation
             return np.where(layer.unstable, op.activation.lipschitz * deviation, stable)
 
-        (logits,) = forward(self.field.form, _Magnitudes(through), np.zeros_like(self.field.inputs))
+        (logits,) = forward(self.field.form, Magnitudes(through), np.zeros_like(self.field.inputs))
         return self._of_unstable(chords.values()), np.abs(margins.specification[0]) @ logits
 
     def _of_unstable(self, values: Iterable[PerUnit]) -> Float[np.ndarray, " units"]:
         pairs = zip(values, self.layers.values(), strict=True)
         return np.concatenate([value[layer.unstable] for value, layer in pairs])
-
-
-class _Magnitudes(Tangent):
-    """Bounds on the sizes of changes."""
-
-    def aggregate(self, op: Aggregate, x: Signal) -> Signal:
-        return aggregated(abs(op.operator), x)
-
-    def linear_map(self, op: LinearMap, x: Signal) -> Signal:
-        return mapped(x, np.abs(op.weight))
-
-    def scale(self, op: Scale, x: Signal) -> Signal:
-        return super().scale(Scale(np.abs(op.factor)), x)
 
 
 def _one_target(rows: np.ndarray) -> SubgraphRows:

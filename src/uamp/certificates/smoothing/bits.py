@@ -72,7 +72,7 @@ def smooth_bits(
         delta=delta,
         nodes=field.nodes,
         row_kind=model.row_kind,
-        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=label,
         radius=_largest(probability, lambda r: max(needed(k, r - k) for k in range(r + 1))),
         additions=_largest(probability, lambda r: needed(r, 0)),

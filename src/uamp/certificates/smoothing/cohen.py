@@ -48,7 +48,7 @@ def smooth(
         delta=delta,
         nodes=field.nodes,
         row_kind=model.row_kind,
-        fingerprint=Fingerprint.of(model, graph, features, field.nodes),
+        fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=label,
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),
     )

@@ -20,7 +20,6 @@ from uamp.models.architectures.binary import as_classifier
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.opaque_field import any_field
-from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise
 
 
@@ -141,8 +140,7 @@ def holdout_evidence(
     rng: np.random.Generator,
 ) -> HoldoutEvidence:
     # The exact bound needs every node to be plainly right or wrong, the test nodes too.
-    seen = any_field(model, graph, features, noise, np.union1d(held_out, test), cut=False).noise
-    noiseless = not (seen.law or seen.cov.any() or isinstance(noise, EdgeNoise))
+    noiseless = not any_field(model, graph, features, noise, np.union1d(held_out, test), cut=False).is_noisy
     known = _held_out_labels(labels, held_out, graph.num_nodes, model.num_classes)
     field = any_field(model, graph, features, noise, held_out, cut=False)
     rates = noisy_error_rates(field, known, 1 if noiseless else draws, rng)

@@ -138,10 +138,8 @@ def read_inputs(
             matrix, of_rows = found.matrix, graph
         else:
             assert imported
-            own_layout, wanted = (
-                layout_for(layout, name, kinds, main=False),
-                _wanted(model, name, graph, files),
-            )
+            own_layout = layout_for(layout, name, kinds, main=False)
+            wanted = _wanted(model, name, graph, files)
             matrix, of_rows = _further_input(path, kinds[name], wanted, imported, rows, own_layout)  # type: ignore[arg-type]
         unknown = np.full(of_rows.num_nodes, UNLABELLED)
         inputs[name] = Dataset(

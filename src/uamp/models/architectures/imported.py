@@ -109,10 +109,8 @@ class ExactModel(ImportedModel):
         return self.on(graph).form
 
     def mapped(self, weight: np.ndarray) -> Self:
-        output, program = (
-            self.output._replace(width=weight.shape[1]),
-            self.program and self.program.mapped(weight),
-        )
+        output = self.output._replace(width=weight.shape[1])
+        program = self.program and self.program.mapped(weight)
         return replace(self, output=output, form=self.form.then(LinearMap(weight)), program=program)
 
     def _moved_to(self, graph: Graph) -> Self:

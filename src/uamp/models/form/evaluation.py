@@ -77,6 +77,19 @@ class Tangent(Evaluation):
         return self.through_activation(op, x)
 
 
+class Magnitudes(Tangent):
+    """Forwards: bounds on the sizes of changes. Nothing cancels."""
+
+    def aggregate(self, op: Aggregate, x: Signal) -> Signal:
+        return aggregated(abs(op.operator), x)
+
+    def linear_map(self, op: LinearMap, x: Signal) -> Signal:
+        return mapped(x, abs(op.weight))
+
+    def scale(self, op: Scale, x: Signal) -> Signal:
+        return super().scale(Scale(abs(op.factor)), x)
+
+
 @dataclass
 class Gradient(Rules):
     """Backwards: from the coefficients of a linear function of the output to those of the input."""

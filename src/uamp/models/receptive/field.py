@@ -53,7 +53,7 @@ class ReceptiveField:
 
     @property
     def is_noisy(self) -> bool:
-        return bool(self.noise.cov.any() or self.noise.law)
+        return not self.noise.is_zero
 
     @property
     def most_rows(self) -> int:
@@ -64,6 +64,7 @@ class ReceptiveField:
         """The number of paths that end at each output row. It depends on no more rows than that."""
         return forward(self.form, _PathCounts(), np.ones(len(self.inputs)))
 
+    @cached_property
     def reached(self) -> Bool[np.ndarray, " nodes"]:
         """Whether a path leads from a noisy entry to each output row."""
         noisy = self.noise.cov.reshape(len(self.noise.cov), -1).any(axis=1) * np.ones(len(self.inputs))

@@ -11,7 +11,8 @@ from uamp.graphs.graph import Graph
 from uamp.models.form.evaluation import evaluate
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
-from uamp.models.receptive.opaque_field import OpaqueField, any_field
+from uamp.models.receptive.field import ReceptiveField
+from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.noise.kinds import IndependentNoise
 
 
@@ -26,9 +27,19 @@ class Fingerprint:
     precision: float
 
     @classmethod
-    def of(cls, model: Model, graph: Graph, features: GivenFeatures, rows: Int[np.ndarray, " rows"]) -> Self:
-        field = any_field(model, graph, features, IndependentNoise(0), rows)
-        step, weight = np.cos(np.arange(field.noise.cov.shape[1])), field.noise.weight
+    def of(
+        cls,
+        model: Model,
+        graph: Graph,
+        features: GivenFeatures,
+        rows: Int[np.ndarray, " rows"],
+        field: Field | None = None,
+    ) -> Self:
+        """Pass the rows' field if there is one. An opaque one is of no use: it may be cut out, or random."""
+        if not isinstance(field, ReceptiveField):
+            field = any_field(model, graph, features, IndependentNoise(0), rows)
+        weight = field.noise.weight
+        step = np.cos(np.arange(field.inputs.shape[1] if weight is None else len(weight)))
         moved = field.inputs + np.outer(np.cos(field.sources), step if weight is None else step @ weight)
         with np.errstate(all="ignore"):
             if isinstance(field, OpaqueField):

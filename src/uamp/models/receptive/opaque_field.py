@@ -17,7 +17,7 @@ from uamp.models.architectures.imported import ImportedModel
 from uamp.models.architectures.opaque import Features, Function, OpaqueModel, Outputs, Pullback
 from uamp.models.architectures.probes import other_features
 from uamp.models.form.evaluation import evaluate
-from uamp.models.inputs import GivenFeatures, Matrix, Stack
+from uamp.models.inputs import GivenFeatures, Matrix
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import ReceptiveField, Targets, receptive_field
 from uamp.noise.distribution import NoiseDistribution
@@ -48,7 +48,7 @@ class OpaqueField:
 
     @property
     def is_noisy(self) -> bool:
-        return bool(self.noise.cov.any() or self.noise.law or isinstance(self, RandomGraphField))
+        return not self.noise.is_zero
 
     def only(self, targets: Targets) -> Self:
         return replace(self, nodes=self.nodes[targets])
@@ -76,6 +76,10 @@ class RandomGraphField(OpaqueField):
 
     network: Model
     edges: EdgeNoise
+
+    @property
+    def is_noisy(self) -> bool:
+        return True
 
     def functions(self, rng: np.random.Generator) -> Iterator[Callable[[Features], Outputs]]:
         return starmap(self._on, self.edges.graphs(self.model.graph, rng))
@@ -121,7 +125,7 @@ class Neighbourhoods:
         steps = np.flatnonzero(place)[:, None] - [1, 0]
         graph = Graph.from_edges(np.vstack([steps, steps[:, ::-1]]), len(place))
         stack, given = model.stack_on(graph), model.stack_on(model.graph).split(self.whole.inputs)
-        first = _stacked(stack, place == 0, place[graph.edges].min(axis=1) == 0)[:, None]
+        first = stack.rows_with(place[graph.edges].min(axis=1) == 0, place == 0)[:, None]
         try:
             drawn = {name: rng.choice(x, stack.inputs[name].shape_on(graph)[0]) for name, x in given.items()}
             function, features, farthest = model.on(graph).function, stack.filled(drawn, 0.0), 0
@@ -150,10 +154,6 @@ class Neighbourhoods:
         return True
 
 
-def _stacked(stack: Stack, of_nodes: np.ndarray, of_edges: np.ndarray) -> Bool[np.ndarray, " rows"]:
-    return np.concatenate([of_edges if each.kind == "edge" else of_nodes for each in stack.inputs.values()])
-
-
 def _cut(
     whole: OpaqueField, nodes: Bool[np.ndarray, " nodes"], edges: Bool[np.ndarray, " edges"]
 ) -> OpaqueField:
@@ -177,7 +177,7 @@ def _cut(
     model = replace(
         whole.model, graph=subgraph, function_on=lambda _: function, why_bound="it was cut from a larger one"
     )
-    rows = np.flatnonzero(_stacked(whole.model.stack_on(graph), nodes, edges))
+    rows = np.flatnonzero(whole.model.stack_on(graph).rows_with(edges, nodes))
     return OpaqueField(whole.nodes, model, whole.inputs[rows], whole.noise.only(rows), rows=rows)
 
 
@@ -226,10 +226,8 @@ def on_random_graphs(
     if noise.add and stack.has_edges:
         raise UampError("an added edge would have no features, so this model takes EdgeNoise without `add=`")
     noise.drop_on(graph)
-    function, output = (
-        Function(partial(model, graph), None),
-        Matrix(model.row_kind, model.num_classes, model.num_rows(graph)),
-    )
+    function = Function(partial(model, graph), None)
+    output = Matrix(model.row_kind, model.num_classes, model.num_rows(graph))
     run = OpaqueModel(graph, stack.inputs, output, lambda _: function, "its edges are random", 0.0)
     on_features = whole_distribution(stack.noise(noise.features or IndependentNoise(0)), graph, inputs)
     return RandomGraphField(model.output_rows(graph, nodes), run, inputs, on_features, model, noise)

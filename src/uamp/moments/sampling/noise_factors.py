@@ -111,12 +111,10 @@ class FactoredNoise:
 
 class _Diagonal(Factor):
     def __init__(self, nodes: int, std: Float[np.ndarray, "#nodes width"]) -> None:
-        self.nodes, self.width, self._dtype, self._ones = (
-            nodes,
-            std.shape[1],
-            std.dtype.type,
-            (std == 1).all(),
-        )
+        self.nodes = nodes
+        self.width = std.shape[1]
+        self._dtype = std.dtype.type
+        self._ones = (std == 1).all()
         self.cost, self.product_cost = NORMAL_COST * self.width, 10 * self.width
         self._scaling = cache(lambda copies: RowScaling(std, copies, self._dtype))
 

@@ -220,10 +220,8 @@ class Findings:
         parts = variance_parts(reach, self._specification(batch))
         self.approximation = approximation(reach)
         for position, (rows, entries) in zip(batch.tolist(), parts, strict=True):
-            variance, (marks, mark_of_row) = (
-                entries.sum(),
-                np.unique(request.marks[rows], return_inverse=True),
-            )
+            variance = entries.sum()
+            marks, mark_of_row = np.unique(request.marks[rows], return_inverse=True)
             by_feature = ratio(
                 np.concatenate([*feature_parts(request.stack, rows, entries).values()]), variance
             )

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from uamp.graphs.graph import Graph
+from uamp.reporting.flips import is_undecided
 from uamp.reporting.report.findings import Findings, Positions, largest
 
 LEAST_SAMPLE = 30  # Fewer nodes than this would draw a curve that misleads.
@@ -71,7 +72,7 @@ def _finished_start(order: Positions, values: Float[np.ndarray, " rows"]) -> Pos
 
 def _doubts(table: pd.DataFrame, delta: float) -> Json:
     return {
-        "unsure": np.sum((table["flip_low"] <= delta) & (table["flip_high"] > delta)),
+        "unsure": is_undecided(table["flip_low"], table["flip_high"], delta).sum(),
         "uncounted": table["flip_low"].isna().sum(),
         "least_draws": table["flip_draws"].replace(0, np.nan).min(),
         "most_draws": table["flip_draws"].max(),

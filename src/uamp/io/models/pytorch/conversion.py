@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import special
 
 from uamp._util.checks import as_array, refuse_entries
 from uamp.errors import UampError, notice
@@ -15,7 +14,7 @@ from uamp.graphs.graph import Graph
 from uamp.io.models.pytorch import following
 from uamp.io.models.pytorch.alignment import aligned
 from uamp.io.models.pytorch.arguments import Arguments, as_graph, is_index, overlap
-from uamp.io.models.pytorch.module_call import ModuleCall
+from uamp.io.models.pytorch.module_call import HEADS, ModuleCall
 from uamp.io.models.pytorch.recording import RESHAPES, Recording, Source
 from uamp.models.architectures.imported import ExactModel, ImportedModel
 from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel, Outputs
@@ -26,11 +25,6 @@ from uamp.models.form.operations import INPUT, LinearMap
 from uamp.models.inputs import Matrix, RowKind, Stack
 from uamp.models.program.traced import Untraceable
 
-HEADS = {
-    "log_softmax": partial(special.log_softmax, axis=-1),
-    "softmax": partial(special.softmax, axis=-1),
-    "sigmoid": special.expit,
-}
 PICKS = {"clone", "index", "index_select", "select", "slice", *RESHAPES}
 
 

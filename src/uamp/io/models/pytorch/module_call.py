@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -17,7 +19,11 @@ from uamp.io.models.pytorch.recording import Recording, record
 from uamp.models.architectures.opaque import Features, Outputs, Pullback
 from uamp.models.inputs import Stack
 
-HEADS = ("log_softmax", "softmax", "sigmoid")
+HEADS = {
+    "log_softmax": partial(special.log_softmax, axis=-1),
+    "softmax": partial(special.softmax, axis=-1),
+    "sigmoid": special.expit,
+}
 """Last steps that can be left out. uamp then works on the logits before them."""
 
 
