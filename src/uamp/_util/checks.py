@@ -40,8 +40,8 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def finite_array(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Float[np.ndarray, "..."]:
-    """A float64 copy of `values`, so that the caller's later edits cannot undo the check."""
+def real_array(values: ArrayLike, name: str) -> Float[np.ndarray, "..."]:
+    """A float64 copy of `values`, so that the caller's later edits cannot undo a check."""
     try:
         given = as_array(values)
         # A data frame with columns of several types arrives as objects.
@@ -54,8 +54,30 @@ def finite_array(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Fl
             f"and this {type(values).__name__} is not"
         ) from None
     array[np.ma.getmask(values)] = np.nan
+    return array
+
+
+def finite_array(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Float[np.ndarray, "..."]:
+    array = real_array(values, name)
     refuse_entries(array, np.isinf(array) if allow_nan else ~np.isfinite(array), name, "finite")
     return array
+
+
+def per_entry(array: np.ndarray, name: str, shape: tuple[int, int], row: str, column: str) -> np.ndarray:
+    """With the shape (1 or rows, columns), from one value, or one for each row, each column or each entry."""
+    rows, width = shape
+    if array.shape == (rows,) == (width,) and rows > 1:
+        raise UampError(
+            f"{name} of length {rows} could mean {row}s or {column}s here: "
+            f"give it the shape ({rows}, 1) for {row}s or (1, {width}) for {column}s"
+        )
+    if array.shape not in [(), (1,), (1, 1), (rows,), (width,), (rows, 1), (1, width), shape]:
+        raise UampError(
+            f"{name} has shape {array.shape}, but it needs "
+            f"({rows},) for {row}s, ({width},) for {column}s or ({rows}, {width}) for entries"
+        )
+    shaped = array[:, None] if array.shape == (rows,) else np.atleast_2d(array)
+    return np.broadcast_to(shaped, (len(shaped), width))
 
 
 def finite_matrices(matrices: Iterable[ArrayLike], name: str) -> list[Float[np.ndarray, "..."]]:

@@ -32,6 +32,13 @@ class Model(ABC):
     """Its file says that it is a guess from a state dict."""
     regression: bool = False
     """Its outputs are values to report, and not the logits of classes."""
+    multilabel: bool = False
+    """Each of its several outputs has a label of its own."""
+    threshold: Sequence[float] = (0.0,)
+    """Above it, a single output or one of a multi-label model has the label 1. One for all, or one for each.
+
+    It is on the scale of this model's outputs, so it is a logit if a sigmoid was left out.
+    """
 
     @property
     @abstractmethod
