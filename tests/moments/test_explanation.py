@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,6 +90,7 @@ def test_without_noise_every_share_is_zero():
     [
         ({"node": [1, 2]}, "one node"),
         ({"node": 99}, "99"),
+        ({"nodes": [2]}, "not both"),
         ({"output": 99}, "must be one of"),
         ({"noise": uamp.EdgeNoise(0.1)}, "EdgeNoise"),
     ],
@@ -97,3 +99,50 @@ def test_bad_input_is_named(changes, message):
     *inputs, noise = random_case(0).arguments
     with pytest.raises(ValueError, match=message):
         uamp.explain(*inputs, **{"noise": noise, "node": 1} | changes)
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_many_nodes_say_what_an_exact_measurement_would_remove(noise):
+    case, nodes = random_case(1, convolutions=1, noise=noise), [5, 0, 2]
+    found, cov, shape = uamp.explain(*case.arguments, nodes=nodes), case.input_cov, case.features.shape
+    steps = np.eye(len(cov)).reshape(-1, *shape)
+    changes = np.array([case.logits(step) - case.logits(0 * step) for step in steps])
+    ranked = np.argsort(-case.logits(case.features)[nodes])
+    slopes = (changes[:, nodes, ranked[:, 0]] - changes[:, nodes, ranked[:, 1]]).T
+    variances = np.diag(slopes @ cov @ slopes.T)
+    without = [slopes * (1 - step.ravel()) for step in steps]
+    removed = variances - np.array([np.diag(each @ cov @ each.T) for each in without])
+
+    assert (found.node.tolist(), found.variance) == (nodes, pytest.approx(variances.sum()))
+    np.testing.assert_allclose(found.removable.ravel(), removed.sum(axis=1), atol=1e-10)
+    shares = (slopes * (slopes @ cov)).sum(axis=0) / variances.sum()
+    np.testing.assert_allclose(found.by_entry.ravel(), shares, atol=1e-10)
+    best, each = found.measurements().iloc[0], found.per_node()
+    assert (best.source, best.feature) == np.unravel_index(removed.sum(axis=1).argmax(), shape)
+    assert best.share == pytest.approx(removed.sum(axis=1).max() / variances.sum())
+    np.testing.assert_allclose(each[["variance", "removable"]].T, [variances, removed.max(axis=0)])
+    np.testing.assert_array_equal(each.source * shape[1] + each.feature, removed.argmax(axis=0))
+
+
+def test_a_measurement_whose_noise_cancels_another_is_not_worth_improving(monkeypatch):
+    monkeypatch.setattr("uamp.moments.explanation.chunk_bytes", lambda: 1)  # One node at a time.
+    model = replace(uamp.GCN.from_weights([(np.array([[3.0], [-1.0]]), None)]), regression=True)
+    offset = uamp.SampledNoise(lambda rng: rng.choice([-1.0, 1.0], (2, 1)) * [[1, 1], [0, 0]])
+    found = uamp.explain(model, uamp.Graph.from_edges([], 2), np.zeros((2, 2)), offset)
+    np.testing.assert_allclose(found.removable, [[4 - 1, 4 - 9], [0, 0]], rtol=0.02)
+    assert found.per_node()[["source", "feature"]].to_numpy().tolist() == [[0, 0], [-1, -1]]
+    assert "2 nodes' outputs" in repr(found)
+
+
+def test_a_measurement_is_named_by_its_input():
+    model = uamp.load_model(Path(__file__).parents[1] / "formats/3/named.safetensors", regression=True)
+    shapes = {name: each.shape_on(model.graph) for name, each in model.inputs.items()}
+    *_, (name, shape) = shapes.items()
+    std = np.zeros(shape)
+    std[2, 0] = 0.1
+    features = {name: np.ones(shape) for name, shape in shapes.items()}
+    found = uamp.explain(model, model.graph, features, {name: uamp.IndependentNoise(std)})
+    assert found.by_input == dict.fromkeys(shapes, 0) | {name: pytest.approx(1)}
+    np.testing.assert_allclose(found.by_entry[name], std / 0.1)
+    expected = [name, 2, 0, pytest.approx(found.variance), pytest.approx(1)]
+    assert found.measurements().to_numpy().tolist() == [expected]

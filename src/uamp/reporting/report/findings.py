@@ -219,7 +219,7 @@ class Findings:
         reach = explainable_field(*request.inputs, request.noise, request.rows[batch])
         parts = variance_parts(reach, self._specification(batch))
         self.approximation = approximation(reach)
-        for position, (rows, entries) in zip(batch.tolist(), parts, strict=True):
+        for position, (rows, entries, _) in zip(batch.tolist(), parts, strict=True):
             variance = entries.sum()
             marks, mark_of_row = np.unique(request.marks[rows], return_inverse=True)
             by_feature = ratio(
