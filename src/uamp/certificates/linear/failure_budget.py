@@ -55,6 +55,11 @@ class FailureBudget:
         t, _ = self._tail(np.full(margin.shape, 1 / margin.shape[1]))
         return bound.radius(margin, t), t
 
+    def fall(self, bound: ConcreteBound, eps: float) -> tuple[PerMargin, PerMargin]:
+        """How far a quantity falls at most, with the whole of delta for each, and its t."""
+        t, _, reach = self._reach(bound, np.ones_like(bound.gap))
+        return bound.at(eps, t) + reach, t
+
     def _reach(self, bound: ConcreteBound, share: PerMargin) -> tuple[PerMargin, PerMargin, PerMargin]:
         """Noise and excess together pass `t * std + reach` with at most that share of delta."""
         t, rate = self._tail(share)

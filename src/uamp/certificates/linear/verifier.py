@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Self
 
@@ -78,6 +78,19 @@ class Verifier:
             radii[finite] = self._search(targets[finite])
         return radii
 
+    def falls(self, targets: Targets, eps: float, tries: int) -> PerTarget:
+        """How far a claim's one margin can fall under moves up to eps. Each try tunes the lines further."""
+        attempt, size = _Attempt.first(self.hidden, targets), np.full(len(targets), eps)
+        least = np.full(len(targets), np.inf)
+        for done in range(1, 1 + (1 if self.hidden.form.is_linear else tries)):
+            concrete, worst_case = self._bound(attempt, size)
+            fall, t = self.hidden.budget.fall(concrete, eps)
+            least = np.minimum(least, fall[:, 0])
+            if done < tries:
+                changes = worst_case(size, np.zeros(len(targets), int), t[:, 0])
+                attempt.learn(changes, 1 / (done + 1), np.ones(len(targets)))
+        return least
+
     @cached_property
     def _survives_large_moves(self) -> Bool[np.ndarray, " nodes"]:
         """Only the claims that survive a few large random moves are worth a try at an infinite eps."""
@@ -132,12 +145,22 @@ class Verifier:
 
     def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
         """The eps that would use up a margin, by bounds that hold up to `eps`, and the worst case."""
+        hidden, margins = self.hidden, self.margins[attempt.targets]
+        concrete, worst_case = self._bound(attempt, eps)
+        spend = hidden.budget.radii if attempt.tangent_points else hidden.budget.equal_radii
+        chosen = slice(None) if self.conditions is None else self.conditions
+        radii, t = spend(margins.values[:, chosen] - margins.rounding, concrete)
+        nearest = radii.argmin(axis=1)
+        return radii.min(axis=1), partial(worst_case, nearest=nearest, t=t[np.arange(len(t)), nearest])
+
+    def _bound(self, attempt: _Attempt, eps: PerTarget) -> tuple[ConcreteBound, Callable[..., Changes]]:
+        """Of the margins. The function gives the worst case of a size, for one margin and its t."""
         hidden, margins, subgraphs = self.hidden, self.margins[attempt.targets], attempt.subgraphs
         relaxations, violations = {}, {}
         for op, points in attempt.tangent_points.items():
             relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, points)
         chosen, whole = slice(None) if self.conditions is None else self.conditions, None
-        specification, values = margins.specification[:, chosen], margins.values[:, chosen]
+        specification = margins.specification[:, chosen]
         if self.at_once is None:
             whole = back_substitute(subgraphs, specification, relaxations, violations)
             concrete = hidden.disturbance.concretize(whole, eps)
@@ -145,14 +168,10 @@ class Verifier:
             (rows,), bounder = specification, hidden.bounder(subgraphs, eps, relaxations, violations)
             slices = np.split(rows, range(self.at_once, len(rows), self.at_once))
             concrete = ConcreteBound(*np.concatenate([*map(bounder, slices)], axis=2))
-        spend = hidden.budget.radii if relaxations else hidden.budget.equal_radii
-        radii, t = spend(values - margins.rounding, concrete)
-        nearest = radii.argmin(axis=1)
 
-        def worst_case(size: PerTarget) -> Changes:
+        def worst_case(size: PerTarget, nearest: np.ndarray, t: PerTarget) -> Changes:
             bound = whole or back_substitute(subgraphs, specification[:, nearest], relaxations, {})
             spec = nearest if whole else 0 * nearest
-            worst = hidden.disturbance.worst_input(bound, spec, size, t[np.arange(len(t)), nearest])
-            return bound.worst_cases(worst, spec)
+            return bound.worst_cases(hidden.disturbance.worst_input(bound, spec, size, t), spec)
 
-        return radii.min(axis=1), worst_case
+        return concrete, worst_case
