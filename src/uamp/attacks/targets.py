@@ -1,7 +1,7 @@
 """The model as the attack sees it: each target's logits and their gradient, from that target's own rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Self
@@ -14,7 +14,8 @@ from uamp._kernels.sparse import Rows
 from uamp.models.architectures.opaque import Features
 from uamp.models.architectures.probes import other_features
 from uamp.models.form.dag import Form
-from uamp.models.form.evaluation import Gradient, Recording, evaluate
+from uamp.models.form.evaluation import Gradient, evaluate
+from uamp.models.form.jacobians import Linearising, differentiated, with_jacobians
 from uamp.models.form.operations import INPUT, Aggregate, Bias, Entrywise, Operation
 from uamp.models.form.walk import backward, forward
 from uamp.models.receptive.field import Targets
@@ -36,12 +37,12 @@ class ExactTargets:
 
     @property
     def sizes(self) -> Int[np.ndarray, "values targets"]:
-        """The number of rows at the input and at each activation."""
+        """The number of rows at the input and at each operation that is not linear."""
         return np.array([rows.sizes for rows in (self.sources, *self.subgraphs.units.values())])
 
     @property
     def can_freeze(self) -> bool:
-        return all(op.mixes_rows for op in self.subgraphs.form.readers_of(INPUT))
+        return all(isinstance(op, Aggregate) for op in self.subgraphs.form.readers_of(INPUT))
 
     def with_only(self, moved: Bool[np.ndarray, " rows"], inputs: Float[np.ndarray, "rows width"]) -> Self:
         """The same function of fewer rows. What the first hops gather from the others is a constant."""
@@ -57,7 +58,7 @@ class ExactTargets:
             form = form.replaced({hop: constant})
         steps = hops | {op: read for op, read in form.inputs_of.items() if op not in hops}
         sources = SubgraphRows(self.sources.rows[places], np.searchsorted(places, self.sources.starts))
-        return type(self)(Subgraphs(Form(steps), sources, self.subgraphs.units))
+        return type(self)(replace(self.subgraphs, form=Form(steps), sources=sources))
 
     def logits(self, inputs: SpecVectors) -> Logits:
         return evaluate(self.subgraphs.form, inputs)
@@ -65,19 +66,12 @@ class ExactTargets:
     def with_gradient(
         self, inputs: SpecVectors, specification: Logits, leak: float
     ) -> tuple[Logits, SpecVectors]:
-        """`leak` is added to the slopes, as a share of the steepest, to see past dead and flat units."""
-        form, recording = self.subgraphs.form, Recording()
-        logits = forward(form, recording, inputs)
-
-        def leaky(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
-            f = op.activation
-            return gradient * (f.slope(recording.pre_activations.pop(op)) + leak * f.lipschitz)
-
-        return logits, backward(form, Gradient(leaky), specification)
+        logits, pullback = differentiated(self.subgraphs.form, inputs, leak)
+        return logits, pullback(specification)
 
     def sensitivity(self, inputs: SpecVectors, sizes: SpecVectors, specification: Logits) -> PerSpec:
         """The sum, over the inputs and the units, of each one's size times the size of its gradient."""
-        form, recording, of_units = self.subgraphs.form, Recording(), []
+        form, recording, of_units = self.subgraphs.form, Linearising(), []
         forward(form, recording, inputs)
 
         def noted(op: Entrywise, gradient: SpecVectors) -> SpecVectors:
@@ -86,7 +80,7 @@ class ExactTargets:
             of_units.append(self.subgraphs.units[op].dot(np.abs(gradient), size))
             return gradient * f.slope(z)
 
-        gradient = backward(form, Gradient(noted), specification)
+        gradient = backward(with_jacobians(form, recording.factors), Gradient(noted), specification)
         return self.sources.dot(np.abs(gradient), sizes) + sum(of_units)
 
 

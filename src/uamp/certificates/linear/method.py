@@ -70,6 +70,7 @@ class Linear(Attacker):
         margins: Claim,
         delta: float,
     ) -> PerTarget:
+        field.form.require_only_activations(self.name, "use uamp.smooth")
         threat = self.threat_on(field, model.stack_on(graph), features, np.log(ROOM_SHARE) + np.log(delta))
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)

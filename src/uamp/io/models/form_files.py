@@ -15,14 +15,19 @@ from uamp.graphs.graph import Graph
 from uamp.io.artifacts import Record
 from uamp.models.architectures.imported import ExactModel
 from uamp.models.form.dag import Form
+from uamp.models.form.groups import Groups
 from uamp.models.form.operations import (
     INPUT,
     Aggregate,
+    Attention,
     Bias,
     Concatenate,
     Entrywise,
     LinearMap,
+    Maximum,
+    Normalise,
     Operation,
+    Product,
     Scale,
     Sum,
 )
@@ -125,8 +130,12 @@ def _parts(op: Operation) -> tuple[dict[str, np.ndarray], Record]:
             return {name: getattr(operator, name) for name in CSR_PARTS}, {"shape": operator.shape}
         case LinearMap() | Bias() | Scale():
             return vars(op), {}
-        case Sum() | Concatenate():
+        case Sum() | Concatenate() | Product() | Normalise():
             return {}, vars(op)
+        case Maximum() | Attention():
+            arrays = {f"members.{k}": groups.members for k, groups in enumerate(op.grouping)}
+            settings = {"rows": [groups.num_rows for groups in op.grouping], "heads": getattr(op, "heads", 1)}
+            return arrays | {"starts": op.grouping[0].starts}, settings
         case Entrywise(activation):
             return {}, {"activation": activation.name, "settings": activation.settings}
     raise UampError(f"a model file cannot hold the operation {type(op).__name__}")
@@ -151,4 +160,16 @@ def _operation(described: Record, tensor: Callable[[str], np.ndarray]) -> Operat
             return Concatenate(tuple(described["widths"]))
         case Entrywise.rule:
             return Entrywise(activation_of(described["activation"], **described["settings"]))
+        case Product.rule:
+            return Product()
+        case Normalise.rule:
+            return Normalise(*(float(described[name]) for name in ("epsilon", "offset", "floor")))
+        case Maximum.rule:
+            return Maximum(_groups(described, tensor, 0))
+        case Attention.rule:
+            return Attention(_groups(described, tensor, 0), _groups(described, tensor, 1), described["heads"])
     raise KeyError(described["kind"])
+
+
+def _groups(described: Record, tensor: Callable[[str], np.ndarray], number: int) -> Groups:
+    return Groups.of(tensor("starts"), tensor(f"members.{number}"), described["rows"][number])

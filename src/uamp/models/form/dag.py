@@ -7,7 +7,11 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self, TypeVar
 
-from uamp.models.form.operations import INPUT, Aggregate, Entrywise, Operation
+import numpy as np
+from scipy import sparse
+
+from uamp.errors import UampError
+from uamp.models.form.operations import INPUT, Aggregate, Entrywise, Operation, OverGroups
 
 Kind = TypeVar("Kind", bound=Operation)
 
@@ -49,6 +53,20 @@ class Form:
     def activations(self) -> list[Entrywise]:
         return self.all_of(Entrywise)
 
+    @property
+    def nonlinear(self) -> list[Operation]:
+        return [op for op in self if not op.is_linear]
+
+    @property
+    def beyond_activations(self) -> list[Operation]:
+        """Those that are neither linear nor activations."""
+        return [op for op in self.nonlinear if not isinstance(op, Entrywise)]
+
+    def require_only_activations(self, analysis: str, advice: str) -> None:
+        """For an analysis that has no rules beyond them, and might not meet each operation in a walk."""
+        if others := self.beyond_activations:
+            raise no_rule(others[0], analysis, advice)
+
     def readers_of(self, value: Operation) -> list[Operation]:
         return [op for op, inputs in self.inputs_of.items() if value in inputs]
 
@@ -77,9 +95,23 @@ class Form:
         """With one more operation, on the output."""
         return type(self)(self.inputs_of | {op: (self.output,)})
 
+    def repeated(self, copies: int) -> Self:
+        """For so many copies of the input, one below the other."""
+        identity = sparse.eye_array(copies)
+        new: dict[Any, Any] = {op: Aggregate(sparse.kron(identity, op.operator, "csr")) for op in self.hops}
+        new |= {op: op.on_rows(np.tile(np.arange(op.rows), copies)) for op in self if op.rows}
+        for op in self.all_of(OverGroups):
+            new[op] = op.regrouped(*(groups.repeated(copies) for groups in op.grouping))
+        return self.replaced(new)
+
     def replaced(self, new: Mapping[Any, Operation]) -> Self:
         """With some operations exchanged. An operation that is replaced by `INPUT` drops out."""
         steps = ((new.get(op, op), inputs) for op, inputs in self.inputs_of.items())
         return type(self)(
             {op: tuple(new.get(value, value) for value in inputs) for op, inputs in steps if op is not INPUT}
         )
+
+
+def no_rule(op: Operation, analysis: str, advice: str = "") -> UampError:
+    remedy = f": {advice}" if advice else ""
+    return UampError(f"there is no rule for the operation {type(op).__name__} in {analysis}{remedy}")

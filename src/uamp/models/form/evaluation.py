@@ -1,4 +1,4 @@
-"""The forward pass and its two derivatives, on NumPy and JAX arrays alike."""
+"""The forward pass and its two derivatives, on NumPy arrays, and on JAX's too up to activations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,11 +6,26 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+import numpy as np
 from jaxtyping import Float
 
+from uamp._kernels import groups
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Aggregate, Bias, Concatenate, Entrywise, LinearMap, Scale, Sum
-from uamp.models.form.walk import Rules, forward
+from uamp.models.form.operations import (
+    Aggregate,
+    Attention,
+    Bias,
+    Concatenate,
+    Entrywise,
+    LinearMap,
+    Maximum,
+    Normalise,
+    Operation,
+    Product,
+    Scale,
+    Sum,
+)
+from uamp.models.form.walk import Rules, forward, rule_for
 
 Signal = Float[Any, "rows *batch channels"]
 
@@ -29,8 +44,27 @@ def evaluate(form: Form, x: Signal) -> Signal:
     return forward(form, Evaluation(), x)
 
 
-class Evaluation(Rules):
-    analysis = "the forward pass"
+def squared_lengths(x: Signal) -> Float[np.ndarray, "rows *batch 1"]:
+    return np.einsum("...c,...c->...", x, x)[..., None]
+
+
+def attention_weights(op: Attention, scores: Signal) -> Float[np.ndarray, "entries *batch heads"]:
+    return groups.softmax(op.scores.starts, op.scores.members, scores)
+
+
+def over_groups(op: Attention | Maximum, rows: slice, *inputs: Signal) -> Signal:
+    """Some rows of its value, from its whole inputs."""
+    starts = op.grouping[0].starts[rows.start : rows.stop + 1]
+    if isinstance(op, Maximum):
+        return groups.largest(starts, op.groups.members, *inputs)
+    scores, values = inputs
+    return groups.weighted_sums(
+        starts, op.values.members, groups.softmax(starts, op.scores.members, scores), values
+    )
+
+
+class LinearRules(Rules):
+    """Forwards, for values and their changes alike."""
 
     def aggregate(self, op: Aggregate, x: Signal) -> Signal:
         return aggregated(op.operator, x)
@@ -38,11 +72,8 @@ class Evaluation(Rules):
     def linear_map(self, op: LinearMap, x: Signal) -> Signal:
         return mapped(x, op.weight)
 
-    def bias(self, op: Bias, x: Signal) -> Signal:
-        return x + op.constant.reshape(-1, *[1] * (x.ndim - 2), x.shape[-1])
-
     def scale(self: Rules, op: Scale, x: Signal) -> Signal:
-        return x * op.factor.reshape(-1, *[1] * (x.ndim - 2), x.shape[-1])
+        return x * op.factor.reshape(*op.factor.shape[:-1], *[1] * (x.ndim - op.factor.ndim), x.shape[-1])
 
     def sum(self, op: Sum, *terms: Signal) -> Signal:
         return reduce(add, terms)
@@ -50,25 +81,54 @@ class Evaluation(Rules):
     def concatenate(self, op: Concatenate, *parts: Signal) -> Signal:
         return parts[0].__array_namespace__().concat(parts, axis=-1)
 
+
+class Evaluation(LinearRules):
+    analysis = "the forward pass"
+
+    def bias(self, op: Bias, x: Signal) -> Signal:
+        return x + op.constant.reshape(-1, *[1] * (x.ndim - 2), x.shape[-1])
+
     def entrywise(self, op: Entrywise, x: Signal) -> Signal:
         return op.activation.function(x)
+
+    def product(self, op: Product, first: Signal, second: Signal) -> Signal:
+        return first * second
+
+    def normalise(self, op: Normalise, x: Signal) -> Signal:
+        divisor = op.divisor(squared_lengths(x))
+        return x / np.where(divisor == 0, 1, divisor)
+
+    def maximum(self, op: Maximum, x: Signal) -> Signal:
+        return over_groups(op, slice(0, len(op.groups)), x)
+
+    def attention(self, op: Attention, scores: Signal, values: Signal) -> Signal:
+        return over_groups(op, slice(0, len(op.scores)), scores, values)
 
 
 @dataclass
 class Recording(Evaluation):
-    """The forward pass, which keeps each activation's input."""
+    """The forward pass, which keeps the inputs of each operation that is not linear."""
 
     pre_activations: dict[Entrywise, Signal] = field(default_factory=dict)
+    operands: dict[Operation, tuple[Signal, ...]] = field(default_factory=dict)
+    """Of those that are not activations."""
 
     def entrywise(self, op: Entrywise, x: Signal) -> Signal:
         self.pre_activations[op] = x
         return super().entrywise(op, x)
 
+    def _recorded(self, op: Operation, *inputs: Signal) -> Signal:
+        self.operands[op] = inputs
+        return rule_for(op, Evaluation())(op, *inputs)
+
+    product = normalise = maximum = attention = _recorded  # type: ignore[assignment]
+
 
 @dataclass
-class Tangent(Evaluation):
+class Tangent(LinearRules):
     """Forwards: the output's change for a change of the input, if each activation is linear."""
 
+    analysis = "the forward pass of changes"
     through_activation: Callable[[Entrywise, Signal], Signal]
 
     bias = Rules.unchanged
@@ -97,7 +157,7 @@ class Gradient(Rules):
     analysis = "the backward pass"
     through_activation: Callable[[Entrywise, Signal], Signal]
 
-    bias, sum, scale = Rules.unchanged, Rules.to_each, Evaluation.scale
+    bias, sum, scale = Rules.unchanged, Rules.to_each, LinearRules.scale
 
     def aggregate(self, op: Aggregate, gradient: Signal) -> Signal:
         return aggregated(op.operator.T, gradient)

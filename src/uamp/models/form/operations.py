@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from uamp.activations.base import Activation
+from uamp.models.form.groups import Groups
 
 
 class Operation:
@@ -36,7 +37,7 @@ class Operation:
 
     @property
     def width(self) -> int | None:
-        """Its channels, or None if they are those of its input."""
+        """Its channels, or None if they are those of its last input."""
         return None
 
 
@@ -89,7 +90,7 @@ class Scale(Operation):
     """`x * factor`, with a factor for each entry."""
 
     rule, is_linear = "scale", True
-    factor: Float[Any, "rows channels"]
+    factor: Float[Any, "rows *batch channels"]
 
     @property
     def rows(self) -> int:
@@ -132,3 +133,78 @@ class Entrywise(Operation):
 
     rule = "entrywise"
     activation: Activation
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Product(Operation):
+    """Two values of one shape, multiplied entry by entry."""
+
+    rule, joins = "product", True
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Normalise(Operation):
+    """Each row over its length, as in LayerNorm and RMSNorm. Centring and scaling are weights around it."""
+
+    rule = "normalise"
+    epsilon: float = 0.0
+    offset: float = 0.0
+    floor: float = 0.0
+
+    def divisor(self, squared_length: np.ndarray) -> np.ndarray:
+        return np.maximum(np.sqrt(squared_length + self.epsilon) + self.offset, self.floor)
+
+
+class OverGroups(Operation):
+    """Each row of its value comes from a group of each input's rows. An empty group gives 0."""
+
+    mixes_rows = True
+
+    @property
+    def grouping(self) -> tuple[Groups, ...]:
+        """One for each input."""
+        raise NotImplementedError
+
+    def regrouped(self, *grouping: Groups) -> "OverGroups":
+        raise NotImplementedError
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Maximum(OverGroups):
+    """The largest in each group and channel."""
+
+    rule = "maximum"
+    groups: Groups
+
+    @property
+    def grouping(self) -> tuple[Groups]:
+        return (self.groups,)
+
+    def regrouped(self, *grouping: Groups) -> "Maximum":
+        return Maximum(*grouping)
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Attention(OverGroups):
+    """The mean of each group's values, weighted by the softmax of its scores.
+
+    It reads the scores, with a channel for each head, and then the values, with a run of channels for each.
+    An entry of the groups is an edge. Its score and its value may lie in different rows.
+    """
+
+    rule, joins = "attention", True
+    scores: Groups
+    values: Groups
+    heads: int
+
+    @property
+    def grouping(self) -> tuple[Groups, Groups]:
+        return self.scores, self.values
+
+    def regrouped(self, *grouping: Groups) -> "Attention":
+        scores, values = grouping
+        return Attention(scores, values, self.heads)

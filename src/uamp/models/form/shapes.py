@@ -3,11 +3,26 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from scipy import sparse
 
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Aggregate, Bias, Concatenate, LinearMap, Operation, Scale, Sum
+from uamp.models.form.groups import Groups
+from uamp.models.form.operations import (
+    INPUT,
+    Aggregate,
+    Attention,
+    Bias,
+    Concatenate,
+    LinearMap,
+    Maximum,
+    Normalise,
+    Operation,
+    Product,
+    Scale,
+    Sum,
+)
 from uamp.models.form.walk import Rules, rule_for
 
 Shape = tuple[int, int]
@@ -31,7 +46,7 @@ def checked_form(inputs_of: Mapping[Operation, Sequence[Operation]], features: S
         _require(all(value in shapes for value in inputs), op, "a value that comes after it")
         _require(len(inputs) > 1 if op.joins else len(inputs) == 1, op, f"{len(inputs)} inputs")
         shapes[op] = rule_for(op, rules)(op, *(shapes[value] for value in inputs))
-        steps[op] = tuple(inputs if op.mixes_rows else map(unshared, inputs))
+        steps[op] = tuple(inputs if isinstance(op, Aggregate) else map(unshared, inputs))
     output = Form(steps).output
     form = Form(steps).up_to(output)
     form = form.replaced({op: Aggregate(_canonical(op.operator)) for op in form.hops})
@@ -88,6 +103,37 @@ class _Shapes(Rules):
         rows, widths = zip(*parts, strict=True)
         _require(len(set(rows)) == 1 and widths == op.widths, op, f"the shapes {parts}")
         return rows[0], sum(widths)
+
+    def product(self, op: Product, *factors: Shape) -> Shape:
+        _require(len(factors) == 2 and len(set(factors)) == 1, op, f"the shapes {factors}")
+        return factors[0]
+
+    def normalise(self, op: Normalise, x: Shape) -> Shape:
+        _require(all(0 <= each < np.inf for each in vars(op).values()), op, f"the settings {vars(op)}")
+        return x
+
+    def maximum(self, op: Maximum, x: Shape) -> Shape:
+        _require(_fit(op.groups, x), op, f"these groups of {x[0]} rows")
+        return len(op.groups), x[1]
+
+    def attention(self, op: Attention, *inputs: Shape) -> Shape:
+        _require(len(inputs) == 2, op, f"{len(inputs)} inputs")
+        scores, values = inputs
+        paired = np.array_equal(op.scores.starts, op.values.starts)
+        _require(paired and all(map(_fit, op.grouping, inputs)), op, f"these groups of the shapes {inputs}")
+        _require(scores[1] == op.heads and not values[1] % op.heads, op, f"the shapes {inputs}")
+        return len(op.values), values[1]
+
+
+def _fit(groups: Groups, x: Shape) -> bool:
+    """The compiled loops trust their indices."""
+    starts, members = groups.starts, groups.members
+    return bool(
+        starts.ndim == members.ndim == 1 < len(starts)
+        and (starts[0], starts[-1], groups.num_rows) == (0, len(members), x[0])
+        and ((starts >= 0).all() and (groups.sizes >= 0).all())
+        and ((members >= 0) & (members < x[0])).all()
+    )
 
 
 def _require(fits: bool, op: Operation, given: str) -> None:

@@ -7,8 +7,7 @@ from operator import add
 from typing import Any, ClassVar, TypeVar
 
 from uamp._util.deadline import check_deadline
-from uamp.errors import UampError
-from uamp.models.form.dag import Form
+from uamp.models.form.dag import Form, no_rule
 from uamp.models.form.operations import INPUT, Operation
 
 Value = TypeVar("Value")
@@ -69,4 +68,4 @@ def backward(form: Form, rules: Rules, start: Any) -> Any:
 def rule_for(op: Operation, rules: Rules) -> Callable[..., Any]:
     if rule := getattr(rules, op.rule, None):
         return rule
-    raise UampError(f"there is no rule for the operation {type(op).__name__} in {rules.analysis}")
+    raise no_rule(op, rules.analysis)

@@ -43,6 +43,7 @@ def _subgraph_bytes(
     field: ReceptiveField, targets: Targets, values_per_row: int
 ) -> Float[np.ndarray, " targets"]:
     whole_field = sum(operator.shape[1] * values_per_row + operator.nnz for operator in field.operators)
+    whole_field += sum(groups.num_rows + len(groups.members) for groups in field.groupings) * values_per_row
     values = np.minimum(field.path_counts[targets] * values_per_row, max(whole_field, values_per_row))
     return 8 * _ARRAYS_ALIVE * values
 

@@ -13,7 +13,8 @@ from uamp._util.checks import finite_rows
 from uamp.graphs.graph import Graph
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
-from uamp.models.form.operations import INPUT, Aggregate, LinearMap, Operation
+from uamp.models.form.groups import Groups
+from uamp.models.form.operations import INPUT, Aggregate, LinearMap, Operation, OverGroups
 from uamp.models.form.shapes import check_prepared
 from uamp.models.form.walk import Rules, forward
 from uamp.models.inputs import GivenFeatures
@@ -42,9 +43,16 @@ class ReceptiveField:
         return [op.operator for op in self.form.hops]
 
     @property
+    def groupings(self) -> list[Groups]:
+        return [groups for op in self.form.all_of(OverGroups) for groups in op.grouping]
+
+    @property
     def widths(self) -> list[int]:
         """The number of channels at the input, and after each operation that changes it."""
-        return [self.inputs.shape[1], *(op.width for op in self.form if op.width)]
+        of = {INPUT: self.inputs.shape[1]}
+        for op, inputs in self.form.inputs_of.items():
+            of[op] = op.width or of[inputs[-1]]
+        return [width for op, width in of.items() if op is INPUT or op.width or isinstance(op, OverGroups)]
 
     @property
     def most_channels(self) -> int:
@@ -57,7 +65,9 @@ class ReceptiveField:
 
     @property
     def most_rows(self) -> int:
-        return max([len(self.inputs), *(operator.shape[0] for operator in self.operators)])
+        """The entries of groups count as rows, because their derivatives have a row for each."""
+        grouped = (max(len(groups), len(groups.members)) for groups in self.groupings)
+        return max([len(self.inputs), *(operator.shape[0] for operator in self.operators), *grouped])
 
     @cached_property
     def path_counts(self) -> Float[np.ndarray, " nodes"]:
@@ -120,7 +130,7 @@ def receptive_field(
 class _PathCounts(Rules):
     analysis = "receptive fields"
 
-    linear_map = bias = scale = entrywise = Rules.unchanged
+    linear_map = bias = scale = entrywise = normalise = Rules.unchanged
 
     def aggregate(self, op: Aggregate, paths: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " rows"]:
         hop = op.operator
@@ -129,4 +139,9 @@ class _PathCounts(Rules):
     def sum(self, op: Operation, *paths: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         return np.sum(paths, axis=0)
 
-    concatenate = sum
+    concatenate = product = sum
+
+    def maximum(self, op: OverGroups, *paths: Float[np.ndarray, " members"]) -> Float[np.ndarray, " rows"]:
+        return 1 + sum(groups.pattern @ each for groups, each in zip(op.grouping, paths, strict=True))
+
+    attention = maximum

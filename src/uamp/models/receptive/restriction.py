@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Aggregate, Entrywise, Operation
+from uamp.models.form.groups import Groups
+from uamp.models.form.operations import Aggregate, Operation, OverGroups
 from uamp.models.form.walk import Rules, backward
 
 
@@ -22,6 +23,9 @@ class RowSet(Protocol):
     def through(self, operator: sparse.csr_array) -> tuple[Any, Self]:
         """These rows of the operator without its unused columns, and the columns that remain."""
 
+    def in_groups(self, groups: Groups) -> tuple[Groups, Self]:
+        """As `through`. Each group's entries keep their order."""
+
     @classmethod
     def union(cls, operators: Sequence[Any], columns: Sequence[Self]) -> tuple[list[Any], Self]:
         """For results of `through` that read one value: the operators on all their columns, and those."""
@@ -30,11 +34,28 @@ class RowSet(Protocol):
 Needed = TypeVar("Needed", bound=RowSet)
 
 
-def restricted(form: Form, outputs: Needed) -> tuple[Form, Needed, dict[Entrywise, Needed]]:
-    """The smaller form, the input's rows, and the rows of each activation."""
-    rules = _Restriction()
-    sources = backward(form, rules, outputs)
-    return form.replaced(rules.new), sources, rules.units
+class Restriction(NamedTuple):
+    """Its tables are for the smaller form's operations that are not linear."""
+
+    form: Form
+    sources: Any
+    """The input's rows."""
+    units: dict[Operation, Any]
+    """The rows of each one's value."""
+    operands: dict[Operation, tuple[Any, ...]]
+    """The rows of each one's inputs."""
+    original: dict[Operation, Operation]
+    """What each was in the larger form."""
+
+    @classmethod
+    def of(cls, form: Form, outputs: RowSet) -> Self:
+        rules = _Restriction()
+        sources = backward(form, rules, outputs)
+        return cls(form.replaced(rules.new), sources, rules.units, rules.operands, rules.original)
+
+
+def restricted(form: Form, outputs: Needed) -> tuple[Form, Needed, dict[Operation, Needed]]:
+    return Restriction.of(form, outputs)[:3]
 
 
 class _Restriction(Rules):
@@ -45,7 +66,9 @@ class _Restriction(Rules):
 
     def __init__(self) -> None:
         self.new: dict[Operation, Any] = {}
-        self.units: dict[Entrywise, Any] = {}
+        self.units: dict[Operation, Any] = {}
+        self.operands: dict[Operation, tuple[Any, ...]] = {}
+        self.original: dict[Operation, Operation] = {}
 
     def aggregate(self, op: Aggregate, needed: RowSet) -> RowSet:
         operator, columns = needed.through(op.operator)
@@ -59,9 +82,22 @@ class _Restriction(Rules):
 
     scale = bias
 
-    def entrywise(self, op: Entrywise, needed: RowSet) -> RowSet:
-        self.units[op] = needed
-        return needed
+    def entrywise(self, op: Operation, needed: RowSet) -> Any:
+        return self._noted(op, needed, (needed,) * (1 + op.joins))
+
+    normalise = product = entrywise
+
+    def maximum(self, op: OverGroups, needed: RowSet) -> Any:
+        grouping, members = zip(*map(needed.in_groups, op.grouping), strict=True)
+        self.new[op] = op.regrouped(*grouping)
+        return self._noted(op, needed, members)
+
+    attention = maximum
+
+    def _noted(self, op: Operation, needed: RowSet, operands: tuple[RowSet, ...]) -> Any:
+        new = self.new.get(op, op)
+        self.units[new], self.operands[new], self.original[new] = needed, operands, op
+        return operands if op.joins else operands[0]
 
     def merge(self, received: dict[Aggregate, RowSet]) -> RowSet:
         columns = list(received.values())
@@ -92,6 +128,10 @@ class SharedRows:
                 return part, SharedRows(np.arange(len(used)))
             columns, indices = np.flatnonzero(used), (used.cumsum(dtype=part.indices.dtype) - 1)[part.indices]
         return _with_indices(part, indices, len(columns)), SharedRows(columns)
+
+    def in_groups(self, groups: Groups) -> tuple[Groups, "SharedRows"]:
+        part, members = self.through(groups.pattern)
+        return Groups.of(part.indptr, part.indices, part.shape[1]), members
 
     @classmethod
     def union(

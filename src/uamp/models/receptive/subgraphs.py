@@ -5,9 +5,9 @@ batched subgraphs the model is again one form, and no target's numbers depend on
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -16,9 +16,9 @@ from scipy import sparse
 from uamp._kernels.jit import compiled
 from uamp._kernels.sparse import Rows
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import Entrywise
+from uamp.models.form.groups import Groups
 from uamp.models.receptive.field import Targets
-from uamp.models.receptive.restriction import restricted
+from uamp.models.receptive.restriction import Restriction
 
 Indices = Int[np.ndarray, " indices"]
 
@@ -128,6 +128,10 @@ class SubgraphRows:
         hop, rows, starts = subgraph_operator(operator, self.rows, self.starts)
         return hop, type(self)(rows, starts)
 
+    def in_groups(self, groups: Groups) -> tuple[Groups, Self]:
+        hop, members = self.through(groups.pattern)
+        return Groups.of(hop.matrix.starts, hop.matrix.columns, hop.num_columns), members
+
     @classmethod
     def union(
         cls, operators: Sequence[SubgraphOperator], columns: Sequence[Self]
@@ -174,12 +178,16 @@ class Subgraphs:
 
     form: Form
     sources: SubgraphRows
-    units: dict[Entrywise, SubgraphRows]
-    """The rows of each activation."""
+    units: dict[Any, SubgraphRows]
+    """The rows of each operation that is not linear."""
+    operands: dict[Any, tuple[SubgraphRows, ...]] = field(default_factory=dict)
+    """The rows of its inputs."""
+    original: dict[Any, Any] = field(default_factory=dict)
+    """What it is in the field's form. One over groups is another object there."""
 
     @classmethod
     def of(cls, form: Form, targets: Targets) -> Self:
-        return cls(*restricted(form, SubgraphRows.of(targets)))
+        return cls(*Restriction.of(form, SubgraphRows.of(targets)))
 
 
 @compiled
