@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from uamp._util.arithmetic import radius_of
+from uamp._util.clopper_pearson import clopper_pearson_lower
 from uamp._util.deadline import OutOfTime, no_deadline, paced, time_left
-from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.margins import MarginMoments

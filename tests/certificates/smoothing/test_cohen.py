@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import uamp
-from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
+from uamp._util.clopper_pearson import clopper_pearson_lower
 
 
 def threshold_problem(positions):

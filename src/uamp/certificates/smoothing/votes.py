@@ -7,8 +7,8 @@ from jaxtyping import Float, Int
 
 from uamp._kernels.jit import compiled
 from uamp._util.checks import check_count, check_delta
+from uamp._util.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.certificate import ABSTAIN
-from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.errors import UampError
 from uamp.models.receptive.opaque_field import Field
 from uamp.moments.sampling.sampler import Labels, output_width, samplers

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import special
 
+from uamp._util.clopper_pearson import clopper_pearson_lower
 from uamp.certificates.lipschitz.theorem1 import Constants, certified_radius
-from uamp.certificates.smoothing.clopper_pearson import clopper_pearson_lower
 from uamp.models.architectures.layers import Network
 from uamp.moments.margins import MarginMoments
 
