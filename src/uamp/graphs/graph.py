@@ -105,13 +105,22 @@ class Graph:
 
     def edges_within(self, nodes: Bool[np.ndarray, " nodes"]) -> Self:
         """The same nodes, with only the edges whose ends are both in `nodes`."""
-        kept = nodes[self.edges].all(axis=1)
+        return self.with_edges(nodes[self.edges].all(axis=1))
+
+    def with_edges(self, kept: Bool[np.ndarray, " edges"]) -> Self:
         return replace(self, edges=self.edges[kept], weights=self.weights[kept])
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Each edge has one in the other direction, of whatever weight."""
+        forwards, backwards = (
+            np.unique(self.edges @ key) for key in ([self.num_nodes, 1], [1, self.num_nodes])
+        )
+        return np.array_equal(forwards, backwards)
 
     def adjacency(self) -> sparse.csr_array:
         """`A[target, source]`, without self-loops. Repeated edges add up."""
-        proper = self.edges[:, 0] != self.edges[:, 1]
-        return replace(self, edges=self.edges[proper], weights=self.weights[proper]).listed_adjacency()
+        return self.with_edges(np.not_equal(*self.edges.T)).listed_adjacency()
 
     def loop_weights(self) -> Float[np.ndarray, " nodes"]:
         """The weight of each node's last listed self-loop, or 1 where it lists none."""

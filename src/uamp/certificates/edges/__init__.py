@@ -1,0 +1,1 @@
+"""Proofs against changed edges. docs/methods/edges.md derives the bound and describes the search."""
