@@ -11,10 +11,16 @@ RowKind = Literal["node", "edge", "graph", "row"]
 
 
 def frame(columns: dict[str, Any]) -> "DataFrame":
-    """A column that is None is left out."""
+    """A column that is None is left out. A matrix gives a column `name_k` for each of its own."""
     from pandas import DataFrame
 
-    return DataFrame({name: column for name, column in columns.items() if column is not None})
+    flat = {}
+    for name, column in columns.items():
+        if getattr(column, "ndim", 1) == 2:
+            flat |= {f"{name}_{k}": each for k, each in enumerate(column.T)}
+        elif column is not None:
+            flat[name] = column
+    return DataFrame(flat)
 
 
 class Rows(ABC):

@@ -7,21 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy  # It loads `stats`, which is slow, on first use.
 from jaxtyping import Float, Int
-from scipy import sparse
 
+from uamp.attacks.search import Found
 from uamp.models.form.evaluation import evaluate
-from uamp.models.form.operations import Aggregate
 from uamp.models.receptive.chunking import chunk_bytes
 from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.noise.distribution import NoiseDistribution
+from uamp.specification.claim import Claim
 
 CONFIDENCE = 0.95
 ATTACKED = 2  # So many times the draws that the interval needs are attacked.
 
 Features = Float[np.ndarray, "sources features"]
-AttackAll = Callable[[Field, Features], tuple[np.ndarray, np.ndarray, np.ndarray]]
-"""From a field and its features to each output row's label, new label and radius."""
+AttackAll = Callable[[Field, Features, Claim], Found]
 
 
 def ranks(delta: float, draws: int) -> Int[np.ndarray, "3"]:
@@ -35,30 +34,37 @@ class NoisyNode:
     """A field with one output row, on the features of its sources."""
 
     field: Field
+    claim: Claim
     features: Features
     noise: NoiseDistribution
     seed: tuple[int, int]
 
     def quantile(
         self, attack_all: AttackAll, perturbation: Features, delta: float, draws: int
-    ) -> tuple[Float[np.ndarray, "estimate+low+high"], int]:
-        """The ceiling with its interval, and the label that the attack gives at it."""
-        places, label = ranks(delta, draws), int(self.field.logits().argmax())
-        chosen = self._weakest(perturbation, label, draws)[: ATTACKED * places[-1]]
-        found = [attack_all(*self._copies(some)) for some in self._batches(chosen)]
-        noisy_label, new_label, radius = (np.concatenate(each) for each in zip(*found, strict=True))
-        kept = noisy_label == label
-        radius, new_label = np.where(kept, radius, 0), np.where(kept, new_label, noisy_label)
+    ) -> tuple[Float[np.ndarray, "estimate+low+high"], Float[np.ndarray, " outputs"]]:
+        """The ceiling with its interval, and the outputs that the attack gives at it."""
+        places = ranks(delta, draws)
+        chosen = self._weakest(perturbation, draws)[: ATTACKED * places[-1]]
+        found = [self._attacked(attack_all, some) for some in self._batches(chosen)]
+        radius, outputs = (np.concatenate(each) for each in zip(*found, strict=True))
         order = np.argsort(radius, kind="stable")
-        return np.array([0, *radius[order], np.inf])[places], new_label[order[places[0] - 1]]
+        return np.array([0, *radius[order], np.inf])[places], outputs[order[places[0] - 1]]
 
-    def _weakest(self, perturbation: Features, label: int, draws: int) -> Int[np.ndarray, " draws"]:
-        """The draws, in the order of the label's lead: as they are, or with the noiseless attack on top."""
+    def _attacked(self, attack_all: AttackAll, draws: Int[np.ndarray, " draws"]) -> tuple[np.ndarray, ...]:
+        """Each draw's radius and outputs. The radius is 0 where the noise alone breaks the claim."""
+        copies, features = self._copies(draws)
+        noisy = copies.logits()
+        size, outputs, _ = attack_all(copies, features, replace(self.claim[0 * draws], outputs=noisy))
+        (broken,) = self.claim.fails(noisy[None])
+        return np.where(broken, 0, size), np.where(broken[:, None], noisy, outputs)
+
+    def _weakest(self, perturbation: Features, draws: int) -> Int[np.ndarray, " draws"]:
+        """The draws, in the order of their least margin: as they are, or with the noiseless attack on top."""
         leads = []
         for some in self._batches(np.arange(draws)):
             noisy = self._noisy(some)
-            logits = self._logits(np.concatenate([noisy, noisy + perturbation])).reshape(2, len(some), -1)
-            leads.append(logits[..., label] - np.delete(logits, label, axis=2).max(axis=2))
+            logits = self._logits(np.concatenate([noisy, noisy + perturbation]))
+            leads.append(self.claim.at(logits[None]).min(axis=2).reshape(2, len(some)))
         return np.argsort(scipy.stats.rankdata(np.hstack(leads), axis=1).min(axis=0), kind="stable")
 
     def _batches(self, draws: Int[np.ndarray, " draws"]) -> list[Int[np.ndarray, " some"]]:
@@ -88,8 +94,5 @@ class NoisyNode:
         field, features = self.field, np.concatenate(self._noisy(draws))
         if isinstance(field, OpaqueField):
             return replace(field, inputs=features, rows=None), features
-        identity = sparse.eye_array(len(draws))
-        hops = {op: Aggregate(sparse.kron(identity, op.operator, "csr")) for op in field.form.hops}
-        tiled = {op: op.on_rows(np.tile(np.arange(op.rows), len(draws))) for op in field.form if op.rows}
-        form, quiet = field.form.replaced(hops | tiled), replace(field.noise, num_nodes=len(features))
+        form, quiet = field.form.repeated(len(draws)), replace(field.noise, num_nodes=len(features))
         return ReceptiveField(draws, form, self._inputs(features), quiet, np.arange(len(features))), features

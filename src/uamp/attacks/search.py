@@ -32,6 +32,9 @@ class Move(NamedTuple):
     values: Float[np.ndarray, "touched coordinates"]
 
 
+NO_MOVE = Move(np.zeros(0, int), np.zeros((0, 1)))
+
+
 class Found(NamedTuple):
     size: PerTarget
     """Infinite where no move breaks the claim."""
@@ -120,7 +123,7 @@ class Search(ABC):
         network, logits = aim.network, aim.network.logits(point)
         row = aim.claim.rows(aim.claim.at(logits).argmin(axis=2))
         sizes = np.abs(point) + self._terms[network.sources.rows, None]
-        total = np.abs(logits * row).sum(axis=2)
+        total = np.abs(logits * row).sum(axis=2) + aim.claim.coarseness
         for side in (row, -row):
             total += network.sensitivity(point, sizes, side.clip(min=0))
         return aim.claim.rounding + self.epsilon * total

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
-from uamp.attacks.search import Aim, Found, Move, Search
+from uamp.attacks.search import NO_MOVE, Aim, Found, Move, Search
 from uamp.attacks.targets import Logits
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.subgraphs import PerSpec, PerTarget, SpecVectors
@@ -24,7 +24,7 @@ class SparseSearch(Search):
 
     def flip(self, targets: Targets) -> Found:
         size, outputs = np.full(len(targets), np.inf), self.claim.outputs[targets]
-        moves = [Move(np.zeros(0, int), np.zeros((0, self.features.shape[1])))] * len(targets)
+        moves = [NO_MOVE] * len(targets)
         waiting, budget, aim = np.arange(len(targets)), np.ones(len(targets)), self.aim(targets)
         if self.threat.norm == 1:
             budget = self.distances(aim).min(axis=1).clip(1e-9, 1e9) / 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from uamp._util.frames import RowKind, Rows, frame
 
@@ -22,6 +22,7 @@ Guarantee = Literal["proof", "estimate", "statistical"]
 class Certificate(Rows):
     """For each node on its own: a label, and the norm of feature changes below which it stands.
 
+    For a regression, the limits on the model's outputs stand. That leaves out the model's own error.
     Row k belongs to node `nodes[k]`. The radius is 0 where nothing is certified.
     """
 
@@ -33,8 +34,13 @@ class Certificate(Rows):
     """The probability that one node's claim fails."""
     nodes: Int[np.ndarray, " nodes"]
     """The nodes' row numbers in the graph."""
-    label: Int[np.ndarray, " nodes"]
-    """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains."""
+    label: Int[np.ndarray, "nodes *outputs"] | None
+    """The noiseless prediction; for smoothing the majority vote, or -1 where it abstains.
+
+    A multi-label model has one for each output, and a regression has none.
+    """
+    holds: Bool[np.ndarray, " nodes"] | None = None
+    """Only for a regression: whether its outputs keep to the limits without noise or change."""
     radius: Float[np.ndarray, " nodes"]
     """The norm of a change to the whole feature matrix. It is infinite where nothing can change the label."""
     norm: float = 2

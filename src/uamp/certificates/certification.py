@@ -5,16 +5,16 @@ from numpy.typing import ArrayLike
 from uamp._util.checks import check_choice, check_delta
 from uamp.certificates.certificate import Certificate
 from uamp.certificates.linear.method import Linear
-from uamp.certificates.lipschitz.methods import NodeLipschitz, Theorem1
+from uamp.certificates.lipschitz.methods import MomentCertificate, NodeLipschitz, Theorem1
 from uamp.certificates.quadratic.method import Quadratic
 from uamp.graphs.graph import Graph
-from uamp.models.architectures.binary import as_classifier
+from uamp.models.architectures.binary import as_classifier, without_threshold
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model
 from uamp.models.receptive.field import receptive_field
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.noise.kinds import GivenNoise
-from uamp.specification.claim import Margins
+from uamp.specification.claim import claim_for
 
 Method = Linear | Quadratic | NodeLipschitz | Theorem1
 
@@ -35,8 +35,12 @@ def certify(
     method: str | Method = "linear",
     delta: float = 0.05,
     nodes: ArrayLike | None = None,
+    below: ArrayLike | None = None,
+    above: ArrayLike | None = None,
 ) -> Certificate:
     """A `Certificate`: how large a change to the features each node's label survives, on top of the noise.
+
+    For a multi-label model, all of a node's labels survive it. For a regression, the limits hold.
 
     Args:
         features: (nodes, features), the mean of the input, or a dict with a matrix for each named input.
@@ -45,17 +49,20 @@ def certify(
             or `Theorem1`.
         delta: the probability over the noise that the claim fails, for one node.
         nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
+        below, above: for a regression, the limits that an output must not pass. Each is a number, or has one
+            for each output, for each node of the graph, or for both. An infinite one is no limit.
     """
     check_delta(delta)
     if not isinstance(method, Method):
         check_choice(method, METHODS, "certificate")
         method = METHODS[method]
-    model = as_classifier(model, graph, features)
+    prepared = as_classifier if isinstance(method, MomentCertificate) else without_threshold
+    model = prepared(model, graph, features)
     model.check_provable()
     features = model.shaped_features(graph, features)
     field = receptive_field(model, graph, features, noise, nodes)
-    margins = Margins(field.logits())
-    problem = model, graph, features, field, margins, delta
+    claim = claim_for(model, graph, field.nodes, field.logits(), below=below, above=above)
+    problem: tuple = model, graph, features, field, claim, delta
     radius, proved_by = (
         method.prove(*problem) if isinstance(method, Quadratic) else (method.radii(*problem), None)
     )
@@ -66,7 +73,8 @@ def certify(
         nodes=field.nodes,
         row_kind=model.row_kind,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
-        label=margins.label,
+        label=claim.label,
+        holds=claim.holds if model.regression else None,
         radius=radius,
         proved_by=proved_by,
         norm=float(method.norm),

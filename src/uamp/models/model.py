@@ -39,6 +39,8 @@ class Model(ABC):
 
     It is on the scale of this model's outputs, so it is a logit if a sigmoid was left out.
     """
+    without_sigmoid: bool = False
+    """The module that it came from ends in a sigmoid, which was left out."""
 
     @property
     @abstractmethod
@@ -54,6 +56,11 @@ class Model(ABC):
         """A classifier with one logit has two labels."""
         return self.num_classes if self.regression else max(2, self.num_classes)
 
+    @property
+    def has_threshold(self) -> bool:
+        """Its labels come from `threshold`, and not from the largest output."""
+        return not self.regression and (self.multilabel or self.num_classes == 1)
+
     @abstractmethod
     def form_on(self, graph: Graph) -> Form:
         """The operations that it performs on this graph."""
@@ -62,8 +69,8 @@ class Model(ABC):
         """Itself, unless it has to see the features to know its shapes."""
         return self
 
-    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> "Model":
-        """With `weight` applied to its outputs."""
+    def mapped(self, weight: Float[np.ndarray, "outputs new"], bias: Float[np.ndarray, " new"]) -> "Model":
+        """With one more linear layer on its outputs."""
         raise UampError(f"a {type(self).__name__} needs a logit for each class")
 
     def describe(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from uamp.moments.result import Moments
-from uamp.specification.claim import Margins, PerMargin
+from uamp.specification.claim import Margins, PerMargin, Thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +20,15 @@ class MarginMoments:
     """A truncated method or the control variate gave some margin a negative variance."""
 
     @classmethod
-    def of(cls, moments: Moments, margins: Margins) -> Self:
-        top, other, cov = margins.label[:, None], margins.other_classes, moments.node_cov
-        node = np.arange(len(top))[:, None]
-        own = cov[node, top, top] + cov[node, other, other]
-        variance = own - 2 * cov[node, top, other]
+    def of(cls, moments: Moments, margins: Margins | Thresholds) -> Self:
+        own = variance = moments.variance
+        if isinstance(margins, Margins):
+            top, other, cov = margins.label[:, None], margins.other_classes, moments.node_cov
+            node = np.arange(len(top))[:, None]
+            own = cov[node, top, top] + cov[node, other, other]
+            variance = own - 2 * cov[node, top, other]
         return cls(
-            mean=moments.mean[node, top] - moments.mean[node, other],
+            mean=margins.at(moments.mean[:, None])[:, 0],
             variance=variance.clip(min=0),
             tied=(margins.values == 0).any(axis=1),
             # A variance of zero may come out just below it by rounding.

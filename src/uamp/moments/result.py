@@ -120,6 +120,8 @@ class Moments(Rows):
     def interval(self, level: float = 0.95) -> tuple[Float[np.ndarray, "nodes classes"], ...]:
         """The ends of a central interval that holds at least this share of each output.
 
+        It is about the model's outputs under noise, and leaves out the model's own error: see `calibrate`.
+
         It is exact for a linear model under Gaussian noise. Otherwise its ends are draws of the output,
         `200 / (1 - level)` of which are made, and it holds with 99% confidence. Above the level 0.999, and
         for unpickled moments, it is Chebyshev's, which is far wider.
@@ -140,11 +142,10 @@ class Moments(Rows):
 
         From `auto`, their standard errors `mean_error_k` and `std_error_k` follow.
         """
-        parts = {"mean": self.mean, "std": clipped_root(self.variance)}
+        parts = {self.row_kind: self.nodes, "mean": self.mean, "std": clipped_root(self.variance)}
         if self.mean_error is not None and self.std_error is not None:
             parts |= {"mean_error": self.mean_error, "std_error": self.std_error}
-        columns = {f"{name}_{k}": column for name, part in parts.items() for k, column in enumerate(part.T)}
-        return frame({self.row_kind: self.nodes} | columns)
+        return frame(parts)
 
     def error_in_words(self) -> str | None:
         if self.accuracy is None or (each := self.relative_error) is None:

@@ -15,7 +15,8 @@ from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.margins import MarginMoments
 from uamp.moments.sampling.noise_factors import FactoredNoise
-from uamp.moments.sampling.sampler import draw_cost
+from uamp.moments.sampling.sampler import draw_cost, samplers
+from uamp.specification.claim import Margins, PerMargin, Thresholds
 
 CONFIDENCE = 0.95
 AT_RISK = 0.05
@@ -26,26 +27,26 @@ ROUND_COST = 5e10  # Multiply-adds. A round that needs more takes over a second,
 TRIFLING_COST = ROUND_COST / 12  # So cheap a first round is made whatever the deadline.
 OPAQUE_COST = 100  # Of a draw, for each entry of the features.
 
-PerNode = Float[np.ndarray, " nodes"]
+PerLabel = Float[np.ndarray, "nodes *outputs"]
 
 
 class Flips(NamedTuple):
-    probability: PerNode
-    low: PerNode
-    high: PerNode
-    draws: Int[np.ndarray, " nodes"]
+    probability: PerLabel
+    low: PerLabel
+    high: PerLabel
+    draws: Int[np.ndarray, "nodes *outputs"]
     """0 where the probability is exact, or is NaN because nothing was counted."""
 
     @classmethod
-    def exact(cls, probability: PerNode) -> "Flips":
-        return cls(probability, probability, probability, np.zeros(len(probability), int))
+    def exact(cls, probability: PerLabel) -> "Flips":
+        return cls(probability, probability, probability, np.zeros(probability.shape, int))
 
 
-def gaussian_flips(margins: MarginMoments) -> PerNode:
-    """To the likeliest other class, if the margins are Gaussian."""
+def gaussian_flips(margins: MarginMoments) -> PerMargin:
+    """The probability that each margin turns negative, if it is Gaussian."""
     std = np.sqrt(margins.variance)
     # An exact tie without noise stays as it is.
-    return np.where(std > 0, special.ndtr(-radius_of(margins.mean, std)), 0).max(axis=1)
+    return np.where(std > 0, special.ndtr(-radius_of(margins.mean, std)), 0)
 
 
 def is_undecided(low: ArrayLike, high: ArrayLike, threshold: float) -> Bool[np.ndarray, " nodes"]:
@@ -54,17 +55,18 @@ def is_undecided(low: ArrayLike, high: ArrayLike, threshold: float) -> Bool[np.n
 
 
 def counted_flips(
-    field: Field, label: Int[np.ndarray, " nodes"], most: int | None, threshold: float, seed: int
+    field: Field, claim: Margins | Thresholds, most: int | None, threshold: float, seed: int
 ) -> Flips:
-    """Draw in rounds, for the nodes that are still open.
+    """For each label. Draw in rounds, for the nodes that are still open.
 
     A node is open while its interval holds the threshold, or is wider than that of one half after the
     last round. The rounds share the intervals' risk, so an interval holds in whichever round it closes.
     Where draws are costly, the first round is smaller, and only the threshold keeps a node open.
     A deadline ends the draws early, or raises `OutOfTime` if they are too few.
     """
+    shape = np.shape(claim.label)
     if not field.is_noisy:
-        return Flips.exact(np.zeros(len(label)))
+        return Flips.exact(np.zeros(shape))
 
     def affordable(part: Field, draws: int) -> bool:
         return most is not None or draws * _cost(part) <= ROUND_COST
@@ -75,9 +77,9 @@ def counted_flips(
         totals.insert(0, totals[0] // GROWTH)
     tail = (1 - CONFIDENCE) / (2 * len(totals))
     width = -special.ndtri(tail) / np.sqrt(totals[-1])
-    rng, open_ = np.random.default_rng(seed), np.arange(len(label))
-    (flipped, draws), (low, high) = np.zeros((2, len(label)), int), np.zeros((2, len(label)))
-    undecided = np.ones(len(label), bool)
+    rng, open_ = np.random.default_rng(seed), np.arange(shape[0])
+    (flipped, draws), (low, high) = np.zeros((2, *shape), int), np.zeros((2, *shape))
+    undecided = np.ones(shape[0], bool)
     for total, more in zip(totals, np.diff(totals, prepend=0).tolist(), strict=True):
         made = total - more
         at_once = not made and not isinstance(field, OpaqueField) and more * _cost(field) <= TRIFLING_COST
@@ -88,18 +90,33 @@ def counted_flips(
                 if not (len(open_) and affordable(part := field.only(open_), more)):
                     break
             for count in (piece.stop - piece.start for piece in paced(more, LEAST_PIECE)):
-                flipped[open_] += count - count_votes(part, count, rng)[np.arange(len(open_)), label[open_]]
+                flipped[open_] += _flipped(part, claim[open_], count, rng)
                 made += count
         if made < min(total, FEWEST_DRAWS):
             raise OutOfTime
         draws[open_] = made
         low[open_] = clopper_pearson_lower(flipped[open_], made, tail)
         high[open_] = 1 - clopper_pearson_lower(made - flipped[open_], made, tail)
-        undecided = is_undecided(low, high, threshold)
-        open_ = open_[((high - low > width) | undecided)[open_]]
+        undecided, wide = np.reshape(
+            [is_undecided(low, high, threshold), high - low > width], (2, shape[0], -1)
+        ).any(axis=2)
+        open_ = open_[(wide | undecided)[open_]]
         if not len(open_) or time_left() <= 0:
             break
     return Flips(flipped / draws, low, high, draws)
+
+
+def _flipped(
+    field: Field, claim: Margins | Thresholds, draws: int, rng: np.random.Generator
+) -> Int[np.ndarray, "nodes *outputs"]:
+    if isinstance(claim, Margins):
+        return draws - count_votes(field, draws, rng)[np.arange(len(claim.label)), claim.label]
+    label = claim.labels_at(claim.outputs)
+    flipped = np.zeros_like(label)
+    for rows, sampler in samplers(field, draws, ties=True, double=True):
+        for outputs in sampler.outputs(draws, rng):
+            flipped[rows] += (claim.labels_at(outputs) != label[rows, None]).sum(axis=1)
+    return flipped
 
 
 def _cost(field: Field) -> float:

@@ -1,6 +1,6 @@
 """`uamp.node_table`: what the noise does to each node's label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -18,7 +18,7 @@ from uamp.certificates.certificate import Certificate
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.io.artifacts import replacing
-from uamp.models.architectures.binary import TWO_LOGITS, as_classifier
+from uamp.models.architectures.binary import TWO_LOGITS, as_classifier, two_logits, without_threshold
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.fingerprint import Fingerprint
@@ -26,7 +26,7 @@ from uamp.models.receptive.opaque_field import any_field
 from uamp.moments.margins import MarginMoments
 from uamp.moments.result import Moments
 from uamp.reporting.flips import AT_RISK, Flips, counted_flips, gaussian_flips
-from uamp.specification.claim import Margins
+from uamp.specification.claim import Claim, Margins, Thresholds, claim_for
 
 _NAMED = ("node", "source", "target", "output", "runner_up")
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet would run as a formula.
@@ -48,6 +48,7 @@ def node_table(
     `flip_probability` is counted in draws of the moments' noise, and lies between `flip_low` and `flip_high`
     with 95% confidence. A certificate adds its radii. Moments or a certificate of another model, graph or
     features are refused. A regression model gets a row for each output instead, with its 95% interval.
+    So does a multi-label model, with the output's label, its margin from the threshold and its risk.
 
     Args:
         draws: the most for one node. None is 8,000, or 2,000 for an opaque model and for `EdgeNoise`, and
@@ -68,15 +69,19 @@ def node_table(
     outputs = model(graph, features)[rows]
     if model.regression:
         if certificate is not None:
-            raise UampError("a regression model has no labels, and so no certificate")
-        return _intervals(row_columns(model, graph, rows), outputs, moments, model.class_names)
+            raise UampError("a regression's table has no radii: they are in certificate.to_frame()")
+        return _by_output(model, graph, moments, _intervals(outputs, moments))
     if certificate is not None:
-        if model.num_classes == 1:  # The certificate is about two logits.
-            fingerprint = Fingerprint.of(as_classifier(model, graph, features), graph, features, rows)
+        if model.has_threshold:  # The certificate is about that too.
+            fingerprint = Fingerprint.of(without_threshold(model, graph, features), graph, features, rows)
         _check_certificate(certificate, rows, fingerprint)
-    margins = Margins(outputs @ TWO_LOGITS if model.num_classes == 1 else outputs)
-    table = label_table(model, graph, features, moments, margins, draws, threshold, seed)
-    return table if certificate is None else _with_radii(table, certificate, margins)
+    claim = claim_for(model, graph, rows, outputs)
+    if isinstance(claim, Thresholds) and model.multilabel:
+        table = _multilabel_table(model, graph, features, moments, claim, draws, threshold, seed)
+    else:
+        margins = Margins(two_logits(model, outputs) if model.has_threshold else outputs)
+        table = label_table(model, graph, features, moments, margins, draws, threshold, seed)
+    return table if certificate is None else _with_radii(table, certificate, claim)
 
 
 def label_table(
@@ -96,14 +101,14 @@ def label_table(
     errors, noise = moments.relative_error, moments.origin.noise
     if model.num_classes == 1:
         cov = TWO_LOGITS.T @ moments.node_cov @ TWO_LOGITS
-        moments = replace(moments, mean=moments.mean @ TWO_LOGITS, node_cov=cov, cov=None)
+        moments = replace(moments, mean=two_logits(model, moments.mean), node_cov=cov, cov=None)
     noisy = MarginMoments.of(moments, margins)
     is_exact = moments.is_gaussian and model.num_labels == 2
-    flips = Flips.exact(gaussian_flips(noisy) if is_exact else np.full(len(moments.nodes), np.nan))
+    flips = Flips.exact(gaussian_flips(noisy)[:, 0] if is_exact else np.full(len(moments.nodes), np.nan))
     if counting and not is_exact:
         with suppress(OutOfTime):
             field = any_field(as_classifier(model, graph, features), graph, features, noise, moments.nodes)
-            flips = counted_flips(field, margins.label, draws, threshold, seed)
+            flips = counted_flips(field, margins, draws, threshold, seed)
     nearest = np.arange(len(moments.nodes)), margins.values.argmin(axis=1)
     classes = np.array(model.class_names or range(model.num_labels))
     return frame(
@@ -114,14 +119,41 @@ def label_table(
             "margin": margins.values[nearest],
             "margin_mean": noisy.mean[nearest],
             "margin_std": np.where(noisy.negative_variance, np.nan, np.sqrt(noisy.variance[nearest])),
-            "flip_probability": flips.probability,
-            "flip_low": flips.low,
-            "flip_high": flips.high,
-            "flip_draws": flips.draws,
+            **_flip_columns(flips),
             "moments": moments.method,
             "moments_error": errors,
         }
     )
+
+
+def _multilabel_table(
+    model: Model,
+    graph: Graph,
+    features: GivenFeatures,
+    moments: Moments,
+    claim: Thresholds,
+    draws: int | None,
+    threshold: float,
+    seed: int,
+) -> pd.DataFrame:
+    assert moments.origin
+    noisy = MarginMoments.of(moments, claim)
+    if moments.is_gaussian:
+        flips = Flips.exact(gaussian_flips(noisy))
+    else:
+        field = any_field(model, graph, features, moments.origin.noise, moments.nodes)
+        flips = counted_flips(field, claim, draws, threshold, seed)
+    numbers = {
+        "label": claim.label,
+        "margin": claim.values,
+        "margin_mean": noisy.mean,
+        "margin_std": np.where(moments.variance < 0, np.nan, np.sqrt(noisy.variance)),
+    }
+    return _by_output(model, graph, moments, numbers | _flip_columns(flips))
+
+
+def _flip_columns(flips: Flips) -> dict[str, np.ndarray]:
+    return {f"flip_{name}": column for name, column in flips._asdict().items()}
 
 
 def row_columns(model: Model, graph: Graph, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -132,15 +164,9 @@ def row_columns(model: Model, graph: Graph, rows: np.ndarray) -> dict[str, np.nd
     return names
 
 
-def _intervals(
-    names: dict[str, np.ndarray],
-    outputs: Float[np.ndarray, "rows outputs"],
-    moments: Moments,
-    columns: Sequence[str] | None,
-) -> pd.DataFrame:
-    """A row for each output of each node."""
-    (rows, width), (low, high) = outputs.shape, moments.interval()
-    numbers = {
+def _intervals(outputs: Float[np.ndarray, "rows outputs"], moments: Moments) -> dict[str, np.ndarray | None]:
+    low, high = moments.interval()
+    return {
         "value": outputs,
         "mean": moments.mean,
         "std": clipped_root(moments.variance),
@@ -149,9 +175,16 @@ def _intervals(
         "mean_error": moments.mean_error,
         "std_error": moments.std_error,
     }
+
+
+def _by_output(
+    model: Model, graph: Graph, moments: Moments, numbers: Mapping[str, np.ndarray | None]
+) -> pd.DataFrame:
+    """A row for each output of each node."""
+    (rows, width), names = moments.mean.shape, row_columns(model, graph, moments.nodes)
     return pd.DataFrame(
         {key: np.repeat(each, width) for key, each in names.items()}
-        | {"output": np.tile(columns or range(width), rows)}
+        | {"output": np.tile(model.class_names or range(width), rows)}
         | {key: each.ravel() for key, each in numbers.items() if each is not None}
     ).assign(moments=moments.method)
 
@@ -163,19 +196,22 @@ def _check_certificate(certificate: Certificate, rows: np.ndarray, fingerprint: 
         raise UampError("the certificate belongs to another model, graph or features: certify these")
 
 
-def _with_radii(table: pd.DataFrame, certificate: Certificate, margins: Margins) -> pd.DataFrame:
-    table.insert(list(table).index("label") + 1, "radius", radius_for(certificate, margins.label))
+def _with_radii(table: pd.DataFrame, certificate: Certificate, claim: Claim) -> pd.DataFrame:
+    """All of a node's rows get its radius."""
+    each = len(table) // len(certificate.nodes)
+    table.insert(list(table).index("label") + 1, "radius", radius_for(certificate, claim.label).repeat(each))
     return table.assign(
-        method=certificate.method if certificate.proved_by is None else certificate.proved_by,
+        method=certificate.method if certificate.proved_by is None else certificate.proved_by.repeat(each),
         guarantee=certificate.guarantee,
         delta=certificate.delta,
         norm=norm_name(certificate.norm),
     )
 
 
-def radius_for(certificate: Certificate, label: np.ndarray) -> Float[np.ndarray, " nodes"]:
+def radius_for(certificate: Certificate, label: np.ndarray | None) -> Float[np.ndarray, " nodes"]:
     """Smoothing certifies its own majority vote, which says nothing if the model's label differs."""
-    return np.where(certificate.label == label, certificate.radius, 0)
+    same = np.reshape(certificate.label == label, (len(certificate.nodes), -1)).all(axis=1)
+    return np.where(same, certificate.radius, 0)
 
 
 def norm_name(norm: float) -> str:

@@ -30,6 +30,8 @@ class Claim(ABC):
     outputs: Float[np.ndarray, "targets outputs"]
     """Without noise or attack."""
     precision: float = ROUNDING
+    coarseness: float = 0.0
+    """What a step after the outputs may lose of a margin, in units of the arithmetic's rounding error."""
 
     def __post_init__(self) -> None:
         check_no_overflow("the logits", self.outputs)
@@ -48,6 +50,11 @@ class Claim(ABC):
     def fails(self, outputs: Points) -> Bool[np.ndarray, "targets points"]:
         """It also decides a margin of exactly zero, as the model's label does."""
         return self.at(outputs).min(axis=2) < 0
+
+    @property
+    def holds(self) -> Bool[np.ndarray, " targets"]:
+        """Without noise or attack. Only limits may not."""
+        return ~self.fails(self.outputs[:, None])[:, 0]
 
     def labels_at(self, outputs: Float[np.ndarray, "*rows outputs"]) -> Int[np.ndarray, "..."] | None:
         """One for each row, or for each output of a multi-label model. A regression has none."""
@@ -173,8 +180,11 @@ def claim_for(
                 "`below=` and `above=` are limits on values, and this model gives labels: "
                 "import or load it with `regression=True` if its outputs are values"
             )
-        if model.multilabel or model.num_classes == 1:
-            return Thresholds(outputs, precision, threshold=np.array(model.threshold))
+        if model.has_threshold:
+            threshold = np.array(model.threshold)
+            # Near 1, a sigmoid's last place stands for a long stretch of logits.
+            coarseness = 2 + 2 * np.exp(threshold.max()) if model.without_sigmoid else 0.0
+            return Thresholds(outputs, precision, coarseness, threshold=threshold)
         return Margins(outputs, precision)
     shape = model.num_rows(graph), model.num_classes
     low, high = (

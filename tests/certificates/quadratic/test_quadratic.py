@@ -1,6 +1,5 @@
 """`quadratic` against exact solvers, attacks and planted faults."""
 
-from dataclasses import replace
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -12,6 +11,7 @@ import uamp
 from branching import Branching
 from oracle import NOISES, random_case, share_of_flips
 from uamp.activations.leaky_relu import LeakyReLU
+from uamp.attacks.search import Found
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.quadratic import method, search
@@ -186,7 +186,7 @@ def test_a_faulty_solver_cannot_make_a_radius_false(fault, monkeypatch):
 def test_an_attack_that_misses_cannot_make_a_radius_false(monkeypatch):
     arguments = random_case(1, nodes=6).arguments[:3]
     found = uamp.attack(*arguments)
-    monkeypatch.setattr(method, "attack", lambda *_, **__: replace(found, radius=3 * found.radius))
+    monkeypatch.setattr(method, "smallest_moves", lambda *_, **__: Found(3 * found.radius, None, []))
     assert (uamp.certify(*arguments, NO_NOISE, method="quadratic").radius <= found.radius).all()
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Shaped
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.checks import check_count
 from uamp._util.progress import progress
-from uamp.attacks.attack import attack
+from uamp.attacks.attack import smallest_moves
 from uamp.certificates.certificate import Guarantee
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
@@ -65,9 +65,9 @@ class Quadratic:
         radius, threat = linear.copy(), first.threat_on(field, model.stack_on(graph), features)
         # The noise enters squared, which needs tails as light as a Gaussian's.
         if leaks and (not field.noise.law or field.noise.law.tail_bound()[0] is hoeffding_tail):
-            found = attack(model, graph, features, mask=self.mask, nodes=field.nodes, dtype=np.float64)
+            found = smallest_moves(field, features, threat, margins, float(np.finfo(float).eps), seed=0)
             leading = (margins.values > margins.rounding).all(axis=1)
-            targets = np.flatnonzero(leading & np.isfinite(found.radius)).tolist()
+            targets = np.flatnonzero(leading & np.isfinite(found.size)).tolist()
 
             def improved(target: int) -> float:
                 own = field.only(np.array([target]))
@@ -75,7 +75,7 @@ class Quadratic:
                     threat.only(np.searchsorted(field.sources, own.sources)), own.noise
                 )
                 hidden = IntermediateBounds(own, disturbance, delta, END_SHARE)
-                one, ends = margins[np.array([target])], (linear[target], (1 - 1e-6) * found.radius[target])
+                one, ends = margins[np.array([target])], (linear[target], (1 - 1e-6) * found.size[target])
                 return searched_radius(own, hidden, one, *ends, self.max_units)
 
             with progress("quadratic", len(targets), "nodes") as advance:

@@ -72,6 +72,7 @@ def write_model(model: Network | ExactModel, path: Path, record: Record) -> None
     if foreign := [each for each in activations if not is_built_in(each)]:
         raise UampError(f"a model file cannot hold the activation {foreign[0]}, which is not one of uamp's")
     common = {field.name: getattr(model, field.name) for field in fields(Model)}
+    common = {name: value for name, value in common.items() if value != getattr(Model, name)}
     record = record | own | {"kind": type(model).__name__, "network": settings | common}
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     metadata = {"record": json.dumps(record | {"sha256": _checksum(tensors, record)})}

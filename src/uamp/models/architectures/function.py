@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from uamp._util.checks import as_array, finite_array
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
 from uamp.models.architectures.opaque import Features, Function, OpaqueModel, Outputs, Pullback
-from uamp.models.architectures.probes import Probes
+from uamp.models.architectures.probes import Probes, Task
 from uamp.models.form.dag import Form
 from uamp.models.inputs import GivenFeatures, Matrix
 from uamp.models.model import Model
@@ -23,22 +24,22 @@ def from_function(
     *,
     regression: bool | None = None,
     multilabel: bool | None = None,
+    threshold: ArrayLike | None = None,
 ) -> Model:
     """An opaque model from a function in JAX, Equinox or NumPy. It is bound to `graph`, as `model.graph`.
 
     Args:
         function: from the (nodes, features) array to the logits. If it returns a JAX array, JAX gives its
             gradient. Otherwise finite differences do, for small inputs.
-        regression, multilabel: as in `from_torch`.
+        regression, multilabel, threshold: as in `from_torch`.
     """
     check_graph(graph)
     if not callable(function) or hasattr(function, "named_parameters"):
         raise UampError(
             f"expected a function, not a {type(function).__name__}: uamp.from_torch takes a module"
         )
-    return _Function(
-        function, graph, {"regression": regression, "multilabel": multilabel}, regression=bool(regression)
-    )
+    task = Task(regression, multilabel, threshold)
+    return _Function(function, graph, task, regression=bool(regression), multilabel=bool(multilabel))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,7 @@ class _Function(Model):
 
     function: Callable[[Any], Any]
     graph: Graph
-    _task: dict[str, bool | None]
+    _task: Task
     _ready: list[OpaqueModel] = field(default_factory=list, repr=False)
 
     @property
@@ -99,7 +100,7 @@ class _Function(Model):
 
         probes = Probes.of(function, features, epsilon)
         probes.check_is_a_function(function)
-        probes.check_task(shape, None, **self._task)
+        probes.check_task(shape, None, self._task)
         own = Function(function, by_jax if jax and isinstance(first, jax.Array) else None)
         return OpaqueModel(
             self.graph,
@@ -108,6 +109,6 @@ class _Function(Model):
             lambda _: own,
             "it is a function, whose operations uamp does not see",
             epsilon,
-            regression=self.regression,
             why_bound="it is a function of the features alone",
+            **self._task.fields(shape[1], None),
         )

@@ -6,11 +6,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self, final
 
 import numpy as np
+from scipy import special
 
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph, check_graph
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import LinearMap, Operation
+from uamp.models.form.operations import Bias, LinearMap, Operation
 from uamp.models.form.shapes import checked_form
 from uamp.models.inputs import GivenFeatures, Matrix, RowKind, Stack
 from uamp.models.model import Model
@@ -83,7 +84,16 @@ class ImportedModel(Model):
         reach = f"bound to its graph, because {self.why_bound}" if self.why_bound else "follows any graph"
         return (
             f"imported on {self.graph.num_nodes:,} nodes, from {' and '.join(shapes)} to "
-            f"{self.row_kind}s x {self.num_classes}\n{reach}"
+            f"{self.row_kind}s x {self.num_classes}{self._labels_in_words()}\n{reach}"
+        )
+
+    def _labels_in_words(self) -> str:
+        if not (self.has_threshold and (self.multilabel or any(self.threshold))):
+            return ""
+        own = special.expit(self.threshold) if self.without_sigmoid else self.threshold
+        where = "where its sigmoid is " * self.without_sigmoid
+        return (
+            f", {'each ' * self.multilabel}with the label 1 {where}above {', '.join(f'{t:g}' for t in own)}"
         )
 
 
@@ -108,10 +118,11 @@ class ExactModel(ImportedModel):
     def form_on(self, graph: Graph) -> Form:
         return self.on(graph).form
 
-    def mapped(self, weight: np.ndarray) -> Self:
+    def mapped(self, weight: np.ndarray, bias: np.ndarray) -> Self:
         output = self.output._replace(width=weight.shape[1])
-        program = self.program and self.program.mapped(weight)
-        return replace(self, output=output, form=self.form.then(LinearMap(weight)), program=program)
+        program = self.program and self.program.mapped(weight, bias)
+        form = self.form.then(LinearMap(weight)).then(Bias(bias))
+        return replace(self, output=output, form=form, program=program)
 
     def _moved_to(self, graph: Graph) -> Self:
         assert self.program
@@ -125,7 +136,8 @@ class ExactModel(ImportedModel):
         return replace(self, graph=graph, form=graph.operators[self.program])
 
     def describe(self) -> str:
-        activations = ", ".join(sorted({op.activation.name for op in self.form.activations}))
+        names = {op.activation.name for op in self.form.activations}
+        activations = ", ".join(sorted(names | {op.rule for op in self.form.beyond_activations}))
         count = len(self.form.inputs_of)
         return f"{super().describe()}\nexact: {count} operations, with {activations or 'no activation'}"
 

@@ -81,8 +81,8 @@ class Network(Model):
             graph.operators[kind] = normalised() if self.normalize else graph.listed_adjacency()
         return graph.operators[kind]
 
-    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> "Network":
-        return replace(self, layers=(*self.layers, Layer(weight, np.zeros(weight.shape[1]), None, hops=0)))
+    def mapped(self, weight: Float[np.ndarray, "outputs new"], bias: Float[np.ndarray, " new"]) -> "Network":
+        return replace(self, layers=(*self.layers, Layer(weight, bias, None, hops=0)))
 
     def describe(self) -> str:
         lines = []

@@ -104,14 +104,14 @@ class OpaqueModel(ImportedModel):
             self._verdict.append(abs(predicted - np.vdot(change, change)) <= np.vdot(change, change) / 4)
         return self._verdict[0]
 
-    def mapped(self, weight: Float[np.ndarray, "outputs new"]) -> Self:
+    def mapped(self, weight: Float[np.ndarray, "outputs new"], bias: Float[np.ndarray, " new"]) -> Self:
         def function_on(graph: Graph) -> Function:
             model = self.on(graph)
 
             def with_pullback(features: Features) -> tuple[Outputs, Pullback]:
                 outputs, pullback = model.differentiated(features)
-                return outputs @ weight, lambda coefficients: pullback(coefficients @ weight.T)
+                return outputs @ weight + bias, lambda coefficients: pullback(coefficients @ weight.T)
 
-            return Function(lambda x: model.function(x) @ weight, with_pullback)
+            return Function(lambda x: model.function(x) @ weight + bias, with_pullback)
 
         return replace(self, output=self.output._replace(width=weight.shape[1]), function_on=function_on)

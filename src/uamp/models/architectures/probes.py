@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
+from scipy import special
 
-from uamp._util.checks import finite_array
+from uamp._util.checks import finite_array, refuse_entries
 from uamp.errors import UampError
 
 Features = Float[np.ndarray, "rows features"]
@@ -26,6 +28,49 @@ def other_features(features: Features) -> Iterator[Features]:
         other *= spread * size
         yield np.add(other, features, out=other) if kept else other
         del other
+
+
+class Task(NamedTuple):
+    """What the user said of the outputs. `from_torch` describes the three."""
+
+    regression: bool | None
+    multilabel: bool | None
+    threshold: ArrayLike | None
+
+    @property
+    def names_threshold(self) -> bool:
+        return bool(self.multilabel) or self.threshold is not None
+
+    def can_leave_out(self, head: str) -> bool:
+        """A softmax keeps the largest output, but not the side of a threshold."""
+        return not self.regression and (head == "sigmoid" or not self.names_threshold)
+
+    def fields(self, width: int, head: str | None) -> dict[str, Any]:
+        """Those of a `Model` with so many outputs, from which `head` was left out."""
+        if self.regression and self.names_threshold:
+            raise UampError(
+                "a regression has no labels, and so no `threshold=` or `multilabel=True`: "
+                "give its limits as `below=` and `above=`, where you ask about them"
+            )
+        multilabel, sigmoid = bool(self.multilabel) and width > 1, head == "sigmoid"
+        fields = {"regression": bool(self.regression), "multilabel": multilabel, "without_sigmoid": sigmoid}
+        if self.threshold is None:
+            return fields
+        if width > 1 and not multilabel:
+            raise UampError(
+                f"`threshold=` needs one output, and the model has {width}: add `multilabel=True` if each "
+                "has a label of its own, or let the model return the one that decides"
+            )
+        threshold = np.atleast_1d(finite_array(self.threshold, "`threshold=`"))
+        if threshold.shape not in [(1,), (width,)]:
+            raise UampError(
+                f"`threshold=` must be one number, or one for each of the {width} outputs, "
+                f"not of the shape {threshold.shape}"
+            )
+        if sigmoid:
+            outside = (threshold <= 0) | (threshold >= 1)
+            refuse_entries(threshold, outside, "`threshold=`", "between 0 and 1, as the model's sigmoid is")
+        return fields | {"threshold": (special.logit(threshold) if sigmoid else threshold).tolist()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,34 +111,27 @@ class Probes:
             )
         return (shape[0], shape[1]) if len(shape) == 2 else (size, 1)
 
-    def check_task(
-        self,
-        shape: tuple[int, int],
-        head: str | None,
-        regression: bool | None,
-        multilabel: bool | None = None,
-    ) -> None:
-        """Stop unless the largest output, or the sign of a single one, is the label. `head` was left out."""
-        if multilabel:
-            raise UampError(
-                "`multilabel=True` is not supported: give `regression=True` for error bars on each output"
-            )
-        if regression:
+    def check_task(self, shape: tuple[int, int], head: str | None, task: Task) -> None:
+        """Stop where the outputs do not look like what they would be taken for. `head` was left out."""
+        regression, multilabel, threshold = task
+        if regression or threshold is not None:
             return
         outputs = np.array([each.reshape(shape) for each in self.outputs])
         low, high = (-np.inf, np.inf) if head else (np.nanmin(outputs), np.nanmax(outputs))
         like = "a probability" if 0 <= low <= high <= 1 else "a log-probability" if high <= 0 else None
-        if shape[1] == 1 and like:
+        if like and (shape[1] == 1 or multilabel):
             raise UampError(
-                f"the model's one output looks like {like}: let it return the "
-                "logit, or give `regression=True` for error bars on the output itself"
+                f"the model's output looks like {like}: give the `threshold=` above which the label is 1, "
+                "let it return the logit, or give `regression=True` for error bars on the output itself"
             )
+        if multilabel:
+            return
         totals = outputs.sum(axis=2) if low >= 0 else np.exp(outputs.clip(max=0)).sum(axis=2)
         apart = head == "sigmoid" or (like and not np.allclose(totals, 1, atol=1e-3, equal_nan=True))
         if shape[1] > 1 and apart and multilabel is None:
             raise UampError(
-                "each of the model's outputs looks like a sigmoid of its own, as in a multi-label task, "
-                "where a radius for the largest would say nothing. Give `multilabel=False` if the largest is "
+                "each of the model's outputs looks like a sigmoid of its own, as in a multi-label task. "
+                "Give `multilabel=True` if each has a label of its own, `multilabel=False` if the largest is "
                 "the label, or `regression=True` for error bars"
             )
         near = outputs[:2].reshape(-1, shape[1])

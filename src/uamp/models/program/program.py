@@ -69,10 +69,11 @@ class Program:
                 ordered[waiting.pop()] = None
         return cls(list(ordered))
 
-    def mapped(self, weight: np.ndarray) -> Self:
-        """With `weight` applied to its outputs."""
-        constant = Step("constant", {"x": weight})
-        return type(self)([*self.steps, constant, Step("mm", {"x": self.steps[-1], "mat2": constant})])
+    def mapped(self, weight: np.ndarray, bias: np.ndarray) -> Self:
+        """With one more linear layer on its outputs."""
+        factor, shift = (Step("constant", {"x": each}) for each in (weight, bias))
+        layer = Step("addmm", {"x": shift, "mat1": self.steps[-1], "mat2": factor, "beta": 1, "alpha": 1})
+        return type(self)([*self.steps, factor, shift, layer])
 
     def form_on(self, stack: Stack) -> tuple[Form, Shape]:
         """The form on the stack's graph, and its output's shape."""

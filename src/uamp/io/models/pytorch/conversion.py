@@ -18,7 +18,7 @@ from uamp.io.models.pytorch.module_call import HEADS, ModuleCall
 from uamp.io.models.pytorch.recording import RESHAPES, Recording, Source
 from uamp.models.architectures.imported import ExactModel, ImportedModel
 from uamp.models.architectures.opaque import AVAILABLE, Features, Function, OpaqueModel, Outputs
-from uamp.models.architectures.probes import Probes, other_features
+from uamp.models.architectures.probes import Probes, Task, other_features
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import INPUT, LinearMap
@@ -30,7 +30,7 @@ PICKS = {"clone", "index", "index_select", "select", "slice", *RESHAPES}
 
 @torch.inference_mode(False)
 def converted(
-    module: Any, args: tuple, kwargs: dict[str, Any], inputs: Any, output: Any, **task: bool | None
+    module: Any, args: tuple, kwargs: dict[str, Any], inputs: Any, output: Any, task: Task
 ) -> ImportedModel:
     arguments = Arguments.of(module, args, kwargs, inputs, output)
     if any(map(torch.nn.parameter.is_lazy, module.parameters())):
@@ -48,13 +48,13 @@ def converted(
         call = replace(call, stack=Stack(call.stack.inputs, graph))
     probes, head = Probes.of(call.outputs, given, _epsilon(call, given)), None
     probes.check_is_a_function(call.outputs)
-    if not task["regression"] and (found := _without_head(call, recording, probes)):
+    if found := _without_head(call, recording, probes, task):
         call, probes, head = found
         recording = call.recording(given)
     kinds = _row_kinds(call)
     rows, width = probes.matrix_shape(kinds)
-    probes.check_task((rows, width), head, **task)
-    common: dict[str, Any] = {"regression": bool(task["regression"]), "is_weighted": call.is_weighted}
+    probes.check_task((rows, width), head, task)
+    common = task.fields(width, head) | {"is_weighted": call.is_weighted}
     shapes = graph, call.stack.inputs, Matrix(kinds.get(rows, "row"), width, rows)
     try:
         model: ImportedModel = ExactModel(*shapes, _checked_form(call, recording, probes), **common)
@@ -108,13 +108,15 @@ def _check_no_frozen_input(call: ModuleCall, first: Recording, later: Recording)
 
 
 def _without_head(
-    call: ModuleCall, recording: Recording, probes: Probes
+    call: ModuleCall, recording: Recording, probes: Probes, task: Task
 ) -> tuple[ModuleCall, Probes, str] | None:
     """Leave out a last softmax over the classes, or a sigmoid. After it, the module may only pick rows."""
     step = recording.output
     while step.name in PICKS and all(recording.steps[each].source < Source.INPUTS for each in step.reads[1:]):
         step = step.operands["x"]
     head, tolerance = step.name.strip("_"), 100 * probes.epsilon
+    if not task.can_leave_out(head):
+        return None
     for position in reversed([k for k, name in enumerate(call.heads) if name == head]):
         bare = replace(call, skipped=position)
         logits = Probes.of(bare.outputs, probes.given, probes.epsilon)

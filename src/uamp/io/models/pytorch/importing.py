@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from uamp.errors import UampError
 from uamp.models.architectures.imported import ImportedModel
+from uamp.models.architectures.probes import Task
 
 
 def from_torch(
@@ -15,6 +18,7 @@ def from_torch(
     output: str | int | None = None,
     regression: bool | None = None,
     multilabel: bool | None = None,
+    threshold: ArrayLike | None = None,
     **kwargs: Any,
 ) -> ImportedModel:
     """The model `module(first, *args, **kwargs)`, as a function of its inputs and its graph.
@@ -29,12 +33,13 @@ def from_torch(
         output: the key or position of the outputs, if the module returns several.
         regression: True if the outputs are values to report, and False if they are the logits of classes.
             None takes them for logits, but stops where they do not look so.
-        multilabel: False if the largest output is the label, although each has a sigmoid of its own.
+        multilabel: True if each output has a label of its own. False if the largest output is the label,
+            although each has a sigmoid of its own.
+        threshold: a single output, or one of a multi-label model, has the label 1 above it. It is on the
+            scale of the module's own output: one number, or one for each. None is the logit 0.
     """
     if not hasattr(module, "named_modules"):
         raise UampError(f"expected a torch.nn.Module, not a {type(module).__name__}: see uamp.from_function")
     from uamp.io.models.pytorch.conversion import converted
 
-    return converted(
-        module, (first, *args), kwargs, inputs, output, regression=regression, multilabel=multilabel
-    )
+    return converted(module, (first, *args), kwargs, inputs, output, Task(regression, multilabel, threshold))
