@@ -137,9 +137,9 @@ def check_count(value: object, name: str, minimum: int) -> None:
         raise UampError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
 
 
-def check_delta(delta: object) -> None:
+def check_delta(delta: object, name: str = "delta") -> None:
     if not isinstance(delta, Real) or not 0 < float(delta) < 1:
-        raise UampError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+        raise UampError(f"{name} must lie strictly between 0 and 1, not {delta!r}")
 
 
 def nonnegative_number(value: ArrayLike, name: str) -> float:
