@@ -1,0 +1,1 @@
+"""How low and how high each output can go: proved, and reached by an attack."""
