@@ -48,6 +48,23 @@ class IndependentNoise(Noise):
         return NoiseDistribution(len(nodes), of_rows(self.std, "noise std", graph, nodes, values) ** 2)
 
 
+class RelativeNoise(Noise):
+    """Independent zero-mean Gaussian noise, whose standard deviation is `level` times each entry's size.
+
+    It follows the features that it meets, so it serves many scenarios. `level` takes the shapes of `std` in
+    `IndependentNoise`.
+    """
+
+    in_words = "independent Gaussian noise in proportion to each entry"
+
+    def __init__(self, level: ArrayLike) -> None:
+        self.level = nonnegative_array(level, "noise level")
+
+    def on(self, graph: Graph, nodes: Int[np.ndarray, " nodes"], values: Values) -> NoiseDistribution:
+        std = of_rows(self.level, "noise level", graph, nodes, values) * values
+        return NoiseDistribution(len(nodes), std**2)
+
+
 class CorrelatedNoise(Noise):
     """Zero-mean Gaussian noise, correlated within a node and independent between nodes.
 

@@ -152,7 +152,7 @@ def risk(
     model = ready_model(model, graph, features)
     rows = model.output_rows(graph, nodes)
     distinct, places = np.unique(rows, return_inverse=True)
-    field = any_field(model, graph, features, noise, np.isin(np.arange(model.num_rows(graph)), distinct))
+    field = any_field(model, graph, features, noise, distinct)
     claim = claim_for(model, graph, field.nodes, field.logits(), below=below, above=above)
     each, union = _Study(field, claim, runs, (1 - confidence) / 2, seed).chances()
     columns = {
