@@ -3,18 +3,33 @@
 Every quantity is a change from its value on the noiseless input, so biases drop out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from uamp._kernels.jit import compiled
-from uamp.certificates.linear.relaxation import Relaxation, Violation
-from uamp.models.form.evaluation import Gradient, Tangent
-from uamp.models.form.operations import Entrywise
-from uamp.models.form.walk import backward, forward
+from uamp.certificates.linear.relaxation import Violation
+from uamp.models.form.evaluation import Evaluation, Gradient, Tangent
+from uamp.models.form.operations import Entrywise, Operation
+from uamp.models.form.walk import backward, forward, rule_for
 from uamp.models.receptive.subgraphs import PerSpec, PerUnit, SpecVectors, Subgraphs
+
+Substitution = Callable[[SpecVectors], tuple[list[SpecVectors], Float[np.ndarray, "rows specs"]]]
+"""From the coefficients of an operation's value to those of its inputs, and each row's gap."""
+Relaxations = Mapping[Operation, Any]
+"""A `Relaxation` for each activation, and `Planes` for each other operation that is not linear."""
+
+
+class Planes(NamedTuple):
+    """The relaxation of an operation that ties entries together. It depends on the coefficients."""
+
+    centres: tuple[PerUnit, ...]
+    substitute: Substitution
+    unbounded: Bool[np.ndarray, " targets"]
+    """For these, it does not hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,35 +40,62 @@ class LinearBound:
     """
 
     subgraphs: Subgraphs
-    relaxations: Mapping[Entrywise, Relaxation]
+    relaxations: Relaxations
     direction: SpecVectors
     gap: PerSpec
     excess: Float[np.ndarray, "mean+rms targets specs"]
     coefficients: Mapping[Entrywise, SpecVectors]
     """Of each activation's outputs. A positive one took the lower line."""
 
-    def worst_cases(self, change: SpecVectors, spec: Int[np.ndarray, " targets"]) -> dict[Entrywise, PerUnit]:
-        """The hidden units' changes for one of the inputs, along the lines that one row took."""
-        found = {}
+    def worst_cases(
+        self, change: SpecVectors, spec: Int[np.ndarray, " targets"]
+    ) -> dict[Operation, tuple[PerUnit, ...]]:
+        """The changes of the relaxed operations' inputs for one of the model's, along the lines that one row took."""
+        found: dict[Operation, tuple[PerUnit, ...]] = {}
 
         def along_lines(op: Entrywise, change: SpecVectors) -> SpecVectors:
             lines = self.relaxations[op]
             coefficient = self.subgraphs.units[op].pick(self.coefficients[op], spec)[:, 0]
             slope = np.where(coefficient > 0, lines.lower_slope, lines.upper_slope)
             offset = np.where(coefficient > 0, -lines.lower_gap, lines.upper_gap)
-            found[op] = change[:, 0]
+            found[op] = (change[:, 0],)
             return (slope * change[:, 0] + offset)[:, None]
 
+        def exactly(op: Operation, *changes: SpecVectors) -> SpecVectors:
+            found[op], centres = tuple(each[:, 0] for each in changes), self.relaxations[op].centres
+            value = rule_for(op, Evaluation())
+            with np.errstate(over="ignore", invalid="ignore"):
+                moved = value(op, *map(np.add, centres, found[op])) - value(op, *centres)
+            return np.where(np.abs(moved) < 1e100, moved, 0)[:, None]
+
         form = self.subgraphs.form
-        for last in form.activations[-1:]:
-            forward(form, Tangent(along_lines), change, until=last)
+        for last in form.nonlinear[-1:]:
+            forward(form, _Moving(along_lines, exactly), change, until=last)
         return found
+
+
+@dataclass
+class _BeyondActivations:
+    through_other: Callable[..., Any]
+
+    def attention(self, op: Operation, *values: SpecVectors) -> Any:
+        return self.through_other(op, *values)
+
+    normalise = maximum = product = attention
+
+
+@dataclass
+class _Moving(_BeyondActivations, Tangent): ...
+
+
+@dataclass
+class _Substituting(_BeyondActivations, Gradient): ...
 
 
 def back_substitute(
     subgraphs: Subgraphs,
     specification: SpecVectors,
-    relaxations: Mapping[Entrywise, Relaxation],
+    relaxations: Relaxations,
     violations: Mapping[Entrywise, Violation | None],
 ) -> LinearBound:
     """Bound `specification . output` from below. It is a backward pass, with lines for the activations."""
@@ -69,7 +111,17 @@ def back_substitute(
             _add_losses(coefficients[op], lower, upper, starts, losses[part])
         return _take_lines(coefficients[op], lines.lower_slope, lines.upper_slope)
 
-    direction = backward(subgraphs.form, Gradient(substitute_lines), specification)
+    def substitute_planes(op: Operation, direction: SpecVectors) -> SpecVectors | list[SpecVectors]:
+        planes, firsts = relaxations[op], subgraphs.units[op].starts[:-1]
+        sent, gaps = planes.substitute(direction)
+        losses[0] += np.add.reduceat(gaps, firsts)
+        if planes.unbounded.any():
+            losses[0, planes.unbounded[:, None] & np.add.reduceat(direction != 0, firsts).any(axis=2)] = (
+                np.inf
+            )
+        return sent if op.joins else sent[0]
+
+    direction = backward(subgraphs.form, _Substituting(substitute_lines, substitute_planes), specification)
     return LinearBound(subgraphs, relaxations, direction, losses[0], losses[1:], coefficients)
 
 

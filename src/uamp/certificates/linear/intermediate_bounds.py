@@ -13,11 +13,12 @@ from jaxtyping import Float
 
 from uamp._kernels.threads import in_order
 from uamp.activations.base import Activation
-from uamp.certificates.linear.back_substitution import back_substitute
+from uamp.certificates.linear.back_substitution import Relaxations, back_substitute
 from uamp.certificates.linear.bound_cache import GridCache, next_on_grid
 from uamp.certificates.linear.concretization import ConcreteBound, Disturbance
 from uamp.certificates.linear.failure_budget import Cut, FailureBudget
 from uamp.certificates.linear.first_hop import FirstHop
+from uamp.certificates.linear.planes.builder import PlaneBuilder
 from uamp.certificates.linear.relaxation import Relaxation, Violation, relax, relu_leak
 from uamp.certificates.linear.violation import violation
 from uamp.models.form.evaluation import Recording
@@ -78,6 +79,7 @@ class IntermediateBounds:
         self._threads = threads
         forward(field.form, recording, field.inputs)
         self.centres = recording.pre_activations
+        self.others = PlaneBuilder(field, recording.operands, disturbance, lambda *at: self._relaxed(*at)[0])
         self._fields, self._bounds, self._relaxations = {}, {}, {}
         for op, centre in self.centres.items():
             before = field.form.up_to(*field.form.inputs_of[op])
@@ -133,19 +135,27 @@ class IntermediateBounds:
         return bounds
 
     def _bounder(self, subgraphs: Subgraphs, points: PerTarget) -> Bounder:
-        relaxations, violations = {}, {}
-        for earlier, units in subgraphs.units.items():
-            stored = self._relaxations[earlier].read(points, units)
-            relaxations[earlier] = Relaxation(*stored[:4])
+        return self.bounder(subgraphs, points, *self._relaxed(subgraphs, points))
+
+    def _relaxed(
+        self, subgraphs: Subgraphs, points: PerTarget
+    ) -> tuple[Relaxations, dict[Entrywise, Violation]]:
+        relaxations = {
+            op: self.others.planes(op, subgraphs, points) for op in subgraphs.form.beyond_activations
+        }
+        lines, violations = {}, {}
+        for earlier in subgraphs.form.activations:
+            stored = self._relaxations[earlier].read(points, subgraphs.units[earlier])
+            lines[earlier] = Relaxation(*stored[:4])
             if self.disturbance.is_random:
                 violations[earlier] = stored[4:].reshape(2, 2, *stored.shape[1:])
-        return self.bounder(subgraphs, points, relaxations, violations)
+        return relaxations | lines, violations
 
     def bounder(
         self,
         subgraphs: Subgraphs,
         eps: PerTarget,
-        relaxations: Mapping[Entrywise, Relaxation],
+        relaxations: Relaxations,
         violations: Mapping[Entrywise, Violation | None],
     ) -> Bounder:
         hop = FirstHop.of(subgraphs, self.disturbance)

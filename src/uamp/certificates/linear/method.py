@@ -1,7 +1,7 @@
 """`uamp.Linear`."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -16,9 +16,12 @@ from uamp.certificates.certificate import Guarantee
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
 from uamp.certificates.linear.norm_bounds import NormBounds
+from uamp.certificates.linear.planes.builder import WIDEST_ELLIPSOID
 from uamp.certificates.linear.verifier import Verifier
 from uamp.certificates.linear.work import is_large
 from uamp.graphs.graph import Graph
+from uamp.models.form.dag import Form
+from uamp.models.form.operations import Normalise
 from uamp.models.model import Model
 from uamp.models.receptive.chunking import (
     chunk_bytes,
@@ -30,6 +33,7 @@ from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget
 from uamp.specification.attacker import Attacker
 from uamp.specification.claim import Claim
+from uamp.specification.sparse_threat import Threat
 from uamp.specification.threat_model import rotated
 
 PART_ROWS = 50_000  # A larger field goes in parts, each with bounds of its own hidden units.
@@ -70,33 +74,54 @@ class Linear(Attacker):
         margins: Claim,
         delta: float,
     ) -> PerTarget:
-        field.form.require_only_activations(self.name, "use uamp.smooth")
         threat = self.threat_on(field, model.stack_on(graph), features, np.log(ROOM_SHARE) + np.log(delta))
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)
-        radius = np.empty(len(field.nodes))
-        large = is_large(field, threat.widest, model.form_on(graph), features.shape)
-        with progress("certifying", len(radius), "nodes") as advance:
+        large = large_nodes(field, threat, model.form_on(graph), features.shape)
+        with progress("certifying", len(field.nodes), "nodes") as advance:
+            return proved_radii(field, threat, margins, delta, large, advance)
 
-            def prove(targets: Targets, threads: int) -> None:
-                part = field.only(targets)
-                own = threat.only(np.searchsorted(field.sources, part.sources))
-                problem, positions = (part, Disturbance.of(own, part.noise), delta), np.arange(len(targets))
-                if large[targets[0]]:
-                    check_memory(_bytes_alone(part)[0], f"linear at node {part.nodes[0]}", "leave it out")
-                    at_once = max(1, SLICE_VALUES // (part.most_rows * own.widest))
-                    verifier = Verifier(part, NormBounds(*problem, threads), margins[targets], at_once)
-                    chunks = [positions]
-                else:
-                    verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), margins[targets])
-                    chunks = subgraph_chunks(part, positions, model.num_classes * own.widest)
-                for chunk in chunks:
-                    radius[targets[chunk]] = verifier.radii(chunk)
-                    advance(len(chunk))
 
-            for parts, count in _stages(field, large):
-                deque(in_order(partial(prove, threads=thread_count() // count), parts, count), maxlen=0)
-        return radius
+def large_nodes(
+    field: ReceptiveField, threat: Threat, whole: Form, shape: tuple[int, ...]
+) -> Bool[np.ndarray, " nodes"]:
+    """Those that get bounds from norms, which pass through activations only."""
+    if whole.beyond_activations:
+        return np.zeros(len(field.nodes), bool)
+    return is_large(field, threat.widest, whole, shape)
+
+
+def proved_radii(
+    field: ReceptiveField,
+    threat: Threat,
+    claim: Claim,
+    delta: float,
+    large: Bool[np.ndarray, " nodes"],
+    advance: Callable[[float], object] = float,
+    enough: PerTarget | None = None,
+) -> PerTarget:
+    """`enough` is as in `Verifier.radii`."""
+    radius = np.empty(len(field.nodes))
+
+    def prove(targets: Targets, threads: int) -> None:
+        part = field.only(targets)
+        own = threat.only(np.searchsorted(field.sources, part.sources))
+        problem, positions = (part, Disturbance.of(own, part.noise), delta), np.arange(len(targets))
+        if large[targets[0]]:
+            check_memory(_bytes_alone(part)[0], f"linear at node {part.nodes[0]}", "leave it out")
+            at_once = max(1, SLICE_VALUES // (part.most_rows * own.widest))
+            verifier = Verifier(part, NormBounds(*problem, threads), claim[targets], at_once)
+            chunks = [positions]
+        else:
+            verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), claim[targets])
+            chunks = subgraph_chunks(part, positions, claim.outputs.shape[1] * own.widest)
+        for chunk in chunks:
+            radius[targets[chunk]] = verifier.radii(chunk, None if enough is None else enough[targets[chunk]])
+            advance(len(chunk))
+
+    for parts, count in _stages(field, large):
+        deque(in_order(partial(prove, threads=thread_count() // count), parts, count), maxlen=0)
+    return radius
 
 
 def _stages(field: ReceptiveField, large: Bool[np.ndarray, " nodes"]) -> Iterator[tuple[list[Targets], int]]:
@@ -130,7 +155,8 @@ def _parts(field: ReceptiveField) -> tuple[list[Targets], int]:
 
 def _bytes_per_row(field: ReceptiveField) -> float:
     """The noise, and the hidden units' bounds: one set for the first activation, and several for others."""
-    later = max(0, len(field.form.activations) - 1)
-    noise = field.noise
+    later = max(0, len(field.form.nonlinear) - 1)
+    noise, widest = field.noise, max(field.widths)
+    ellipsoids = len(field.form.all_of(Normalise)) * min(widest, WIDEST_ELLIPSOID) ** 2
     own_blocks = len(noise.cov) > 1 and (noise.weight is not None or noise.cov.ndim == 3)
-    return 8 * (2 * own_blocks * field.widths[0] ** 2 + max(field.widths) * (20 + 100 * later))
+    return 8 * (2 * own_blocks * field.widths[0] ** 2 + widest * (20 + 100 * later) + 8 * ellipsoids)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool
@@ -15,14 +15,16 @@ from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
 from uamp.certificates.linear.radius_search import MOST_TRIES, SECANT_TRIES, CountSearch, RadiusSearch
 from uamp.models.form.evaluation import evaluate
-from uamp.models.form.operations import Entrywise
+from uamp.models.form.operations import Entrywise, Operation
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
 from uamp.specification.claim import Claim
 
 NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94)
+TRIES_AT_ONE_EPS = 3
 
-Changes = dict[Entrywise, PerUnit]
+Changes = dict[Operation, tuple[PerUnit, ...]]
+"""Of the inputs of each of the subgraphs' operations that is not linear."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +33,35 @@ class _Attempt:
 
     targets: Targets
     subgraphs: Subgraphs
-    tangent_points: dict[Entrywise, PerUnit]
+    tangent_points: Changes
     """The unit's mean change in the worst cases so far, where its lines should be tight."""
 
     @classmethod
     def first(cls, hidden: IntermediateBounds, targets: Targets) -> Self:
-        subgraphs = Subgraphs.of(hidden.form, targets)
-        points = {
-            op: np.zeros((len(subgraphs.units[op].rows), z.shape[1])) for op, z in hidden.centres.items()
-        }
+        subgraphs, points = Subgraphs.of(hidden.form, targets), {}
+        centres = {op: (z,) for op, z in hidden.centres.items()} | hidden.others.centres
+        for op in subgraphs.form.nonlinear:
+            pairs = zip(subgraphs.operands[op], centres[subgraphs.original[op]], strict=True)
+            points[op] = tuple(np.zeros((len(own.rows), z.shape[1])) for own, z in pairs)
         return cls(targets, subgraphs, points)
 
     def learn(self, changes: Changes, weight: float, growth: PerTarget) -> None:
         """Add a worst case. If eps shrinks by more than half, all fade, to forget a wild try."""
-        for op, change in changes.items():
-            fade, point = self.subgraphs.units[op].spread((2 * growth).clip(max=1)), self.tangent_points[op]
-            self.tangent_points[op] = fade[:, None] * (point + weight * (change - point))
+        fade = (2 * growth).clip(max=1)[:, None]
+        for op, moved in changes.items():
+            each = zip(self.subgraphs.operands[op], self.tangent_points[op], moved, strict=True)
+            self.tangent_points[op] = tuple(
+                own.spread(fade) * (point + weight * (change - point)) for own, point, change in each
+            )
 
     def only(self, hidden: IntermediateBounds, kept: Bool[np.ndarray, " targets"]) -> Self:
         if kept.all():
             return self
-        points = {op: part[self.subgraphs.units[op].spread(kept)] for op, part in self.tangent_points.items()}
-        return type(self)(self.targets[kept], Subgraphs.of(hidden.form, self.targets[kept]), points)
+        fewer, points = Subgraphs.of(hidden.form, self.targets[kept]), {}
+        for new, (op, parts) in zip(fewer.form.nonlinear, self.tangent_points.items(), strict=True):
+            pairs = zip(self.subgraphs.operands[op], parts, strict=True)
+            points[new] = tuple(part[own.spread(kept)] for own, part in pairs)
+        return type(self)(self.targets[kept], fewer, points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +74,16 @@ class Verifier:
     conditions: np.ndarray | None = None
     """With fewer than all, a radius is only a guess."""
 
-    def radii(self, targets: Targets) -> PerTarget:
+    def radii(self, targets: Targets, enough: PerTarget | None = None) -> PerTarget:
+        """A target gets no search if it survives a radius that is `enough`."""
+        if enough is not None:
+            radii = self._at(targets, enough)
+            if (short := radii < enough).any():
+                radii[short] = np.maximum(radii[short], self.radii(targets[short]))
+            return radii
         if not self.hidden.disturbance.threat.is_proportional:
             return self._search(targets)
-        if not self.hidden.centres:
+        if self.hidden.form.is_linear:
             return self._for_any_eps(_Attempt.first(self.hidden, targets))
         radii, plausible = np.zeros(len(targets)), self._survives_large_moves[targets]
         if plausible.any():
@@ -105,6 +120,17 @@ class Verifier:
             if not survived.any():
                 break
         return survived
+
+    def _at(self, targets: Targets, eps: PerTarget) -> PerTarget:
+        """Each eps that is proved, and otherwise 0."""
+        attempt, proved = _Attempt.first(self.hidden, targets), np.zeros(len(targets), bool)
+        for done in range(1, 1 + TRIES_AT_ONE_EPS):
+            radius, worst_case = self._try(attempt, eps)
+            proved |= radius >= eps
+            if proved.all() or np.isinf(eps).any():
+                break
+            attempt.learn(worst_case(eps), 1 / (done + 1), np.ones(len(targets)))
+        return np.where(proved, eps, 0)
 
     def _for_any_eps(self, attempt: _Attempt) -> PerTarget:
         return self._try(attempt, np.full(len(attempt.targets), np.inf))[0].clip(min=0)
@@ -156,9 +182,13 @@ class Verifier:
     def _bound(self, attempt: _Attempt, eps: PerTarget) -> tuple[ConcreteBound, Callable[..., Changes]]:
         """Of the margins. The function gives the worst case of a size, for one margin and its t."""
         hidden, margins, subgraphs = self.hidden, self.margins[attempt.targets], attempt.subgraphs
-        relaxations, violations = {}, {}
+        relaxations: dict[Operation, Any] = {}
+        violations = {}
         for op, points in attempt.tangent_points.items():
-            relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, points)
+            if isinstance(op, Entrywise):
+                relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, *points)
+            else:
+                relaxations[op] = hidden.others.planes(op, subgraphs, eps, points)
         chosen, whole = slice(None) if self.conditions is None else self.conditions, None
         specification = margins.specification[:, chosen]
         if self.at_once is None:

@@ -1,0 +1,1 @@
+"""Planes under attention, normalisation, maxima and products. docs/methods/planes.md proves them."""
