@@ -8,6 +8,7 @@ from .certificates.lipschitz.methods import NodeLipschitz as NodeLipschitz
 from .certificates.lipschitz.methods import Theorem1 as Theorem1
 from .certificates.lipschitz.methods import failure_probability as failure_probability
 from .certificates.quadratic.method import Quadratic as Quadratic
+from .certificates.sampled import Sampled as Sampled
 from .certificates.smoothing.bits import smooth_bits as smooth_bits
 from .certificates.smoothing.cohen import smooth as smooth
 from .errors import UampError as UampError

@@ -32,6 +32,8 @@ class Certificate(Rows):
     """`proof`, `statistical` or `estimate`."""
     delta: float
     """The probability that one node's claim fails."""
+    confidence: float | None = None
+    """Only from `sampled`: the probability over its draws that `delta` holds, for one node."""
     nodes: Int[np.ndarray, " nodes"]
     """The nodes' row numbers in the graph."""
     label: Int[np.ndarray, "nodes *outputs"] | None
@@ -57,7 +59,9 @@ class Certificate(Rows):
         return frame({self.row_kind: arrays.pop("nodes")} | arrays)
 
     def _heading(self) -> str:
+        sure = "" if self.confidence is None else f" at the confidence {self.confidence:g}"
         return (
-            f"Certificate by {self.method} ({self.guarantee}), delta {self.delta:g}, L{self.norm:g} norm: "
+            f"Certificate by {self.method} ({self.guarantee}), delta {self.delta:g}{sure}, "
+            f"L{self.norm:g} norm: "
             f"{np.sum(self.radius > 0):,} of {len(self.nodes):,} {self.row_kind}s have a positive radius"
         )

@@ -7,20 +7,26 @@ from uamp.certificates.certificate import Certificate
 from uamp.certificates.linear.method import Linear
 from uamp.certificates.lipschitz.methods import MomentCertificate, NodeLipschitz, Theorem1
 from uamp.certificates.quadratic.method import Quadratic
+from uamp.certificates.sampled import Sampled
+from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier, without_threshold
+from uamp.models.architectures.imported import ImportedModel
+from uamp.models.architectures.opaque import OpaqueModel
 from uamp.models.inputs import GivenFeatures
-from uamp.models.model import Model
+from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import receptive_field
 from uamp.models.receptive.fingerprint import Fingerprint
-from uamp.noise.kinds import GivenNoise
+from uamp.noise.edges import EdgeNoise
+from uamp.noise.kinds import GivenNoise, IndependentNoise
 from uamp.specification.claim import claim_for
 
-Method = Linear | Quadratic | NodeLipschitz | Theorem1
+Method = Linear | Quadratic | Sampled | NodeLipschitz | Theorem1
 
 METHODS: dict[str, Method] = {
     "linear": Linear(),
     "quadratic": Quadratic(),
+    "sampled": Sampled(),
     "node-lipschitz": NodeLipschitz(),
     "theorem1": Theorem1(),
 }
@@ -44,9 +50,9 @@ def certify(
 
     Args:
         features: (nodes, features), the mean of the input, or a dict with a matrix for each named input.
-        method: `linear` is a proof, and `quadratic` a tighter and slower one. `node-lipschitz` and
-            `theorem1` are estimates. For other settings, pass a `Linear`, `Quadratic`, `NodeLipschitz`
-            or `Theorem1`.
+        method: `linear` is a proof, and `quadratic` a tighter and slower one. `sampled` is a statistical
+            claim for any noise. `node-lipschitz` and `theorem1` are estimates. For other settings, pass a
+            `Linear`, `Quadratic`, `Sampled`, `NodeLipschitz` or `Theorem1`.
         delta: the probability over the noise that the claim fails, for one node.
         nodes: node numbers, names or a boolean mask, to work on their receptive fields only.
         below, above: for a regression, the limits that an output must not pass. Each is a number, or has one
@@ -60,9 +66,10 @@ def certify(
     model = prepared(model, graph, features)
     model.check_provable()
     features = model.shaped_features(graph, features)
-    field = receptive_field(model, graph, features, noise, nodes)
+    drawn = isinstance(method, Sampled)
+    field = receptive_field(model, graph, features, IndependentNoise(0) if drawn else noise, nodes)
     claim = claim_for(model, graph, field.nodes, field.logits(), below=below, above=above)
-    problem: tuple = model, graph, features, field, claim, delta
+    problem: tuple = model, graph, features, field, claim, delta, *[noise] * drawn
     radius, proved_by = (
         method.prove(*problem) if isinstance(method, Quadratic) else (method.radii(*problem), None)
     )
@@ -70,6 +77,7 @@ def certify(
         method=method.name,
         guarantee=method.guarantee,
         delta=delta,
+        confidence=method.confidence if isinstance(method, Sampled) else None,
         nodes=field.nodes,
         row_kind=model.row_kind,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
@@ -79,3 +87,23 @@ def certify(
         proved_by=proved_by,
         norm=float(method.norm),
     )
+
+
+def strongest_method(model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise) -> str | None:
+    """`linear` if it can prove this model under this noise, or else `sampled`. None leaves only smoothing."""
+    model = ready_model(model, graph, features)
+    if isinstance(model, OpaqueModel) or model.unchecked_import:
+        return None
+    if isinstance(noise, EdgeNoise):
+        bound = isinstance(model, ImportedModel) and model.why_bound
+        lacks_rows = model.row_kind == "edge" or (noise.add and model.stack_on(graph).has_edges)
+        return None if bound or lacks_rows else Sampled.name
+    field = receptive_field(model, graph, features, noise, None)
+    if field.form.beyond_activations and field.is_noisy:
+        return Sampled.name
+    try:
+        if field.noise.law:
+            field.noise.law.tail_bound()
+    except UampError:
+        return Sampled.name
+    return Linear.name

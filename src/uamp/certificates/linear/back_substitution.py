@@ -28,7 +28,7 @@ class Planes(NamedTuple):
 
     centres: tuple[PerUnit, ...]
     substitute: Substitution
-    unbounded: Bool[np.ndarray, " targets"]
+    unbounded: Bool[np.ndarray, " rows"]
     """For these, it does not hold."""
 
 
@@ -50,7 +50,7 @@ class LinearBound:
     def worst_cases(
         self, change: SpecVectors, spec: Int[np.ndarray, " targets"]
     ) -> dict[Operation, tuple[PerUnit, ...]]:
-        """The changes of the relaxed operations' inputs for one of the model's, along the lines that one row took."""
+        """Where one change of the inputs takes each operand, along the lines that one row took."""
         found: dict[Operation, tuple[PerUnit, ...]] = {}
 
         def along_lines(op: Entrywise, change: SpecVectors) -> SpecVectors:
@@ -112,13 +112,11 @@ def back_substitute(
         return _take_lines(coefficients[op], lines.lower_slope, lines.upper_slope)
 
     def substitute_planes(op: Operation, direction: SpecVectors) -> SpecVectors | list[SpecVectors]:
-        planes, firsts = relaxations[op], subgraphs.units[op].starts[:-1]
+        planes = relaxations[op]
         sent, gaps = planes.substitute(direction)
-        losses[0] += np.add.reduceat(gaps, firsts)
         if planes.unbounded.any():
-            losses[0, planes.unbounded[:, None] & np.add.reduceat(direction != 0, firsts).any(axis=2)] = (
-                np.inf
-            )
+            gaps = np.where(planes.unbounded[:, None] & direction.any(axis=2), np.inf, gaps)
+        losses[0] += np.add.reduceat(gaps, subgraphs.units[op].starts[:-1])
         return sent if op.joins else sent[0]
 
     direction = backward(subgraphs.form, _Substituting(substitute_lines, substitute_planes), specification)

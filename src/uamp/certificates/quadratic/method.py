@@ -58,7 +58,7 @@ class Quadratic:
         delta: float,
     ) -> tuple[PerTarget, Shaped[np.ndarray, " targets"]]:
         """Each node's radius, and the name of the method that gave it."""
-        field.form.require_only_activations(self.name, "use linear")
+        field.form.require_only_activations(self.name, "use `linear`, or under noise `sampled`")
         leaks = [leak_of(op) for op in field.form.activations]
         first = Linear(mask=self.mask)
         linear = first.radii(model, graph, features, field, margins, delta)

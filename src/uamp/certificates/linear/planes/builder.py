@@ -13,6 +13,7 @@ from uamp.certificates.linear.planes.normalisation import directions, normalisat
 from uamp.certificates.linear.planes.product import product_planes
 from uamp.errors import UampError
 from uamp.models.form.dag import Form
+from uamp.models.form.groups import Groups
 from uamp.models.form.operations import (
     Aggregate,
     Attention,
@@ -25,7 +26,7 @@ from uamp.models.form.operations import (
     Scale,
 )
 from uamp.models.form.walk import Rules, rule_for
-from uamp.models.receptive.field import ReceptiveField, Targets
+from uamp.models.receptive.field import ReceptiveField
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, SubgraphRows, Subgraphs
 
 WIDEST_ELLIPSOID = 256  # A wider one would cost more than the whole proof.
@@ -48,7 +49,7 @@ class PlaneBuilder:
                 'certify with `method="sampled"`, or leave the noise out'
             )
         self.field, self.centres, self._problem = field, centres, (disturbance, relaxed)
-        self._probes: dict[tuple[Operation, int], Probe] = {}
+        self.probes: dict[tuple[Operation, int], Probe] = {}
         for op, inputs in centres.items():
             before = [field.form.up_to(each) for each in field.form.inputs_of[op]]
             probed = [(form, x.shape, 0) for form, x in zip(before, inputs, strict=True)]
@@ -63,7 +64,7 @@ class PlaneBuilder:
             for k, (form, shape, blocks) in enumerate(probed):
                 has_ellipsoids = disturbance.threat.norm == 2 and shape[1] <= WIDEST_ELLIPSOID * blocks
                 own = replace(field, form=form)
-                self._probes[op, k] = Probe.of(own, shape, blocks * has_ellipsoids, *self._problem)
+                self.probes[op, k] = Probe.of(own, shape, blocks * has_ellipsoids, *self._problem)
 
     def planes(self, op: Operation, subgraphs: Subgraphs, eps: PerTarget, points: Points = None) -> Planes:
         """For one of the subgraphs' operations. They hold up to each target's eps."""
@@ -79,13 +80,15 @@ class _Relaxing(Rules):
         self._units, self._operands = subgraphs.units[op], subgraphs.operands[op]
         whole = builder.centres[self._original]
         self.centres = tuple(x[own.rows] for x, own in zip(whole, self._operands, strict=True))
-        self.unbounded = np.zeros(len(eps), bool)
+        self.unbounded = np.zeros(len(self._units.rows), bool)
 
     def product(self, op: Product, points: Points) -> Substitution:
         return product_planes(self.centres, (self._box(0), self._box(1)), points)
 
     def maximum(self, op: Maximum, points: Points) -> Substitution:
-        return maximum_planes(op.groups, self.centres[0], self._box(0), points[0] if points else None)
+        return maximum_planes(
+            op.groups, self.centres[0], self._box(0, op.groups), points[0] if points else None
+        )
 
     def normalise(self, op: Normalise, points: Points) -> Substitution:
         whole, own = (self._enclosure(k, self._units) for k in range(2))
@@ -102,20 +105,23 @@ class _Relaxing(Rules):
         entries = SubgraphRows(
             np.arange(len(groups.members)) + moved[groups.owners], groups.starts[units.starts]
         )
-        scores, values = self._enclosure(0, entries), self._enclosure(1, self._operands[1])
+        scores = self._enclosure(0, entries, replace(groups, members=np.arange(len(groups.members))))
+        values = self._enclosure(1, self._operands[1], op.values)
         return attention_planes(op, self.centres, scores.box, values, points)
 
-    def _enclosure(self, probe: int, rows: SubgraphRows) -> Enclosure:
-        owners: Targets = rows.spread(np.arange(len(self._eps)))
-        enclosure, unbounded = self._builder._probes[self._original, probe].read(rows.rows, self._eps[owners])
-        self.unbounded[owners[unbounded]] = True
+    def _enclosure(self, probe: int, rows: SubgraphRows, groups: Groups | None = None) -> Enclosure:
+        """`groups` has the rows that each row of the operation's value reads, unless that is its own."""
+        enclosure, unbounded = self._builder.probes[self._original, probe].read(
+            rows.rows, rows.spread(self._eps)
+        )
+        self.unbounded |= unbounded if groups is None else groups.total(1.0 * unbounded[groups.members]) > 0
         return enclosure
 
-    def _box(self, operand: int) -> Box:
+    def _box(self, operand: int, groups: Groups | None = None) -> Box:
         form, centre = self._builder.field.form, self.centres[operand]
         least, most = _image(form, form.inputs_of[self._original][operand])
         known = Box((centre - least).clip(min=0), (most - centre).clip(min=0))
-        return self._enclosure(operand, self._operands[operand]).box.within(known)
+        return self._enclosure(operand, self._operands[operand], groups).box.within(known)
 
 
 def _image(form: Form, value: Operation) -> tuple[float, float]:

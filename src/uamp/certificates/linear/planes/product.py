@@ -18,7 +18,7 @@ def under_product(
     (fall, rise), (other_fall, other_rise) = first, second
     gain = first_point * (other_fall + other_rise) + second_point * (fall + rise)
     gain += fall * other_fall - rise * other_rise
-    high = (0.5 + RAMP * ratio(gain, (fall + rise) * (other_fall + other_rise))).clip(0, 1)
+    high = 0.5 + ratio(RAMP * gain, (fall + rise) * (other_fall + other_rise)).clip(-0.5, 0.5)
     low = 1 - high
     return (
         high * other_rise - low * other_fall,

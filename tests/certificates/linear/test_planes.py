@@ -1,0 +1,166 @@
+"""Attempts to break `linear` on attention, normalisation, maxima and products."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import uamp
+from nonlinear import KINDS, Nonlinear
+from uamp.certificates.linear.back_substitution import back_substitute
+from uamp.certificates.linear.concretization import Disturbance
+from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
+from uamp.models.architectures.imported import ExactModel
+from uamp.models.form.groups import Groups
+from uamp.models.form.operations import INPUT, Aggregate, Attention, Bias, Maximum, Normalise, Product, Sum
+from uamp.models.receptive.field import receptive_field
+from uamp.models.receptive.subgraphs import Subgraphs
+from uamp.specification.attacker import Attacker
+
+NO_NOISE = uamp.IndependentNoise(0)
+NORMS = [(1e-5, 0, 0), (0, 0, 0), (0.3, 0, 0), (0, 0.2, 0), (0, 0, 0.8)]
+
+
+class TwoInputs(Nonlinear):
+    """Some operations in a row, on two entries of the features. `size` is that of their inputs' centres.
+
+    A large one saturates a softmax. A tiny one leaves a row almost no variance, and 0 ties the maxima.
+    """
+
+    def __init__(self, seed, kinds, size, activations=()):
+        self.rng, self.nodes, self.size, self.activations = np.random.default_rng(seed), 6, size, activations
+        self.settings, self.features = NORMS[seed % len(NORMS)], np.zeros((6, 3))
+        self.steps, self.shapes = {}, {INPUT: (6, 3)}
+        self.mask = np.arange(18).reshape(6, 3) % 16 == 0
+        self.output = INPUT
+        for kind in kinds:
+            self.output = getattr(self, f"_{kind}")(self.output)
+        graph = uamp.Graph.from_edges([], 6)
+        self.arguments = ExactModel.of(self.steps, graph, 3), graph, self.features
+
+    def _operand(self, x, width=3, size=None):
+        if self.activations:
+            x = self._activate(self._mixed(x, 3, min(self.size, 1)))
+        return self._mixed(x, width, size or self.size)
+
+    def _mixed(self, x, width, size):
+        hops = (Aggregate(sparse.csr_array(self.rng.normal(0, 0.6, (6, 6)))) for _ in range(2))
+        total = self._add(Sum(), *[self._map(self._add(hop, x), width) for hop in hops])
+        return self._add(Bias(size * self.rng.normal(size=(6, width))), total)
+
+    def _groups(self):
+        return Groups.of(np.array([0, 2, 2, 3, 5, 8, 13]), self.rng.integers(6, size=13), 6)
+
+    def _attention(self, x):
+        values = self._operand(x, 4, self.rng.choice([0.01, 1, 10]))
+        return self._add(Attention(self._groups(), self._groups(), 2), self._operand(x, 2), values, width=4)
+
+    def _normalise(self, x):
+        return self._add(Normalise(*self.settings), self._operand(x, int(self.rng.integers(2, 5))))
+
+    def _maximum(self, x):
+        return self._add(Maximum(self._groups()), self._activated(x))
+
+    def _product(self, x):
+        return self._add(Product(), self._operand(x), self._activated(x))
+
+    def _activated(self, x):
+        return self._activate(self._operand(x)) if self.activations else self._operand(x)
+
+    def ball(self, norm):
+        """A grid of the moves up to the size 1."""
+        angle = np.linspace(0, 2 * np.pi, 49)
+        rim = np.column_stack([np.cos(angle), np.sin(angle)])
+        rim /= np.linalg.norm(rim, norm, axis=1, keepdims=True)
+        moves = np.zeros((7 * 49, 6, 3))
+        moves[:, self.mask] = (np.linspace(0, 1, 7)[:, None, None] * rim).reshape(-1, 2)
+        return moves
+
+
+def slack_of_bounds(case, norm, eps, tuned):
+    """How far random functions of each output row stay above their linear bounds, at the closest."""
+    field = receptive_field(*case.arguments, NO_NOISE, None)
+    threat = Attacker(norm=norm, mask=case.mask).threat_on(
+        field, case.arguments[0].stack_on(case.arguments[1]), case.features
+    )
+    hidden = IntermediateBounds(field, Disturbance.of(threat, field.noise), 0.05)
+    subgraphs, sizes = Subgraphs.of(field.form, np.arange(6)), np.full(6, eps)
+    relaxations, _ = hidden._relaxed(subgraphs, sizes)
+    for op in subgraphs.form.beyond_activations if tuned else ():
+        points = tuple(eps * case.rng.normal(size=x.shape) for x in relaxations[op].centres)
+        relaxations[op] = hidden.others.planes(op, subgraphs, sizes, points)
+    moves = eps * case.ball(norm)
+    change = np.nan_to_num(case.logits(moves)) - np.nan_to_num(case.logits(case.features))
+    specification = case.rng.normal(size=(6, 12, change.shape[2]))
+    bound, sources = back_substitute(subgraphs, specification, relaxations, {}), subgraphs.sources
+    along = np.einsum("prc,rsc->prs", moves[:, field.sources[sources.rows]], bound.direction)
+    linear = np.add.reduceat(along, sources.starts[:-1], axis=1) - bound.gap
+    return (np.einsum("ptc,tsc->pts", change, specification) - linear).min(axis=0)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning:nonlinear")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("size", [0, 1e-4, 1, 4, 1000])
+def test_the_planes_lie_under_each_operation_on_a_grid_of_two_inputs(kind, size):
+    for seed in range(10):
+        activations = [(), ("relu",), ("sigmoid", "elu")][seed % 3]
+        case, norm = TwoInputs(seed, [kind], size, activations), [2, 2, np.inf, 1][seed % 4]
+        for k, eps in enumerate([0.25, 2.0, max(size / 2, 0.03125)]):
+            assert slack_of_bounds(case, norm, eps, tuned=(seed + k) % 3).min() > -1e-9 * (1 + size**2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_planes_close_in_as_the_moves_shrink(kind):
+    for seed in range(5):
+        assert np.median(slack_of_bounds(TwoInputs(seed, [kind], 1), 2, 1e-3, tuned=False)) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_no_point_of_a_grid_within_the_radius_has_another_label(seed):
+    kinds, norm = (KINDS[seed % 4], KINDS[seed // 4]), [2, np.inf, 1][seed % 3]
+    case = TwoInputs(seed + 100, kinds, [1, 1e-3, 1, 30, 1][seed % 5])
+    certificate = uamp.certify(*case.arguments, NO_NOISE, method=uamp.Linear(norm=norm, mask=case.mask))
+    assert (certificate.radius > 0).any()
+    for node in np.flatnonzero(certificate.radius):
+        outputs = case.logits(min(certificate.radius[node], 1e3) * case.ball(norm))[:, node]
+        labels = outputs.argmax(axis=1) if outputs.shape[1] > 1 else outputs[:, 0] > 0
+        assert (labels == certificate.label[node]).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "attacker",
+    [
+        {"norm": 2},
+        {"norm": 2, "limits": (-4, 4)},
+        {"norm": np.inf},
+        {"norm": 1},
+        {"norm": 0, "limits": (-4, 4)},
+    ],
+    ids=str,
+)
+def test_the_radius_is_close_below_the_attack(kind, attacker):
+    arguments = Nonlinear(1, [kind]).arguments[:3]
+    radius = uamp.certify(*arguments, NO_NOISE, method=uamp.Linear(**attacker)).radius
+    attack = uamp.attack(*arguments, **attacker, dtype=np.float64).radius
+    assert ((radius < attack) | np.isinf(attack)).all()
+    assert attacker["norm"] == 0 or (radius > 0.4 * attack).any()
+
+
+def test_a_radius_does_not_depend_on_the_other_nodes():
+    arguments = *Nonlinear(3, ["attention", "normalise"]).arguments[:3], NO_NOISE
+    together = uamp.certify(*arguments, nodes=[1, 4, 5, 7]).radius
+    assert [uamp.certify(*arguments, nodes=[node]).radius[0] for node in (1, 7)] == pytest.approx(
+        together[::3]
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_mask_that_allows_nothing_gives_an_infinite_radius(kind):
+    method = uamp.Linear(mask=np.zeros((9, 1), bool))
+    assert np.isinf(uamp.certify(*Nonlinear(0, [kind]).arguments[:3], NO_NOISE, method=method).radius).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_noise_is_refused_by_name(kind):
+    with pytest.raises(uamp.UampError, match=f"(?i){kind} under noise.*sampled"):
+        uamp.certify(*Nonlinear(0, [kind]).arguments)
