@@ -41,6 +41,13 @@ class WeightedMean(pyg.MessagePassing):
         return weight[:, None] * torch.tanh(self.other(x_j - x_i))
 
 
+class OpaqueConv(pyg.GATConv):
+    """uamp has no rule for a sine."""
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return super().forward(x, edge_index).sin()
+
+
 def two(layer: Callable[[int, int], nn.Module], activation: Callable = F.relu) -> Net:
     return Net(
         lambda net, x, *graph: net.second(activation(net.first(x, *graph)), *graph),
@@ -194,6 +201,15 @@ ZOO: dict[str, tuple[Callable[[], nn.Module], str]] = {
     "Residual GCN with LayerNorm": (lambda: residual(nn.LayerNorm), "edges"),
     "GIN with max pooling": (lambda: pooled(pyg.global_max_pool), "edges batch"),
 }
+BEYOND_ACTIVATIONS = [
+    "GATConv",
+    "GATv2Conv",
+    "TransformerConv",
+    "SAGEConv with max aggregation",
+    "ResGatedGraphConv",
+    "Residual GCN with LayerNorm",
+    "GIN with max pooling",
+]
 
 
 def example(

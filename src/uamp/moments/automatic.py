@@ -176,6 +176,7 @@ def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generato
         of_a_draw = draw_cost(field, sampler.noise) + nodes * classes * (classes + 5) * ENTRY_COST
         saved = (stopping.gaussian_draws - PAIR_COST * pairs) * of_a_draw
         applies = linear or field.noise.law is None or field.noise.law.symmetric
+        applies = applies and not field.form.beyond_activations
         if not (applies and (part := LinearPart(sampler)).fits and part.cost() < saved):
             return _plain(sampler, stopping, rng, whole=False)
         if linear:

@@ -17,8 +17,9 @@ from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.form.dag import Form
-from uamp.models.form.evaluation import Evaluation, Gradient, Signal, mapped
-from uamp.models.form.operations import Entrywise
+from uamp.models.form.evaluation import Gradient, Signal, mapped
+from uamp.models.form.jacobians import Factors, Linearising, with_jacobians
+from uamp.models.form.operations import Entrywise, Operation
 from uamp.models.form.walk import backward, forward
 from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model, ready_model
@@ -228,7 +229,7 @@ def _margins(field: Field, model: Model, output: int | None) -> tuple[Any, np.nd
         if output >= len(unit):
             raise UampError(f"`output=` must be one of 0 to {len(unit) - 1}, not {output}")
     compared = np.full(len(logits), output or 0)
-    if model.regression:
+    if model.regression or model.multilabel:
         return None, compared, unit[compared]
     margins = Margins(logits)
     if output is None:
@@ -278,7 +279,7 @@ def explainable_field(
     model = ready_model(model, graph, features)
     if isinstance(noise, EdgeNoise):
         raise UampError("an explanation splits noise on the features, and cannot follow EdgeNoise")
-    model = model if model.regression else as_classifier(model, graph, features)
+    model = model if model.regression or model.multilabel else as_classifier(model, graph, features)
     return any_field(model, graph, features, noise, nodes, cut=False)  # One pass costs less than the check.
 
 
@@ -287,8 +288,9 @@ def approximation(field: Field) -> str | None:
     if isinstance(field, OpaqueField):
         reasons.append("the model is replaced by its tangent at the mean of the noisy features")
     elif not field.form.is_linear:
+        step = "step that is not linear" if field.form.beyond_activations else "activation"
         reasons.append(
-            f"each activation is replaced by its mean slope over {_slope_draws(field)} draws of the noise"
+            f"each {step} is replaced by its mean slope over {_slope_draws(field)} draws of the noise"
         )
     return "; ".join(filter(None, reasons)) or None
 
@@ -348,18 +350,24 @@ def _opaque_gradients(field: OpaqueField, specification: Specification) -> Itera
 
 
 def _mean_gradients(field: ReceptiveField, specification: Specification) -> Iterator[OnRows]:
-    slopes, weight = _mean_slopes(field), field.noise.weight
+    (slopes, factors), weight = _mean_slopes(field), field.noise.weight
+    linear = with_jacobians(field.form, factors)
     for target, combination in enumerate(specification):
-        form, sources, units = restricted(field.form, SharedRows(np.array([target])))
+        form, sources, units = restricted(linear, SharedRows(np.array([target])))
         rules = Gradient(lambda op, gradient, units=units: gradient * slopes[op][units[op].rows])  # type: ignore[misc]
         gradient = backward(form, rules, combination[None])
         yield sources.rows, gradient if weight is None else gradient @ weight.T
 
 
-def _mean_slopes(field: ReceptiveField) -> dict[Entrywise, Float[np.ndarray, "rows channels"]]:
+def _mean_slopes(field: ReceptiveField) -> tuple[dict[Operation, Signal], Factors]:
     """The slope at the mean would overlook every unit that only the noise turns on."""
     rules, draws = _SlopeSums(field.form), _slope_draws(field)
-    per_draw = 8 * field.most_rows * field.most_channels * (3 + len(rules.sums))
+    per_draw = (
+        8
+        * field.most_rows
+        * field.most_channels
+        * (3 + len(rules.sums) + 4 * len(field.form.beyond_activations))
+    )
     check_memory(per_draw, "an explanation", "leave out the hubs with `nodes=`")
     batch, noise, weight = int(np.clip(chunk_bytes() / per_draw, 1, draws)), field.noise, field.noise.weight
     # Where the first weight widens, it is cheaper to draw before it.
@@ -367,10 +375,14 @@ def _mean_slopes(field: ReceptiveField) -> dict[Entrywise, Float[np.ndarray, "ro
     batches = (replace(noise, weight=None) if widens else noise).batches(
         np.random.default_rng(0), draws, batch
     )
-    for change in batches if rules.sums else []:
+    factors: dict[Operation, tuple[Signal, ...]] = {}
+    for change in [] if field.form.is_linear else batches:
         noisy = field.inputs[:, None] + (mapped(change, weight) if widens else change)
-        forward(field.form, rules, noisy, until=field.form.activations[-1])
-    return {op: total / draws for op, total in rules.sums.items()}
+        forward(field.form, rules, noisy, until=field.form.nonlinear[-1])
+        for op, own in rules.factors.items():
+            before = factors.get(op, (0,) * len(own))
+            factors[op] = tuple(x + y.sum(axis=1) / draws for x, y in zip(before, own, strict=True))
+    return {op: total / draws for op, total in rules.sums.items()}, factors
 
 
 def _slope_draws(field: ReceptiveField) -> int:
@@ -378,10 +390,11 @@ def _slope_draws(field: ReceptiveField) -> int:
     return int(np.clip(SLOPE_ENTRIES / (field.most_rows * field.most_channels), *SLOPE_DRAWS))
 
 
-class _SlopeSums(Evaluation):
+class _SlopeSums(Linearising):
     def __init__(self, form: Form) -> None:
-        self.sums = dict.fromkeys(form.activations, np.zeros(()))
+        super().__init__()
+        self.sums: dict[Operation, Signal] = dict.fromkeys(form.activations, np.zeros(()))
 
     def entrywise(self, op: Entrywise, x: Signal) -> Signal:
         self.sums[op] = self.sums[op] + op.activation.slope(x).sum(axis=1)
-        return super().entrywise(op, x)
+        return op.activation.function(x)

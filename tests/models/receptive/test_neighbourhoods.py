@@ -38,7 +38,7 @@ class Net(torch.nn.Module):
         self.name = name
 
     def forward(self, x, edge_index, lines):
-        return (LOCAL | GLOBAL)[self.name](self, x, edge_index, lines)
+        return (LOCAL | GLOBAL)[self.name](self, x, edge_index, lines).asinh()  # Which has no rule.
 
 
 @cache

@@ -27,9 +27,9 @@ from uamp.models.inputs import Stack
 from uamp.models.model import Model
 from uamp.models.program.activation_rules import ACTIVATION_RULES
 from uamp.models.program.arithmetic_rules import plus
-from uamp.models.program.array_rules import ARRAY_RULES, COMPARISONS, REARRANGING
-from uamp.models.program.program import Step, _input, _result, leaves, replaced
-from uamp.models.program.scatter_rules import _one_for_each_row
+from uamp.models.program.array_rules import COMPARISONS, REARRANGING
+from uamp.models.program.program import Step, leaves, replaced, step_result, traced_input
+from uamp.models.program.scatter_rules import one_for_each_row
 from uamp.models.program.traced import Traced, Untraceable, core, resized, selection
 
 COPIES = {"clone", "alias", "detach", "lift_fresh", "matrix", "_to_copy"}
@@ -123,7 +123,7 @@ class _Reader:
                 values[step] = self._given(step.name, operands["x"], whole)
             elif step.name == "part" or not any(_is_tagged(each) for each in leaves(operands)):
                 values[step] = (
-                    operands["x"][operands["index"]] if step.name == "part" else _result(step, operands)
+                    operands["x"][operands["index"]] if step.name == "part" else step_result(step, operands)
                 )
             else:
                 try:
@@ -144,7 +144,7 @@ class _Reader:
     def _given(self, kind: str, name: str, whole: SymbolicMatrix) -> Any:
         graph, change = self.changes.full, self.changes.of_edge
         if kind == "input":
-            x = _input(whole, self.stack, name)
+            x = traced_input(whole, self.stack, name)
             return _settled(Varying(x, 0, change)) if self.stack.inputs[name].kind == "edge" else x
         if name not in ("index", "weights"):
             raise Untraceable("it takes an adjacency matrix: import it with an edge_index")
@@ -173,7 +173,7 @@ class _Reader:
     def _scattered(self, x: Any, dim: int, index: Varying, source: Any) -> Any:
         """The sums at the nodes. Each edge must go to one of its own ends."""
         nodes, change = np.arange(self.stack.graph.num_nodes), index.change
-        receiver = _one_for_each_row(index.value, index.axis)
+        receiver = one_for_each_row(index.value, index.axis)
         _require(not index.powers and x.shape[dim] == len(nodes) and _same_rows([index, source]))
         _require(
             source.axis == dim % len(x.shape)
@@ -247,7 +247,7 @@ def _filled(step: Step, operands: dict[str, Any]) -> Varying:
     shape = operands["x" if step.name == "full" else "size"]
     ((axis, count),) = [(k, each) for k, each in enumerate(shape) if isinstance(each, Count)]
     _require(sum(map(_is_tagged, leaves(operands))) == 1)
-    value = _result(step, _bare(operands))
+    value = step_result(step, _bare(operands))
     _require(core(value).shape[axis] == 1)
     return Varying(value, axis, count.change)
 
@@ -260,7 +260,7 @@ def _indexed(step: Step, operands: dict[str, Any]) -> Any:
     if not isinstance(index, Varying):
         return _rearranged(step, operands)
     _require(index.value.ndim == 1 and not index.powers)
-    value = _result(step, _bare(operands))
+    value = step_result(step, _bare(operands))
     dim = operands.get("dim", dim) % len(value.shape)
     if index.value.dtype == bool:
         _require(_same_rows([x, index]))
@@ -285,7 +285,7 @@ def _rearranged(step: Step, operands: dict[str, Any]) -> Any:
         for each in leaves(given)
     ]
     _require(not any(map(_is_tagged, others)))
-    value = _result(step, _bare(operands))
+    value = step_result(step, _bare(operands))
     if step.name == "cat" and operands["dim"] % len(first.value.shape) == first.axis:
         _require(all(getattr(each, "axis", first.axis) == first.axis for each in parts))
         changes = [
@@ -316,9 +316,9 @@ def _row_by_row(step: Step, operands: dict[str, Any], *, keeps_powers: bool = Fa
     """An entrywise step, or one on the channels. What is not tagged must be the same for all edges."""
     tagged = [each for each in leaves(operands) if _is_tagged(each)]
     if not tagged:
-        return _result(step, operands)
+        return step_result(step, operands)
     _require(_same_rows(tagged) and (keeps_powers or not any(each.powers for each in tagged)))
-    first, value = tagged[0], _result(step, _bare(operands))
+    first, value = tagged[0], step_result(step, _bare(operands))
     if step.name in ON_CHANNELS:
         _require(first is operands.get("mat1", operands["x"]) and len(tagged) == 1 and first.axis == 0)
         _require(sum(isinstance(each, Traced) for each in leaves(operands)) == 0)

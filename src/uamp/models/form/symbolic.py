@@ -6,17 +6,22 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from uamp.activations.base import Activation
+from uamp.models.form.groups import Groups
 from uamp.models.form.operations import (
     Aggregate,
+    Attention,
     Bias,
     Concatenate,
     Entrywise,
     LinearMap,
+    Maximum,
+    Normalise,
     Operation,
+    Product,
     Scale,
     Sum,
 )
@@ -80,6 +85,28 @@ class SymbolicMatrix:
     def activated(self, activation: Activation) -> Self:
         return self._then(Entrywise(activation), [self.value], self.width)
 
+    def normalised(self, op: Normalise) -> Self:
+        return self._then(op, [self.value], self.width)
+
+    def largest(self, groups: Groups) -> Self:
+        value, own = self.read_by(groups)
+        return replace(self._then(Maximum(own), [value], self.width), rows=len(groups))
+
+    def attended(self, scores: Self, groups: Groups) -> Self:
+        inputs, grouping = zip(scores.read_by(groups), self.read_by(groups), strict=True)
+        op = Attention(*grouping, scores.width)  # type: ignore[call-arg]
+        return replace(self._then(op, inputs, self.width), rows=len(groups))
+
+    def read_by(self, groups: Groups) -> tuple[Operation, Groups]:
+        """If its rows are gathered from another value, the groups take them from there."""
+        value = self.value
+        if not isinstance(value, Aggregate) or (rows := picked_rows(value.operator)) is None:
+            return value, groups
+        return self.steps[value][0], Groups.of(groups.starts, rows[groups.members], value.operator.shape[1])
+
+    def __mul__(self, other: Self) -> Self:
+        return self._then(Product(), [self.value, other.value], self.width)
+
     def __add__(self, other: Self) -> Self:
         if self.base is other.base:
             return replace(self, operator=self._operator_or_identity() + other._operator_or_identity())
@@ -97,3 +124,8 @@ class SymbolicMatrix:
 
     def _operator_or_identity(self) -> sparse.csr_array:
         return sparse.eye_array(self.rows, format="csr") if self.operator is None else self.operator
+
+
+def picked_rows(operator: sparse.csr_array) -> Int[np.ndarray, " rows"] | None:
+    """The rows that an operator gathers, or None if it does more."""
+    return operator.indices if (np.diff(operator.indptr) == 1).all() and (operator.data == 1).all() else None

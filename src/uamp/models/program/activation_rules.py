@@ -38,7 +38,7 @@ def _softplus(x: Traced, beta: float, threshold: float) -> Traced:
     return scaled(_apply(scaled(x, beta), "softplus"), 1 / beta)
 
 
-def _clamp(x: Traced, low: Any, high: Any) -> Traced:
+def clamped(x: Traced, low: Any, high: Any) -> Traced:
     if isinstance(low, Traced) or isinstance(high, Traced):
         raise Untraceable
     for limit, sign in ((low, 1), (high, -1)):
@@ -62,8 +62,8 @@ ACTIVATION_RULES: dict[str, Callable[..., Any]] = {
     "elu": _elu,
     "celu": lambda x, alpha: _elu(x, alpha, 1, 1 / alpha),
     "softplus": _softplus,
-    "clamp": lambda x, min, max: _clamp(x, min, max),
-    "clamp_min": lambda x, min: _clamp(x, min, None),
-    "clamp_max": lambda x, max: _clamp(x, None, max),
-    "hardtanh": lambda x, min_val, max_val: _clamp(x, min_val, max_val),
+    "clamp": lambda x, min, max: clamped(x, min, max),
+    "clamp_min": lambda x, min: clamped(x, min, None),
+    "clamp_max": lambda x, max: clamped(x, None, max),
+    "hardtanh": lambda x, min_val, max_val: clamped(x, min_val, max_val),
 }

@@ -11,29 +11,35 @@ from scipy import sparse
 
 from uamp.models.program.traced import Operand, Shape, Traced, Untraceable, dense, selection
 
-PRODUCT = "a product of two values that depend on the features, as in attention or a gate"
+PRODUCT = "a product of all pairs of rows, or over all rows, as in dense attention"
 
 
 def plus(a: Operand, b: Operand) -> Any:
     if not isinstance(a, Traced):
         return plus(b, a) if isinstance(b, Traced) else a + b
-    shape = _common_shape(a, b)
     if not isinstance(b, Traced):
-        a = a.broadcast(shape)
+        a = a.broadcast(_common_shape(a, b))
         return a.with_matrix(a.matrix.shifted(a.spread(b)))
+    a, b = matched(a, b)
+    return a.with_matrix(a.matrix + b.matrix)
+
+
+def matched(a: Traced, b: Traced) -> tuple[Traced, Traced]:
+    """In one shape and with the same rows, for an operation that commutes."""
     many, few = sorted((a, b), key=lambda each: -each.matrix.rows)
-    many = many.broadcast(shape)
+    many = many.broadcast(shape := _common_shape(a, b))
     few = few.broadcast(shape, many.axis)
     if few.axis != many.axis:
-        raise Untraceable("a sum over all pairs of rows")
-    return many.with_matrix(many.matrix + few.matrix)
+        raise Untraceable("over all pairs of rows")
+    return many, few
 
 
 def times(a: Operand, b: Operand) -> Any:
     if not isinstance(a, Traced):
         return times(b, a) if isinstance(b, Traced) else a * b
     if isinstance(b, Traced):
-        raise Untraceable(PRODUCT)
+        a, b = matched(a, b)
+        return a.with_matrix(a.matrix * b.matrix)
     a = a.broadcast(_common_shape(a, b))
     factors = a.spread(b)
     if (factors == factors[:, :1]).all():
@@ -53,7 +59,7 @@ def scaled(x: Operand, factor: float) -> Any:
 
 def _divide(x: Operand, other: Operand, rounding_mode: str | None = None) -> Traced:
     if isinstance(other, Traced):
-        raise Untraceable("a division by a value that depends on the features, as in a normalisation")
+        raise Untraceable("a division by a value that depends on the features, other than a row's length")
     if rounding_mode is not None or not np.all(other):
         raise Untraceable
     return times(x, 1 / other)
@@ -100,7 +106,10 @@ def _matrix_vector_product(x: Any, vec: Any) -> Traced:
 def _batched_product(x: Any, mat2: Any) -> Traced:
     """The batch is of one graph, as in the dense layers, of several weights, or of each row's own weight."""
     if isinstance(x, Traced) and isinstance(mat2, Traced):
-        raise Untraceable(PRODUCT)
+        if x.axis != 0 or mat2.axis != 0:
+            raise Untraceable(PRODUCT)
+        rows = Traced.of(mat2.matrix, (mat2.shape[0], 1, *mat2.shape[1:]), 0)
+        return summed(times(Traced.of(x.matrix, (*x.shape, 1), 0), rows), [2])
     if isinstance(mat2, Traced):
         if mat2.axis != 1 or (x != x[:1]).any():
             raise Untraceable("a batch of operators")
@@ -114,22 +123,32 @@ def _batched_product(x: Any, mat2: Any) -> Traced:
 def summed(
     x: Traced, dim: Sequence[int] | None = None, keepdim: bool = False, dtype: str = "float"
 ) -> Traced:
-    dims = {each % len(x.shape) for each in dim} if dim and x.shape else set(range(len(x.shape)))
-    shape = tuple(1 if k in dims else size for k, size in enumerate(x.shape) if keepdim or k not in dims)
+    dims, shape, axis = reduced_shape(x, dim, keepdim)
     matrix, kept = x.matrix, [1 if k in dims or k == x.axis else size for k, size in enumerate(x.shape)]
     if dtype != "float":
         raise Untraceable
     if math.prod(kept) < matrix.width:
         targets = np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), x.channel_numbers.shape)
         matrix = matrix.mapped(dense(selection(targets, math.prod(kept))))
+    if axis is None:
+        matrix = matrix.aggregated(sparse.csr_array(np.ones((1, matrix.rows))))
+    return Traced.of(matrix, shape, axis)
+
+
+def reduced_shape(x: Traced, dim: Sequence[int] | None, keepdim: bool) -> tuple[set[int], Shape, int | None]:
+    """A reduction's axes, its result's shape, and the axis of the rows there, unless they are reduced."""
+    dims = {each % len(x.shape) for each in dim} if dim and x.shape else set(range(len(x.shape)))
+    shape = tuple(1 if k in dims else size for k, size in enumerate(x.shape) if keepdim or k not in dims)
     if x.axis is None or x.axis in dims:
-        return Traced.of(matrix.aggregated(sparse.csr_array(np.ones((1, matrix.rows)))), shape, None)
-    return Traced.of(matrix, shape, x.axis - (not keepdim) * sum(each < x.axis for each in dims))
+        return dims, shape, None
+    return dims, shape, x.axis - (not keepdim) * sum(each < x.axis for each in dims)
 
 
-def _mean(x: Traced, **options: Any) -> Traced:
-    total = summed(x, **options)
-    return scaled(total, math.prod(total.shape) / math.prod(x.shape))
+def averaged(x: Traced, dim: Sequence[int] | None = None, correction: float = 0, **options: Any) -> Traced:
+    count = math.prod(x.shape[each] for each in reduced_shape(x, dim, False)[0])
+    if count <= correction:
+        raise Untraceable("of too few entries")
+    return scaled(summed(x, dim, **options), 1 / (count - correction))
 
 
 def _convolution(
@@ -183,12 +202,14 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "rsub": lambda x, other, alpha: plus(other, scaled(x, -alpha)),
     "neg": lambda x: scaled(x, -1),
     "mul": lambda x, other: times(x, other),
+    "addcmul": lambda x, tensor1, tensor2, value: plus(x, scaled(times(tensor1, tensor2), value)),
+    "lerp": lambda x, end, weight: plus(x, times(plus(end, scaled(x, -1)), weight)),
     "div": _divide,
     "where": lambda x, self, other: _where(x, self, other),
     "masked_fill": lambda x, mask, value: _where(mask, value, x),
     "mm": lambda x, mat2: _matrix_product(x, mat2),
     "sum": summed,
-    "mean": _mean,
+    "mean": averaged,
     "convolution": _convolution,
     **dict.fromkeys(["isnan", "isinf"], lambda x: _equal(x, np.inf)),
     "eq": _equal,

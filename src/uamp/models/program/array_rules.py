@@ -145,6 +145,7 @@ ARRAY_RULES: dict[str, Callable[..., Any]] = {
     "nan_to_num": lambda x, nan, posinf, neginf: np.nan_to_num(x, nan=nan or 0, posinf=posinf, neginf=neginf),
     "where": lambda x, self, other: np.where(x, self, other),
     "masked_fill": lambda x, mask, value: np.where(mask, np.asarray(value, x.dtype), x),
+    "repeat_interleave": lambda x, **_: np.arange(len(x)).repeat(x),
     "cumsum": lambda x, dim, dtype: x.cumsum(dim),
     "bincount": lambda x, weights, minlength: np.bincount(x, weights, minlength),
     "diag_embed": lambda x, offset, **_: np.diag(x, offset),

@@ -5,7 +5,7 @@ So no layer and no normalisation needs code of its own.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,17 +23,21 @@ from uamp.models.inputs import Stack
 from uamp.models.program.activation_rules import ACTIVATION_RULES
 from uamp.models.program.arithmetic_rules import ARITHMETIC
 from uamp.models.program.array_rules import ARRAY_RULES
+from uamp.models.program.attention_rules import ATTENTION_RULES
+from uamp.models.program.maximum_rules import MAXIMUM_RULES
+from uamp.models.program.norm_rules import NORM_RULES
+from uamp.models.program.pending import Pending
 from uamp.models.program.scatter_rules import SCATTER_RULES
 from uamp.models.program.shape_rules import SHAPE_RULES
 from uamp.models.program.traced import Traced, Untraceable, selection
 
-RULES = ARITHMETIC | ACTIVATION_RULES | SHAPE_RULES | SCATTER_RULES
+RULES = (
+    ARITHMETIC | ACTIVATION_RULES | SHAPE_RULES | SCATTER_RULES | ATTENTION_RULES | NORM_RULES | MAXIMUM_RULES
+)
 KINDS = {
-    "native_layer_norm": "LayerNorm",
+    "native_layer_norm": "LayerNorm over more than a row",
     "native_group_norm": "GroupNorm",
-    "_softmax": "a softmax, as in attention",
     "_local_scalar_dense": "Python code that reads a value",
-    **dict.fromkeys(["max", "amax", "min", "amin", "maximum", "minimum"], "a maximum or minimum"),
 }
 
 
@@ -79,12 +83,12 @@ class Program:
         """The form on the stack's graph, and its output's shape."""
         whole, values = SymbolicMatrix({}, INPUT, *stack.shape), {}  # type: ignore[var-annotated]
         own: dict[str, Callable[..., Any]] = {
-            "input": lambda x: _input(whole, stack, x),
+            "input": lambda x: traced_input(whole, stack, x),
             "graph": lambda x: _part_of(stack.graph, x),
         }
         for step in self.steps:
             operands = replaced(step.operands, lambda each: values[each] if isinstance(each, Step) else each)
-            values[step] = own[step.name](**operands) if step.name in own else _result(step, operands)
+            values[step] = own[step.name](**operands) if step.name in own else step_result(step, operands)
         if not isinstance(output := values[self.steps[-1]], Traced):
             raise Untraceable("its output does not come from the features by PyTorch's operations")
         last = output.matrix.value  # It may add a step.
@@ -105,23 +109,33 @@ def replaced(operands: Any, change: Callable[[Any], Any]) -> Any:
     return [replaced(each, change) for each in operands] if isinstance(operands, list) else change(operands)
 
 
-def _result(step: Step, operands: dict[str, Any]) -> Any:
+def step_result(step: Step, operands: dict[str, Any]) -> Any:
+    where = f" in {step.place}" * bool(step.place)
     if step.name == "unknown":
-        raise Untraceable(operands["why"] + f" in {step.place}" * bool(step.place))
+        raise Untraceable(operands["why"] + where)
     traced = any(isinstance(each, Traced) for each in leaves(operands))
+    pending = next((each for each in leaves(operands) if isinstance(each, Pending)), None)
     try:
         with np.errstate(all="ignore"):  # A degree of zero gives an infinite factor, which is then masked.
-            return (RULES if traced else ARRAY_RULES)[step.name](**operands)
+            if pending:
+                result = pending.after(step.name, operands, RULES.get(step.name))
+            else:
+                result = (RULES if traced else ARRAY_RULES)[step.name](**operands)
     except UampError:
         raise
     except (Untraceable, LookupError, TypeError, ValueError, AttributeError) as error:
+        if pending:
+            raise Untraceable(pending.obstacle) from error
         # The others are what a variant of an operation raises that its rule does not know.
         kind = (isinstance(error, Untraceable) and str(error)) or KINDS.get(step.name)
-        where = f" in {step.place}" * bool(step.place)
         raise Untraceable(f"it uses {step.name.strip('_')}{f' ({kind})' if kind else ''}{where}") from error
+    if not isinstance(result, Pending):
+        return result
+    own = f"it uses {step.name.strip('_')} ({result.limit}){where}"
+    return replace(result, obstacle=pending.obstacle if pending else own)
 
 
-def _input(whole: SymbolicMatrix, stack: Stack, name: str) -> Traced:
+def traced_input(whole: SymbolicMatrix, stack: Stack, name: str) -> Traced:
     rows, channels = (
         np.arange(size)[part] for size, part in zip(stack.shape, stack.places[name], strict=True)
     )

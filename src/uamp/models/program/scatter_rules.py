@@ -10,6 +10,7 @@ from jaxtyping import Int
 from scipy import sparse
 
 from uamp.models.program.arithmetic_rules import plus, scaled
+from uamp.models.program.maximum_rules import SIGNS, scattered_extreme
 from uamp.models.program.traced import Traced, Untraceable, core, resized, selection
 
 Numbers = Int[np.ndarray, " numbers"]
@@ -18,7 +19,7 @@ Numbers = Int[np.ndarray, " numbers"]
 def _gather(x: Traced, dim: int, index: np.ndarray) -> Traced:
     if dim % len(x.shape) != x.axis or resized(index.shape, x.axis, x.matrix.rows) != x.shape:
         raise Untraceable
-    return x.with_rows(selection(_one_for_each_row(index, dim), x.matrix.rows))
+    return x.with_rows(selection(one_for_each_row(index, dim), x.matrix.rows))
 
 
 def _scatter(x: Any, dim: int, index: Numbers, source: Any, *, overwrite: bool = False) -> Traced:
@@ -35,15 +36,15 @@ def _scatter(x: Any, dim: int, index: Numbers, source: Any, *, overwrite: bool =
 def _scatter_add(x: Any, dim: int, index: np.ndarray, src: Any) -> Traced:
     if not index.shape == src.shape == resized(x.shape, dim % index.ndim, src.shape[dim]):
         raise Untraceable
-    return _scatter(x, dim, _one_for_each_row(index, dim), src)
+    return _scatter(x, dim, one_for_each_row(index, dim), src)
 
 
-def _scatter_reduce(x: Any, dim: int, index: np.ndarray, src: Any, reduce: str, include_self: bool) -> Traced:
+def _scatter_reduce(x: Any, dim: int, index: np.ndarray, src: Any, reduce: str, include_self: bool) -> Any:
+    if reduce in SIGNS and index.shape == src.shape:
+        return scattered_extreme(x, dim, one_for_each_row(index, dim), src, SIGNS[reduce], include_self)
     if reduce not in ("sum", "mean"):
-        raise Untraceable(
-            f"{reduce.removeprefix('a')} over neighbours, as an aggregation or in attention's softmax"
-        )
-    counts = np.bincount(_one_for_each_row(index, dim), minlength=x.shape[dim])
+        raise Untraceable(f"{reduce} aggregation")
+    counts = np.bincount(one_for_each_row(index, dim), minlength=x.shape[dim])
     own = 1.0 * (include_self | (counts == 0))
     total = _scatter_add(_along(sparse.diags_array(own, format="csr"), x, dim), dim, index, src)
     return (
@@ -51,10 +52,21 @@ def _scatter_reduce(x: Any, dim: int, index: np.ndarray, src: Any, reduce: str, 
     )
 
 
-def _segment_reduce(x: Traced, reduce: str, offsets: Any, axis: int, initial: Any, **_: Any) -> Traced:
-    if reduce not in ("sum", "mean") or offsets is None or offsets.ndim > 1 or initial:
+def _index_reduce(x: Any, dim: int, index: Numbers, source: Any, **options: Any) -> Any:
+    spread = index.reshape(resized((1,) * len(x.shape), dim % len(x.shape), -1))
+    return _scatter_reduce(x, dim, np.broadcast_to(spread, source.shape), source, **options)
+
+
+def _segment_reduce(x: Traced, reduce: str, offsets: Any, axis: int, initial: Any, **_: Any) -> Any:
+    if reduce not in ("sum", "mean", *SIGNS) or offsets is None or offsets.ndim > 1 or initial:
         raise Untraceable(f"{reduce} aggregation")
     counts, rows = np.diff(offsets), np.arange(offsets[0], offsets[-1])
+    if sign := SIGNS.get(reduce):
+        shape = resized(x.shape, axis % len(x.shape), len(counts))
+        start = np.broadcast_to(-sign * np.inf if initial is None else 0.0, shape)
+        return scattered_extreme(
+            start, axis, np.arange(len(counts)).repeat(counts), x, sign, include_self=True
+        )
     weights = np.repeat(1 / counts.clip(min=1) if reduce == "mean" else np.ones(len(counts)), counts)
     return _along(
         sparse.csr_array((weights, rows, offsets - offsets[0]), (len(counts), x.shape[axis])), x, axis
@@ -84,7 +96,7 @@ def _along(operator: sparse.csr_array, x: Any, dim: int) -> Any:
     return x.with_rows(operator)
 
 
-def _one_for_each_row(index: np.ndarray, dim: int) -> Numbers:
+def one_for_each_row(index: np.ndarray, dim: int) -> Numbers:
     moved = np.moveaxis(index, dim, 0)
     first = moved[:, *[slice(1)] * (moved.ndim - 1)]
     if not (core(moved) == core(first)).all():
@@ -97,6 +109,7 @@ SCATTER_RULES: dict[str, Callable[..., Any]] = {
     "scatter_add": _scatter_add,
     "scatter_reduce": _scatter_reduce,
     "index_add": lambda x, dim, index, source, alpha: _scatter(x, dim, index, scaled(source, alpha)),
+    "index_reduce": _index_reduce,
     "index_copy": partial(_scatter, overwrite=True),
     "segment_reduce": _segment_reduce,
     "index_put": _index_put,

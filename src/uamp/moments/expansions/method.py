@@ -1,16 +1,18 @@
 """`uamp.Expansion`."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import get_args
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from uamp._util.checks import check_choice
 from uamp._util.progress import progress
 from uamp._util.runtime import check_memory
 from uamp.errors import UampError
-from uamp.models.receptive.field import centred
+from uamp.models.form.jacobians import differentiated
+from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField, RandomGraphField
 from uamp.moments.covariance.patterns import Layout
 from uamp.moments.covariance.plan import Plan
@@ -24,9 +26,13 @@ from uamp.moments.expansions.updates import (
     ptpe_update,
 )
 from uamp.moments.result import Moments
+from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.edges import ONLY_SAMPLED
 
 ENTRIES_AT_ONCE = 2**18
+
+Jacobians = Iterator[tuple[Float[np.ndarray, "outputs rows width"], NoiseDistribution]]
+"""For each group of nodes, with the noise on those rows."""
 
 
 UPDATES: dict[str, Update] = {
@@ -73,6 +79,9 @@ class Expansion:
             if update is not first_order:
                 raise field.model.refusal(self.name)
             return jacobian_moments(field, self.name, whole=whole)
+        if update is first_order and field.form.beyond_activations:
+            return jacobian_moments(field, self.name, whole=whole)
+        field.form.require_only_activations(self.name, "use auto, sampling or t1")
         with progress("propagating", len(field.nodes), "nodes") as advance:
             if whole:
                 state = propagated(field, Plan.of(field, whole=True, layout=self.layout), update, advance)
@@ -104,21 +113,40 @@ def _node_covariances(
     return cov
 
 
-def jacobian_moments(field: OpaqueField, name: str, *, whole: bool) -> Moments:
-    logits, pullback = field.model.differentiated(field.inputs)
-    count, classes = len(field.nodes), logits.shape[1]
-    groups = [field.nodes] if whole else field.nodes[:, None]
-    check_memory(16.0 * len(groups[0]) * classes * field.inputs.size, "the Jacobian", "ask for fewer nodes")
-    blocks = []
+def jacobian_moments(field: Field, name: str, *, whole: bool) -> Moments:
+    """`J Sigma J'`, by a backward pass for each output."""
+    mean = field.logits()
+    (count, classes), blocks = mean.shape, []
+    groups = np.arange(count).reshape(1 if whole else count, -1)
+    jacobians = _opaque_jacobians if isinstance(field, OpaqueField) else _jacobians
     with progress("propagating", count, "nodes") as advance:
-        for nodes in groups:
-            entries = (nodes[:, None] * classes + np.arange(classes)).ravel()
-            rows = np.array(
-                [pullback(np.eye(1, logits.size, entry).reshape(logits.shape)) for entry in entries]
-            )
-            cov = rows.reshape(len(rows), -1) @ field.noise.times_cov(rows).reshape(len(rows), -1).T
-            cov = (cov + cov.T) / 2
-            blocks.append(np.einsum("icid->icd", cov.reshape(len(nodes), classes, len(nodes), classes)))
-            advance(len(nodes))
-    mean, node_cov = logits[field.nodes], np.concatenate(blocks)
+        for rows, noise in jacobians(field, groups, classes):  # type: ignore[arg-type]
+            cov = rows.reshape(len(rows), -1) @ noise.times_cov(rows).reshape(len(rows), -1).T
+            cov, size = (cov + cov.T) / 2, groups.shape[1]
+            blocks.append(np.einsum("icid->icd", cov.reshape(size, classes, size, classes)))
+            advance(size)
+    node_cov = np.concatenate(blocks)
     return Moments(method=name, nodes=field.nodes, mean=mean, node_cov=node_cov, cov=cov if whole else None)
+
+
+def _opaque_jacobians(field: OpaqueField, groups: Int[np.ndarray, "groups size"], classes: int) -> Jacobians:
+    logits, pullback = field.model.differentiated(field.inputs)
+    _check_jacobian(groups.shape[1] * classes, field)
+    for nodes in field.nodes[groups]:
+        entries = (nodes[:, None] * classes + np.arange(classes)).ravel()
+        rows = [pullback(np.eye(1, logits.size, entry).reshape(logits.shape)) for entry in entries]
+        yield np.array(rows), field.noise
+
+
+def _jacobians(field: ReceptiveField, groups: Int[np.ndarray, "groups size"], classes: int) -> Jacobians:
+    for part in map(field.only, groups):
+        _check_jacobian(size := len(part.nodes) * classes, part)
+        _, pullback = differentiated(part.form, part.inputs)
+        yield (
+            np.array([pullback(np.eye(1, size, entry).reshape(-1, classes)) for entry in range(size)]),
+            part.noise,
+        )
+
+
+def _check_jacobian(outputs: int, field: Field) -> None:
+    check_memory(16.0 * outputs * field.inputs.size, "the Jacobian", "ask for fewer nodes")

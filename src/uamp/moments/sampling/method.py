@@ -48,6 +48,8 @@ class Sampling:
             )
         if self.control_variate and isinstance(field, OpaqueField):
             raise field.model.refusal(self.name)
+        if self.control_variate and not isinstance(field, OpaqueField):
+            field.form.require_only_activations(self.name, "use auto or sampling")
         matrix_bytes = 8.0 * whole * (len(field.nodes) * output_width(field)) ** 2
         check_memory(matrix_bytes * (1 + self.control_variate), "the full covariance", "ask for fewer nodes")
         rng = np.random.default_rng(self.seed)

@@ -14,15 +14,31 @@ import numpy as np
 from uamp._kernels.simd import aligned_empty
 from uamp._kernels.sparse import Rows, multiply_any
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Aggregate, Bias, Entrywise, LinearMap, Operation, Scale
+from uamp.models.form.evaluation import Evaluation, over_groups
+from uamp.models.form.operations import (
+    INPUT,
+    Aggregate,
+    Attention,
+    Bias,
+    Entrywise,
+    LinearMap,
+    Maximum,
+    Normalise,
+    Operation,
+    OverGroups,
+    Product,
+    Scale,
+)
 from uamp.models.form.shapes import Shape
 from uamp.models.form.walk import Rules, forward
 from uamp.moments.sampling.noise_factors import NARROW, Batch, RowScaling, Weight
 
 Streams = list[Batch]
 """A value for several related draws, such as a draw and its negative."""
-Activate = Callable[[Entrywise, slice, Streams], Streams]
-"""For some rows of an activation's input, which it may overwrite."""
+Operand = Entrywise | tuple[Operation, int]
+"""An input of an operation that is not linear: an activation's, or another's by its position."""
+Activate = Callable[[Any, slice, Streams], Streams]
+"""For some rows of an `Operand`, which it may overwrite. If that is an activation's, it applies it."""
 
 SLAB_ENTRIES = 2**18
 BLAS_ROWS, SIDE_BY_SIDE = 512, 20  # The rows and channels at which BLAS is fastest with a small weight.
@@ -113,8 +129,26 @@ class _Slabs(Rules):
     def concatenate(self, op: Operation, *parts: _Value) -> _Value:
         return _Value(parts[0].rows, lambda rows: [np.concatenate(x, 2) for x in self._aligned(rows, parts)])
 
-    def entrywise(self, op: Entrywise, x: _Value) -> _Value:
+    def entrywise(self, op: Operand, x: _Value) -> _Value:
         return _Value(x.rows, lambda rows: self.activate(op, rows, self.streams(x.slab(rows))))
+
+    def normalise(self, op: Normalise, x: _Value) -> _Value:
+        return _each(self.entrywise((op, 0), x), lambda _, x: Evaluation().normalise(op, x))
+
+    def product(self, op: Product, *factors: _Value) -> _Value:
+        read = self._operands(op, factors)
+        return _Value(
+            read[0].rows, lambda rows: [np.multiply(x, y, out=x) for x, y in self._aligned(rows, read)]
+        )
+
+    def maximum(self, op: Attention | Maximum, *inputs: _Value) -> _Value:
+        streams = list(zip(*(x.whole(self.step) for x in self._operands(op, inputs)), strict=True))
+        return _Value(len(op.grouping[0]), lambda rows: [over_groups(op, rows, *x) for x in streams])
+
+    attention = maximum
+
+    def _operands(self, op: Operation, inputs: tuple[_Value, ...]) -> tuple[_Value, ...]:
+        return tuple(self.entrywise((op, position), x) for position, x in enumerate(inputs))
 
     def _aligned(self, rows: slice, values: tuple[_Value, ...]) -> Iterator[tuple[Batch, ...]]:
         slabs = [value.slab(rows) for value in values]
@@ -150,7 +184,7 @@ class Work(Rules):
 
     def __init__(self, form: Form, start: Shape) -> None:
         self.cost, self._read = 0.0, [start[0] * start[1]]
-        self.units: dict[Operation, Shape] = {}
+        self.units: dict[Operand, Shape] = {}
         self.outputs = forward(form, self, start)
         self.held = sum(sorted([*self._read, self.outputs[0] * self.outputs[1]])[-form.breadth - 2 :])
         """A bound on the entries of the values that are whole at once."""
@@ -172,6 +206,20 @@ class Work(Rules):
 
     def entrywise(self, op: Entrywise, x: Shape) -> Shape:
         return self.units.setdefault(op, self.sum(op, x))
+
+    def product(self, op: Operation, *inputs: Shape) -> Shape:
+        self.units |= {(op, position): self.sum(op, x) for position, x in enumerate(inputs)}
+        return inputs[-1]
+
+    normalise = product
+
+    def maximum(self, op: OverGroups, *inputs: Shape) -> Shape:
+        groups, sizes = op.grouping[0], [rows * width for rows, width in inputs]
+        self.cost += ENTRY_COST * len(groups.members) * sum(width for _, width in inputs)
+        self._read.append(sum(sizes) + len(groups.members) * getattr(op, "heads", 0))
+        return len(groups), self.product(op, *inputs)[1]
+
+    attention = maximum
 
 
 def with_late_maps(form: Form, first: Weight | None, *, narrowing_too: bool) -> Form:
@@ -216,7 +264,7 @@ class _LateMaps(Rules):
         self.steps[op] = tuple(map(self.applied, values))
         return _Late(op)
 
-    entrywise = scale = concatenate = sum
+    entrywise = scale = concatenate = product = normalise = maximum = attention = sum
 
     def applied(self, x: _Late) -> Operation:
         if x.pending is None:

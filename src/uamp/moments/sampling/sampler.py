@@ -18,7 +18,7 @@ from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
 from uamp.moments.sampling.noise_factors import NARROW, Batch, FactoredNoise, RowScaling
-from uamp.moments.sampling.passes import SLAB_ENTRIES, Pass, Streams, Work, with_late_maps
+from uamp.moments.sampling.passes import SLAB_ENTRIES, Operand, Pass, Streams, Work, with_late_maps
 
 Slopes = dict[Entrywise, Float[np.ndarray, "rows width"]]
 Labels = Int[np.ndarray, "nodes batch"]
@@ -174,9 +174,10 @@ class Runs:
 class Sampler(Runs):
     """Fast draws, in single precision where that is enough for `tolerance`.
 
-    The pass has no biases and no features. Each activation adds their share to its input, as an offset, and
-    so does the output. So linear operations keep the noise's digits, a draw and its negative share all work
-    up to the first activation, and units that are off give exactly what they give in the model.
+    The pass has no biases and no features. Each operation that is not linear adds their share to its
+    inputs, as an offset, and so does the output. So linear operations keep the noise's digits, a draw and its
+    negative share all work up to the first activation, and units that are off give exactly what they give in
+    the model.
     """
 
     field: ReceptiveField
@@ -189,7 +190,7 @@ class Sampler(Runs):
         advance: Callable[[float], object] = bool,
     ) -> None:
         super().__init__(field, draws, advance)
-        self._on_device = runtime().device != "cpu" and not field.noise.law
+        self._on_device = runtime().device != "cpu" and not (field.noise.law or field.form.beyond_activations)
         self.has_room_for_slopes = self._room >= 4 / self.batch or field.form.is_linear
         self._model = Pass(field.form, np.float64, 1, max(field.widths))
         with one_blas_thread(), np.errstate(all="ignore"):
@@ -239,7 +240,7 @@ class Sampler(Runs):
     def _precise(self, inputs: Batch) -> Batch:
         return self._model(inputs, lambda op, _, x: _applied(op, x))[0]
 
-    def _activate(self, op: Entrywise, rows: slice, streams: Streams) -> Streams:
+    def _activate(self, op: Operand, rows: slice, streams: Streams) -> Streams:
         offset = self._offsets[op]
         return _applied(op, [np.add(x, offset[rows] if len(offset) > 1 else offset, out=x) for x in streams])
 
@@ -312,9 +313,10 @@ class Sampler(Runs):
         return {op: ratio(*x[:, 0]) for op, x in zip(self._offsets, sums, strict=True)}
 
 
-def _applied(op: Entrywise, streams: Streams) -> Streams:
-    for x in streams:
-        op.activation.apply_in_place(x.reshape(-1))
+def _applied(op: Operand, streams: Streams) -> Streams:
+    if isinstance(op, Entrywise):
+        for x in streams:
+            op.activation.apply_in_place(x.reshape(-1))
     return streams
 
 

@@ -14,7 +14,7 @@ pytest.importorskip("torch_geometric")
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data
 
-from _zoo import FEATURES, ZOO, Net, pyg
+from _zoo import FEATURES, ZOO, Net, OpaqueConv, pyg
 from pytorch_models import arguments_on, imported_example, random_graph
 
 BOUND = {
@@ -165,7 +165,7 @@ def test_a_model_without_weights_refuses_a_graph_that_has_them():
         model(uamp.Graph.from_edges(GRAPH.edges, 6, np.arange(7)), X)
 
 
-@pytest.mark.parametrize("layer", [pyg.SAGEConv, pyg.GATConv])
+@pytest.mark.parametrize("layer", [pyg.SAGEConv, pyg.GATConv, OpaqueConv])
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_every_analysis_on_another_graph_equals_an_import_there(layer, outputs):
     torch.manual_seed(0)

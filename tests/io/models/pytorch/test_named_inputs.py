@@ -13,7 +13,7 @@ pytest.importorskip("torch_geometric")
 
 from torch_geometric.data import Data, HeteroData
 
-from _zoo import Net, pyg
+from _zoo import Net, OpaqueConv, pyg
 
 GRAPH = uamp.Graph.from_edges([[0, 1], [1, 0], [1, 2], [2, 1], [2, 3], [3, 2], [0, 3], [3, 0]], 5)
 EDGES = torch.tensor(GRAPH.edges.T)
@@ -116,7 +116,7 @@ def test_a_missing_edge_takes_its_features_along_and_may_have_its_own_probabilit
     np.testing.assert_allclose(np.sqrt(moments.variance), std, rtol=0.35, atol=1e-9)
 
 
-@pytest.mark.parametrize("layer", [pyg.GCNConv, pyg.GATConv])
+@pytest.mark.parametrize("layer", [pyg.GCNConv, pyg.GATConv, OpaqueConv])
 def test_smoothing_over_edges_votes_as_the_module_does_and_counts_the_least_probability(layer):
     torch.manual_seed(0)
     net, x = layer(3, 2).double().eval(), torch.randn(5, 3).double()

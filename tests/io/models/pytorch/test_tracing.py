@@ -17,7 +17,7 @@ pytest.importorskip("torch_geometric")
 
 from torch_geometric.data import Data
 
-from _zoo import ZOO, Net, example, pyg
+from _zoo import ZOO, Net, OpaqueConv, example, pyg, two
 from uamp.models.architectures.imported import ExactModel
 from uamp.models.architectures.probes import Probes
 from uamp.models.form.evaluation import evaluate
@@ -137,8 +137,8 @@ def test_linear_steps_are_traced_however_they_are_written(name):
 @pytest.mark.parametrize(
     ("function", "obstacle"),
     [
-        (lambda x: x * x, "mul .a product of two"),
-        (lambda x: F.layer_norm(x, [4]), "LayerNorm"),
+        (lambda x: x / x.flip(0), "div .a division by a value"),
+        (lambda x: F.group_norm(x, 2), "GroupNorm"),
         (lambda x: x if x.sum() < 1e9 else -x, "it uses lt"),
         (lambda x: x if x.tolist()[0][0] < 1e9 else -x, "tolist"),
         (lambda x: x + torch.tensor(x.detach().numpy() > 1e9), "numpy"),
@@ -383,7 +383,7 @@ def test_hops_are_not_multiplied_out_and_the_features_are_narrowed_first():
 
 
 def test_an_opaque_module_has_first_order_moments_smoothing_and_an_attack_in_float32():
-    net, x, (edges,) = example(*ZOO["GATConv"], torch.float32)
+    net, x, (edges,) = example(lambda: two(OpaqueConv), "edges", torch.float32)
     model, nodes = uamp.from_torch(net, x, edges), [2, 9]
     problem = model, model.graph, x
     jacobian = torch.autograd.functional.jacobian(lambda x: net(x, edges), x)[nodes].flatten(2)

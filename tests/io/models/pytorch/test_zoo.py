@@ -10,13 +10,13 @@ import uamp
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
-from _zoo import CLASSES, FEATURES, HIDDEN, ZOO, Net, example, mlp, pyg
+from _zoo import BEYOND_ACTIVATIONS, CLASSES, FEATURES, HIDDEN, ZOO, Net, example, mlp, pyg
 from pytorch_models import imported
 
 F = torch.nn.functional
 PAGE = (Path(__file__).parents[4] / "docs/reference/pytorch-models.md").read_text()
 KINDS = {row.split(" | ")[0][2:]: row.split(" | ")[1] for row in PAGE.splitlines() if row.startswith("| ")}
-EXACT = [name for name in ZOO if KINDS[name] == "exact"]
+EXACT = [name for name in ZOO if KINDS[name] == "exact" and name not in BEYOND_ACTIVATIONS]
 QUICK = ["SAGEConv", "GINEConv", "Residual GCN with BatchNorm", "GIN with mean pooling"]
 
 
