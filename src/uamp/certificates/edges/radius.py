@@ -240,11 +240,13 @@ class Problem:
             return Answer(budget, None, search.branches)
         if suspect is not None and itself.breaks(row, claim, suspect):
             return Answer(radius, suspect, search.branches)
+        return Answer(radius, self.beam(search, row, budget), search.branches)
+
+    def beam(self, search: Search, row: int, budget: int) -> Changes | None:
+        """The attack, which runs much faster on the target's own form than on the model."""
         nearest = search.target.changes[search.target.changes != search.kept]
-        sets = breaking_sets(search.margins, nearest, itself.changes, budget)
-        return Answer(
-            radius, next((made for made in sets if itself.breaks(row, claim, made)), None), search.branches
-        )
+        sets = breaking_sets(search.margins, nearest, self.itself.changes, budget)
+        return next((made for made in sets if self.itself.breaks(row, search.claim, made)), None)
 
     def search(self, row: int, claim: Claim, kind: type[Search] = Search) -> Search:
         (form, weight, inputs), changes = self._narrowed, self.itself.changes
