@@ -25,7 +25,9 @@ from uamp.specification.claim import Claim, Margins
 
 HIDDEN, BUDGET = 16, 5
 MODELS = {"gcn": GCN, "sage": GraphSAGE}
-PRBCD_SETTINGS = [{"loss": loss, "lr": lr} for loss, lr in product(["margin", "prob_margin"], [1, 10, 100, 1000])]
+PRBCD_SETTINGS = [
+    {"loss": loss, "lr": lr} for loss, lr in product(["margin", "prob_margin"], [1, 10, 100, 1000])
+]
 
 
 class PlainIntervals(Search):
@@ -58,7 +60,11 @@ class Weighted(nn.Module):
         self.net = net
 
     def mapped(self, conv: Any, x: Tensor) -> Tensor:
-        return conv.lin(x) if isinstance(self.net, GCN) else torch.hstack([x @ conv.lin_l.weight.T, conv.lin_r(x)])
+        return (
+            conv.lin(x)
+            if isinstance(self.net, GCN)
+            else torch.hstack([x @ conv.lin_l.weight.T, conv.lin_r(x)])
+        )
 
     def forward(self, x: Tensor, edges: Tensor, weights: Tensor) -> Tensor:
         (source, target), degrees = edges, torch.zeros(len(x)).index_add(0, edges[1], weights)[:, None]
@@ -73,9 +79,13 @@ class Weighted(nn.Module):
         return x
 
 
-def prbcd(net: Any, mapped: Tensor, edges: Tensor, node: int, labels: Tensor, least: int, setting: dict) -> float:
+def prbcd(
+    net: Any, mapped: Tensor, edges: Tensor, node: int, labels: Tensor, least: int, setting: dict
+) -> float:
     """The least budget from `least` on at which it flips the node."""
-    nodes, near, (own,), _ = k_hop_subgraph(node, net.num_layers + isinstance(net, GCN), edges, relabel_nodes=True)
+    nodes, near, (own,), _ = k_hop_subgraph(
+        node, net.num_layers + isinstance(net, GCN), edges, relabel_nodes=True
+    )
     for budget in range(least, min(BUDGET, near.shape[1] // 2) + 1):
         attack = Deletions(Weighted(net), block_size=near.shape[1], log=False, **setting)
         kept, _ = attack.attack(mapped[nodes], near, labels[nodes], budget, own[None])
@@ -112,8 +122,12 @@ def compare(net: Any, x: Tensor, edges: Tensor, labels: Tensor, nodes: np.ndarra
     radius, attack, branches, seconds = timed(lambda *node: problem.answer(*node, BUDGET, WORK), nodes, claim)
     for budget in range(1, BUDGET + 1):
         proved, flipped = np.mean(radius >= budget), np.mean(attack <= budget)
-        print(f"  {budget} deleted: {proved:.1%} proved, {flipped:.1%} flipped, {proved + flipped:.1%} decided")
-    print(f"  {len(nodes)} nodes: median {1e3 * np.median(seconds):.0f} ms, mean {1e3 * seconds.mean():.0f} ms")
+        print(
+            f"  {budget} deleted: {proved:.1%} proved, {flipped:.1%} flipped, {proved + flipped:.1%} decided"
+        )
+    print(
+        f"  {len(nodes)} nodes: median {1e3 * np.median(seconds):.0f} ms, mean {1e3 * seconds.mean():.0f} ms"
+    )
     if few := len(nodes[: given.intervals]):
         searches = [problem.search(node, claim[np.array([node])], PlainIntervals) for node in nodes[:few]]
         plain = np.array([(each.run(BUDGET, WORK).radius, each.branches) for each in searches]).T
@@ -128,9 +142,14 @@ def compare(net: Any, x: Tensor, edges: Tensor, labels: Tensor, nodes: np.ndarra
         torch.testing.assert_close(Weighted(net)(mapped, edges, torch.ones(edges.shape[1])), net(x, edges))
         torch.manual_seed(0)
         theirs = np.array(
-            [[prbcd(net, mapped, edges, int(node), labels, int(safe) + 1, each) for node, safe in pairs] for each in PRBCD_SETTINGS]
+            [
+                [prbcd(net, mapped, edges, int(node), labels, int(safe) + 1, each) for node, safe in pairs]
+                for each in PRBCD_SETTINGS
+            ]
         )
-        beam = [problem.beam(problem.search(node, claim[np.array([node])]), node, BUDGET) for node in nodes[:few]]
+        beam = [
+            problem.beam(problem.search(node, claim[np.array([node])]), node, BUDGET) for node in nodes[:few]
+        ]
         alone = np.array([np.inf if each is None else len(each) for each in beam])
         for budget in range(1, BUDGET + 1):
             counts = (theirs <= budget).sum(axis=1)
@@ -149,12 +168,17 @@ def main() -> None:
     parser.add_argument("--prbcd", type=int, default=100, help="how many of them PRBCD gets")
     given = parser.parse_args()
     data = load_dataset(*workflow_files(["cora/raw.npz"], given.mirror))
-    x, edges, labels = (torch.tensor(each) for each in (np.float32(data.features), data.graph.edges.T, data.labels))
+    x, edges, labels = (
+        torch.tensor(each) for each in (np.float32(data.features), data.graph.edges.T, data.labels)
+    )
     training = torch.tensor(np.random.default_rng(0).random(len(x)) < 0.25)
     for layers, name in product(given.layers, given.models):
         net = trained(name, layers, x, edges, labels, training)
         right = np.flatnonzero((net(x, edges).argmax(1) == labels) & ~training)
-        print(f"{name}, {layers} layers: {len(right):,} of {int((~training).sum()):,} test nodes are right", flush=True)
+        print(
+            f"{name}, {layers} layers: {len(right):,} of {int((~training).sum()):,} test nodes are right",
+            flush=True,
+        )
         compare(net, x, edges, labels, np.random.default_rng(0).permutation(right)[: given.nodes], given)
 
 

@@ -103,5 +103,7 @@ def extension_outputs(scope):
     files = ["tables/certificates.csv", "figures/certified-accuracy.png", "tables/transductive.csv"]
     files += ["tables/ceilings.csv", "figures/ceilings.png"]
     files += ["figures/cora/flipped-bits.png"] * (not scope and "cora" in config["datasets"])
+    shown = "toy" if scope else "cora"
+    files += [f"figures/{shown}/deleted-edges.png"] * (shown in selection(scope)["datasets"])
     files += ["figures/cora/robust-training.png"] * (not scope and "cora" in config["datasets"])
     return [f"results/{scope}{file}" for file in files]

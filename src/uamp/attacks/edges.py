@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -20,6 +19,7 @@ from uamp.specification.claim import Claim
 MOST_SINGLES = 256  # The nearest changes, each of which is tried alone.
 RIVALS, POOL, BEAM = 3, 16, 3  # For each of the closest conditions: the changes that go on, and the sets.
 FLOAT32 = 1e-5  # Of a row's largest output. The module's own arithmetic may not see a smaller margin.
+PROBED_SHARES = 1, 0.8, 0.5  # Of the edges.
 MOST_HOPS, BATCH_VALUES = 8, 2**22
 
 Margins = Callable[[Sequence[Changes]], Float[np.ndarray, "sets conditions"]]
@@ -39,8 +39,9 @@ def breaking_sets(margins: Margins, nearest: Changes, changes: EdgeChanges, budg
         closest = np.argsort(values[:, np.argsort(values.min(axis=0))[:RIVALS]], axis=0, kind="stable")
         if values.min() <= 0:
             yield sets[values.min(axis=1).argmin()]
-        beam = [sets[each] for each in np.unique(closest[:BEAM])]
         pool = np.concatenate(sets)[np.unique(closest[:POOL])] if count == 1 else pool
+        width = max(BEAM, MOST_SINGLES // (len(pool) * closest.shape[1]))  # Few changes allow a wide one.
+        beam = [sets[each] for each in np.unique(closest[:width])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +73,11 @@ class ChangedModel:
 
     def attack(self, row: int, claim: Claim, budget: int) -> Changes | None:
         """Sets are scored on copies of a neighbourhood, if that gives the row the whole graph's output."""
-        nearest, enough = np.empty(0, int), None
+        nearest, enough, probes = np.empty(0, int), None, self._probes(row)
         for nodes, edges in self._neighbourhoods(row):
             ring = np.setdiff1d(self.changes.of_edge[edges], [*nearest, FIXED, self.own_change(row)])
             nearest = np.append(nearest, ring)
-            if self._is_enough(row, nodes, edges):
+            if probes and self._is_enough(row, nodes, edges, probes):
                 enough = nodes, edges
                 break
 
@@ -89,6 +90,15 @@ class ChangedModel:
         found = breaking_sets(margins, nearest, self.changes, budget)
         return next((made for made in found if self.breaks(row, claim, made)), None)
 
+    def _probes(self, row: int) -> list[tuple[Mask, np.ndarray]]:
+        """Graphs with more and with fewer edges, and the row's outputs there. None if rows cannot be copied."""
+        inputs, change = self.model.stack_on(self.changes.graph).inputs.values(), self.changes.of_edge
+        if {self.model.row_kind, *(each.kind for each in inputs)} - {"node", "edge"}:
+            return []
+        chance = np.random.default_rng(0).random(len(self.changes.pairs) + 1)[change]
+        masks = [(chance < share) | np.isin(change, [FIXED, self.own_change(row)]) for share in PROBED_SHARES]
+        return [(mask, self.outputs(np.array([row]), mask)) for mask in masks]
+
     def _neighbourhoods(self, row: int) -> Iterator[tuple[Mask, Mask]]:
         """Ever more nodes and edges around a row, and at last all."""
         graph, kind = self.changes.full, self.model.row_kind
@@ -99,24 +109,18 @@ class ChangedModel:
             yield nodes, edges
         yield np.ones_like(nodes), np.ones(len(graph.edges), bool)
 
-    def _is_enough(self, row: int, nodes: Mask, edges: Mask) -> bool:
-        """Beside a copy without edges, which shows whether copies affect each other."""
-        stack = self.model.stack_on(self.changes.graph)
-        if {self.model.row_kind, *(each.kind for each in stack.inputs.values())} <= {"node", "edge"}:
-            with suppress(UampError):  # A module may refuse a graph, such as one without edges.
-                bare = np.flatnonzero(edges) == row
-                found, expected = (
-                    self._on_copies(row, nodes, edges, [bare | True, bare])[0],
-                    self._on_full[row],
-                )
-                return bool(np.abs(found - expected).max() <= FLOAT32 * np.abs(expected).max())
+    def _is_enough(self, row: int, nodes: Mask, edges: Mask, probes: list[tuple[Mask, np.ndarray]]) -> bool:
+        masks, expected = [mask[edges] for mask, _ in probes], np.vstack([outputs for _, outputs in probes])
+        with suppress(UampError):  # A module may refuse a graph, such as one without edges.
+            error = np.abs(self._on_copies(row, nodes, edges, masks) - expected).max(axis=1)
+            return bool((error <= FLOAT32 * np.abs(expected).max(axis=1)).all())
         return False
 
     def _on_copies(self, row: int, nodes: Mask, edges: Mask, masks: list[Mask]) -> np.ndarray:
         """The row's outputs, on a copy of the neighbourhood for each mask of its edges."""
         full, stack, size = self.changes.full, self.model.stack_on(self.changes.graph), int(nodes.sum())
         numbers, ends = np.flatnonzero(edges), (nodes.cumsum() - 1)[full.edges[edges]]
-        at_once, outputs = max(2, BATCH_VALUES // ((size + len(ends)) * stack.shape[1])), []
+        at_once, outputs = max(len(PROBED_SHARES), BATCH_VALUES // ((size + len(ends)) * stack.shape[1])), []
         for start in range(0, len(masks), at_once):
             check_deadline()
             copy, edge = np.nonzero(batch := masks[start : start + at_once])
@@ -125,7 +129,3 @@ class ChangedModel:
             parts = {name: x[rows[stack.inputs[name].kind]] for name, x in stack.split(self.features).items()}
             outputs.append(self.model(graph, parts)[rows[self.model.row_kind] == row])
         return np.vstack(outputs)
-
-    @cached_property
-    def _on_full(self) -> Float[np.ndarray, "rows outputs"]:
-        return self.model(self.changes.full, self.features)

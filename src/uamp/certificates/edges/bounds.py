@@ -104,27 +104,18 @@ def _between(centre: Values, low: Values, high: Values) -> Interval:
 
 
 class Scoring(Gradient):
-    """Backwards. The margin changes by at least the made changes' scores, less `gap`, plus the input's part."""
+    """Backwards. A margin moves by at least its changes' scores, less `gap`, plus what the input adds."""
 
     def __init__(self, intervals: Intervals, left: Int[np.ndarray, " branches"]) -> None:
         self._intervals, (branches, changes) = intervals, intervals.exact.status[:, :-1].shape
         self.scores: Scores = np.zeros((branches, changes, max(1, left.max())))
-        self.doubts: Float[np.ndarray, "branches changes"] = np.zeros((branches, changes))
         self.gap: Float[np.ndarray, " branches"] = np.zeros(branches)
 
     def aggregate(self, op: Aggregate, gradient: Values) -> Values:
         known, x = self._intervals, self._intervals.read[op]
         carried, given = np.zeros((len(x.middle), *gradient.shape[1:])), np.ascontiguousarray(gradient)
         hop_scores(
-            op.operator,
-            known.exact.status,
-            known.room,
-            x.middle,
-            x.radius,
-            given,
-            carried,
-            self.scores,
-            self.doubts,
+            op.operator, known.exact.status, known.room, x.middle, x.radius, given, carried, self.scores
         )
         return carried
 

@@ -160,12 +160,10 @@ def hop_scores(
     coefficients: Values,
     carried: Values,
     scores: Scores,
-    doubts: Float[np.ndarray, "branches changes"],
 ) -> None:
     """Carry the coefficients through the branch's own hop, and charge the rest to the changes.
 
     `scores[b, e, j]` gets what change e adds at least, if it is one of j + 1 changes that its owner gets.
-    `doubts` gets how far the intervals leave that open, which only steers the search.
     """
     depth, width = scores.shape[2], coefficients.shape[2]
     sent = np.empty((len(hop.change), 2))
@@ -240,9 +238,6 @@ def hop_scores(
                             score += factor * low
                         by_count[n] = min(by_count[n], score)
                 last = step
-                doubts[b, change] += usual * (high - low) + abs(factors[1, 1] - usual) * (
-                    total_high - total_low
-                )
                 for j in range(1, depth + 1):
                     owned = hop.owned[slot]
                     score = by_count[min(j, most) if owned and hop.whole[row] else 1]

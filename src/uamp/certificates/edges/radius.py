@@ -134,7 +134,7 @@ def edge_radius(
         candidates: (k, 2) pairs of node numbers or names that may get an edge. By default none may.
         protected: (k, 2) pairs whose edges must stay, or a boolean mask of the graph's edges.
         per_node: the most changes with an end at one node: a number, or one for each node.
-        directed: whether each direction changes on its own. By default it does if some edge goes only one way.
+        directed: whether each direction changes on its own. By default it does if some edge has no reverse.
         budget: the most changes to consider.
         noise: on the features. The radius then holds with probability `1 - delta`, even if the changes are
             chosen after seeing the noise.
@@ -235,12 +235,16 @@ class Problem:
         if self.form is None:
             return Answer(0 if self.noise is None else -1, itself.attack(row, claim, budget))
         search = self.search(row, claim)
-        radius, suspect = search.run(budget, work)
-        if radius >= budget:
-            return Answer(budget, None, search.branches)
-        if suspect is not None and itself.breaks(row, claim, suspect):
-            return Answer(radius, suspect, search.branches)
-        return Answer(radius, self.beam(search, row, budget), search.branches)
+        radius, found = search.run(budget, work)
+        if radius < budget and (found is None or not itself.breaks(row, claim, found)):
+            found = self.beam(search, row, budget)
+        if radius >= 0 and (noise := self._noise_on(search.target.sources)):
+            # The search without noise has found the attack, and has shown how far this one need go.
+            search = Search(
+                search.target, search.inputs, claim, itself.changes, search.kept, noise, search.branches
+            )
+            radius, _ = search.run(radius, work)
+        return Answer(radius, found, search.branches)
 
     def beam(self, search: Search, row: int, budget: int) -> Changes | None:
         """The attack, which runs much faster on the target's own form than on the model."""
@@ -249,13 +253,18 @@ class Problem:
         return next((made for made in sets if self.itself.breaks(row, search.claim, made)), None)
 
     def search(self, row: int, claim: Claim, kind: type[Search] = Search) -> Search:
-        (form, weight, inputs), changes = self._narrowed, self.itself.changes
-        target, noise = Target.of(form, row, changes), None
-        if self.noise is not None:
-            spread = self.noise.on(changes.graph, target.sources, self.itself.features[target.sources])
-            if not spread.is_zero or spread.mean is not None:
-                noise = InputNoise.of(spread if weight is None else spread.weighted(weight), self.delta)
-        return kind(target, inputs[target.sources], noise, claim, changes, self.itself.own_change(row))
+        (form, _, inputs), changes = self._narrowed, self.itself.changes
+        target = Target.of(form, row, changes)
+        return kind(target, inputs[target.sources], claim, changes, self.itself.own_change(row))
+
+    def _noise_on(self, rows: Int[np.ndarray, " rows"]) -> InputNoise | None:
+        if self.noise is None:
+            return None
+        noise, weight = (
+            self.noise.on(self.itself.changes.graph, rows, self.itself.features[rows]),
+            self._narrowed[1],
+        )
+        return InputNoise.of(noise if weight is None else noise.weighted(weight), self.delta)
 
     @cached_property
     def _narrowed(self) -> tuple[Form, np.ndarray | None, np.ndarray]:

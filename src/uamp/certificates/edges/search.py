@@ -9,10 +9,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from uamp._util.checks import check_no_overflow
+from uamp._util.runtime import check_memory
 from uamp.certificates.edges.bounds import Interval, Intervals, OnBranches, Scoring
 from uamp.certificates.edges.input_noise import InputNoise
 from uamp.certificates.edges.kernels import FREE, PRESENT, Room, Status, least_totals
 from uamp.certificates.edges.target import Target
+from uamp.errors import UampError
 from uamp.graphs.changes import Changes, EdgeChanges
 from uamp.models.form.operations import INPUT, Aggregate
 from uamp.models.form.walk import backward, forward
@@ -20,6 +22,9 @@ from uamp.specification.claim import Claim
 
 WAYS = 3  # A branch splits on so many changes at once.
 BATCH_VALUES, MOST_AT_ONCE = 2**18, 64  # They are fixed, so that no result depends on the machine.
+LEAP, LEAP_SHARE = 5, 1 / 8
+BYTES_PER_VALUE = 64
+MISREAD = 1e-6  # Of the outputs. Rounding stays far below it.
 ROUNDING = 1e-12  # Of the terms that a bound is the difference of.
 
 PerBranch = Float[np.ndarray, " branches"]
@@ -46,7 +51,7 @@ class Bounded(NamedTuple):
     lowest: PerBranch
     """Of its own condition, on all its graphs."""
     threat: Float[np.ndarray, "branches changes"]
-    """A guess of how much each change keeps the bound down."""
+    """The most that each change can lower the bound by."""
 
 
 class Outcome(NamedTuple):
@@ -59,26 +64,35 @@ class Outcome(NamedTuple):
 class Search:
     target: Target
     inputs: Float[np.ndarray, "sources width"]
-    noise: InputNoise | None
     claim: Claim
     changes: EdgeChanges
     kept: int
     """A change that must not be made, because it would delete the output's own edge."""
+    noise: InputNoise | None = None
     branches: int = 0
-    """How many have been bounded."""
+    spent: float = 0
+    """How many have been bounded, and their work."""
 
     def run(self, budget: int, work: float) -> Outcome:
-        """Prove one more change at a time, so that there is a lower end wherever the work runs out."""
-        budget = min(budget, len(self.target.changes))
-        conditions = np.arange(self.claim.values.shape[1])
-        unsettled = conditions[self._bounded(self._roots(budget, conditions)).lowest <= 0]
-        most = self.branches + work / self.size
-        for count in range(
-            0 if self.noise or (self.claim.values <= self.claim.rounding).any() else 1, budget + 1
-        ):
-            if (outcome := self._refuted(count, unsettled, most)) is not None:
+        """Most nodes survive a few changes, so that is tried first, with a part of the work.
+
+        Otherwise it proves one more change at a time, so that there is a lower end where the work runs out.
+        """
+        self._check()
+        last = min(budget, len(self.target.changes))
+        first = min(last, LEAP) + 1 if self._refuted(min(last, LEAP), LEAP_SHARE * work) is None else 0
+        for count in range(first, last + 1):
+            if (outcome := self._refuted(count, work)) is not None:
                 return outcome
-        return Outcome(np.iinfo(int).max if budget == len(self.target.changes) else budget)
+        return Outcome(budget)
+
+    def _check(self) -> None:
+        check_memory(BYTES_PER_VALUE * self.size * self._at_once, "this node's search", "leave it out")
+        error = np.abs(self.margins([np.empty(0, int)]) - self.claim.values)
+        if (error > MISREAD * (np.abs(self.claim.values) + np.abs(self.claim.outputs).max() + 1e-6)).any():
+            raise UampError(
+                "the proof's reading of the model does not give the model's outputs, which is a bug"
+            )
 
     def margins(self, sets: Sequence[Changes]) -> Float[np.ndarray, "sets conditions"]:
         """After each set of changes, without noise."""
@@ -103,15 +117,17 @@ class Search:
         slots = sum(len(op.operator.change) + len(op.operator.column) * shapes[op][1] for op in form.hops)
         return 1_000 + slots + sum(rows * width for rows, width in shapes.values())
 
-    def _refuted(self, count: int, conditions: np.ndarray, most: float) -> Outcome | None:
-        """None if the conditions survive so many changes. It goes depth first, to the worst changes."""
-        waiting = [self._roots(count, conditions)] if len(conditions) else []
+    def _refuted(self, count: int, work: float) -> Outcome | None:
+        """None if the claim survives so many changes. It goes depth first, to the worst changes."""
+        waiting = [self._roots(count)]
         while waiting:
-            if self.branches >= most:
+            if count and self.spent >= work:
                 return Outcome(count - 1)
             batch = self._taken(waiting)
             margins, lowest, threat = self._bounded(batch)
-            if (least := margins.min(axis=1)).min() <= self.claim.rounding.item():
+            self.branches += len(lowest)
+            self.spent += len(lowest) * self.size * max(1, count / LEAP) ** 2
+            if (least := margins.min(axis=1)).min() <= self._rounding:
                 made = (batch.status[least.argmin()] ^ self._status) & PRESENT
                 return Outcome(count - 1, self.target.changes[made[:-1] > 0])
             order = np.argsort(-lowest)[np.count_nonzero(lowest > 0) :]
@@ -130,7 +146,6 @@ class Search:
         return Branches(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _bounded(self, batch: Branches) -> Bounded:
-        self.branches += len(batch.left)
         form, room = self.target.form, np.minimum(batch.room, batch.left[:, None])
         intervals = Intervals(OnBranches(batch.status), room)
         outputs = forward(form, intervals, self._start).centre
@@ -140,12 +155,9 @@ class Search:
         least_totals(scoring.scores, batch.status, room, batch.left, self.target.owner, total)
         fall = scoring.gap - total + (self.noise.fall(direction, batch.log_share) if self.noise else 0)
         check_no_overflow("the bounds", fall, margins, scoring.scores)
-        rounding = self.claim.rounding.item() + ROUNDING * (np.abs(outputs).max() + fall)
+        rounding = self._rounding + ROUNDING * (np.abs(outputs).max() + fall)
         lowest = margins[np.arange(len(room)), batch.condition] - fall - rounding
-        return Bounded(margins, lowest, self._threat(scoring))
-
-    def _threat(self, scoring: Scoring) -> np.ndarray:
-        return scoring.doubts - scoring.scores.min(axis=2)
+        return Bounded(margins, lowest, -scoring.scores.min(axis=2))
 
     def _split(self, parents: Branches, threat: np.ndarray) -> Branches:
         """One child makes the worst change, the next forgoes it and makes the second, and the last none."""
@@ -164,17 +176,17 @@ class Search:
         children.log_share[:] -= np.log(ways[parent] + 1)
         return self._closed(children)
 
-    def _roots(self, count: int, conditions: np.ndarray) -> Branches:
+    def _roots(self, count: int) -> Branches:
         room = np.append(self.changes.room[self.target.nodes].clip(max=count), 0).astype(int)
         status = self._status | FREE * np.append(self.target.changes != self.kept, False).astype(np.int8)
-        number, log_share = len(conditions), -np.log(self.claim.values.shape[1])
+        number = self.claim.values.shape[1]
         return self._closed(
             Branches(
                 np.tile(status, (number, 1)),
                 np.tile(room, (number, 1)),
                 np.full(number, count),
-                conditions,
-                np.full(number, log_share),
+                np.arange(number),
+                np.full(number, -np.log(number)),
             )
         )
 
@@ -185,6 +197,10 @@ class Search:
             spent[:, self.target.ends].any(axis=2), PRESENT, PRESENT | FREE
         ).astype(np.int8)
         return batch
+
+    @cached_property
+    def _rounding(self) -> float:
+        return self.claim.rounding.item()
 
     @cached_property
     def _status(self) -> Int[np.ndarray, " changes+1"]:

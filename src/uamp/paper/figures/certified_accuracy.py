@@ -1,6 +1,6 @@
-"""The figures of certified accuracy: against the radius, and against the number of flipped bits."""
+"""The figures of certified accuracy: against the radius, the flipped bits and the deleted edges."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -78,4 +78,28 @@ def flipped_bits_figure(
         ylim=(0, 1),
     )
     axes.legend(frameon=False)
+    return figure
+
+
+def deleted_edges_figure(dataset: str, arrays: Mapping[str, np.ndarray]) -> Figure:
+    """`arrays` are those of the rule `certify_edges`."""
+    figure, ((axes,),) = panels(1, 1, f"{dataset_name(dataset)}: a GCN on the raw features", size=(6.5, 3.6))
+    deleted = np.arange(arrays["budget"] + 1)
+    curves = [
+        (("edge_radius (proof)", *CURVES["linear"][1:]), "o", arrays["correct"], arrays["radius"]),
+        (CURVES["attack"], "x", arrays["correct"], arrays["attack"] - 1),
+    ]
+    votes = zip(arrays["drop"], COLOURS[4:], arrays["vote_correct"], arrays["vote_radius"], strict=False)
+    for drop, colour, correct, radius in votes:
+        curves.append(((f"smoothed vote, {drop:.0%} of edges dropped", colour, "-."), ".", correct, radius))
+    for (label, colour, style), marker, correct, radius in curves:
+        accuracy = np.mean(correct & (radius >= deleted[:, None]), axis=1)
+        axes.plot(deleted, accuracy, label=label, color=colour, linestyle=style, marker=marker)
+    axes.set(
+        xlabel="deleted edges, in the whole graph",
+        ylabel="test nodes that are right and stay so",
+        xticks=deleted,
+        ylim=(0, 1),
+    )
+    axes.legend(frameon=False, loc="lower left")
     return figure
