@@ -1,10 +1,9 @@
 """Deleted edges on Cora: how often proof and attack meet, and how they compare with simpler ones."""
 
-from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from time import process_time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,17 +16,15 @@ import uamp
 from _common import options, workflow_files
 from pytorch_cora import fit
 from uamp.certificates.edges.bounds import Intervals, OnBranches
-from uamp.certificates.edges.radius import WORK, Answer, Problem
+from uamp.certificates.edges.radius import WORK, Problem
 from uamp.certificates.edges.search import Bounded, Branches, Search
 from uamp.io.stored_data import load_dataset
 from uamp.models.form.walk import forward
-from uamp.specification.claim import Claim, Margins
+from uamp.specification.claim import Margins
 
 HIDDEN, BUDGET = 16, 5
 MODELS = {"gcn": GCN, "sage": GraphSAGE}
-PRBCD_SETTINGS = [
-    {"loss": loss, "lr": lr} for loss, lr in product(["margin", "prob_margin"], [1, 10, 100, 1000])
-]
+PRBCD_SETTINGS = [{"loss": loss, "lr": lr} for loss, lr in product(["margin", "prob_margin"], [1, 30, 1000])]
 
 
 class PlainIntervals(Search):
@@ -80,13 +77,13 @@ class Weighted(nn.Module):
 
 
 def prbcd(
-    net: Any, mapped: Tensor, edges: Tensor, node: int, labels: Tensor, least: int, setting: dict
+    net: Any, mapped: Tensor, edges: Tensor, labels: Tensor, node: int, least: int, setting: dict
 ) -> float:
     """The least budget from `least` on at which it flips the node."""
     nodes, near, (own,), _ = k_hop_subgraph(
         node, net.num_layers + isinstance(net, GCN), edges, relabel_nodes=True
     )
-    for budget in range(least, min(BUDGET, near.shape[1] // 2) + 1):
+    for budget in range(int(least), min(BUDGET, near.shape[1] // 2) + 1):
         attack = Deletions(Weighted(net), block_size=near.shape[1], log=False, **setting)
         kept, _ = attack.attack(mapped[nodes], near, labels[nodes], budget, own[None])
         if Weighted(net)(mapped[nodes], kept, torch.ones(kept.shape[1]))[own].argmax() != labels[node]:
@@ -105,58 +102,73 @@ def trained(name: str, layers: int, x: Tensor, edges: Tensor, labels: Tensor, tr
     return net.eval().requires_grad_(False)
 
 
-def timed(answer: Callable[[int, Claim], Answer], nodes: np.ndarray, claim: Claim) -> np.ndarray:
-    """The radii, the attacks, the branches and the seconds of processor time."""
+class Found(NamedTuple):
+    radius: np.ndarray
+    attack: np.ndarray
+    branches: np.ndarray
+    seconds: np.ndarray
+    """Of processor time."""
+
+
+def timed(problem: Problem, claims: dict[int, Margins]) -> Found:
+    problem.answer(*next(iter(claims.items())), BUDGET, WORK)  # It loads the kernels.
     rows = []
-    for node in nodes:
+    for node, claim in claims.items():
         start = process_time()
-        radius, found, branches = answer(node, claim[np.array([node])])
+        radius, found, branches = problem.answer(node, claim, BUDGET, WORK)
         rows.append((radius, np.inf if found is None else len(found), branches, process_time() - start))
-    return np.array(rows).T
+    return Found(*np.array(rows).T)
+
+
+def report_radii(found: Found) -> None:
+    for budget in range(1, BUDGET + 1):
+        proved, flipped = np.mean(found.radius >= budget), np.mean(found.attack <= budget)
+        print(f"  {budget} deleted: {proved:.1%} proved, {flipped:.1%} flipped, {proved + flipped:.2%} both")
+    median, mean = 1e3 * np.median(found.seconds), 1e3 * found.seconds.mean()
+    print(f"  {len(found.radius)} nodes: median {median:.0f} ms, mean {mean:.0f} ms", flush=True)
+
+
+def report_branches(searches: list[Search], found: Found) -> None:
+    radius, plain = np.array([(each.run(BUDGET, WORK).radius, each.branches) for each in searches]).T
+    ours, proved = found.branches[: len(plain)], found.radius[: len(plain)] == BUDGET
+    print(
+        f"  {len(plain)} nodes: {ours.sum():,.0f} branches, and {plain.sum():,} with plain intervals, which "
+        f"run out of work on {np.sum(radius < found.radius[: len(plain)])}\n  median ratio "
+        f"{np.median(plain / ours):.1f}, and {np.median((plain / ours)[proved]):.1f} on proved nodes",
+        flush=True,
+    )
+
+
+def report_attacks(beam: list[float], theirs: np.ndarray, found: Found) -> None:
+    for budget in range(1, BUDGET + 1):
+        ours, alone = (np.sum(np.array(each) <= budget) for each in (found.attack[: len(beam)], beam))
+        counts = (theirs <= budget).sum(axis=1)
+        print(
+            f"  {budget} deleted, of {len(beam)} nodes: uamp flips {ours}, its beam alone {alone}, "
+            f"and PRBCD {counts.max()} with {PRBCD_SETTINGS[counts.argmax()]}",
+            flush=True,
+        )
 
 
 def compare(net: Any, x: Tensor, edges: Tensor, labels: Tensor, nodes: np.ndarray, given: Any) -> None:
     model = uamp.from_torch(net, x, edges)
-    problem, claim = Problem.of(model, model.graph, x), Margins(model(model.graph, x))
-    problem.answer(nodes[0], claim[nodes[:1]], BUDGET, WORK)  # It loads the kernels.
-    radius, attack, branches, seconds = timed(lambda *node: problem.answer(*node, BUDGET, WORK), nodes, claim)
-    for budget in range(1, BUDGET + 1):
-        proved, flipped = np.mean(radius >= budget), np.mean(attack <= budget)
-        print(
-            f"  {budget} deleted: {proved:.1%} proved, {flipped:.1%} flipped, {proved + flipped:.1%} decided"
-        )
-    print(
-        f"  {len(nodes)} nodes: median {1e3 * np.median(seconds):.0f} ms, mean {1e3 * seconds.mean():.0f} ms"
-    )
-    if few := len(nodes[: given.intervals]):
-        searches = [problem.search(node, claim[np.array([node])], PlainIntervals) for node in nodes[:few]]
-        plain = np.array([(each.run(BUDGET, WORK).radius, each.branches) for each in searches]).T
-        done, searched = plain[0] >= radius[:few], plain[1] > len(claim.values[0])
-        print(
-            f"  branches on {few} nodes: {branches[:few].sum():,.0f}, and {plain[1].sum():,.0f} with plain intervals, "
-            f"which give up early on {np.sum(~done)}; median ratio {np.median(plain[1] / branches[:few]):.1f}, "
-            f"and {np.median((plain[1] / branches[:few])[searched & (radius[:few] >= BUDGET)]):.1f} on proved nodes"
-        )
-    if few := len(nodes[: given.prbcd]):
-        mapped, pairs = Weighted(net).mapped(net.convs[0], x), [*zip(nodes[:few], radius, strict=False)]
+    noise = uamp.IndependentNoise(given.noise) if given.noise else None
+    problem, outputs = Problem.of(model, model.graph, x, noise), model(model.graph, x)
+    claims = {int(node): Margins(outputs[[node]]) for node in nodes}
+    report_radii(found := timed(problem, claims))
+    if few := [*claims][: given.intervals]:
+        report_branches([problem.search(node, claims[node], PlainIntervals) for node in few], found)
+    if few := [*claims][: given.prbcd]:
+        mapped = Weighted(net).mapped(net.convs[0], x)
         torch.testing.assert_close(Weighted(net)(mapped, edges, torch.ones(edges.shape[1])), net(x, edges))
+        # It is spared the budgets at which a node is proved.
+        starts = [*zip(few, 1 + found.radius.astype(int), strict=False)]
         torch.manual_seed(0)
-        theirs = np.array(
-            [
-                [prbcd(net, mapped, edges, int(node), labels, int(safe) + 1, each) for node, safe in pairs]
-                for each in PRBCD_SETTINGS
-            ]
-        )
-        beam = [
-            problem.beam(problem.search(node, claim[np.array([node])]), node, BUDGET) for node in nodes[:few]
+        theirs = [
+            [prbcd(net, mapped, edges, labels, *start, each) for start in starts] for each in PRBCD_SETTINGS
         ]
-        alone = np.array([np.inf if each is None else len(each) for each in beam])
-        for budget in range(1, BUDGET + 1):
-            counts = (theirs <= budget).sum(axis=1)
-            print(
-                f"  {budget} deleted, of {few} nodes: uamp flips {np.sum(attack[:few] <= budget)}, its beam alone "
-                f"{np.sum(alone <= budget)}, PRBCD {counts.max()} with {PRBCD_SETTINGS[counts.argmax()]}"
-            )
+        sets = (problem.beam(problem.search(node, claims[node]), node, BUDGET) for node in few)
+        report_attacks([np.inf if each is None else len(each) for each in sets], np.array(theirs), found)
 
 
 def main() -> None:
@@ -166,6 +178,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, help="a random sample of the test nodes that are right")
     parser.add_argument("--intervals", type=int, default=100, help="how many of them plain intervals get")
     parser.add_argument("--prbcd", type=int, default=100, help="how many of them PRBCD gets")
+    parser.add_argument("--noise", type=float, help="the standard deviation of noise on the features")
     given = parser.parse_args()
     data = load_dataset(*workflow_files(["cora/raw.npz"], given.mirror))
     x, edges, labels = (
@@ -176,7 +189,7 @@ def main() -> None:
         net = trained(name, layers, x, edges, labels, training)
         right = np.flatnonzero((net(x, edges).argmax(1) == labels) & ~training)
         print(
-            f"{name}, {layers} layers: {len(right):,} of {int((~training).sum()):,} test nodes are right",
+            f"{name}, {layers} layers: {len(right):,} test nodes are right",
             flush=True,
         )
         compare(net, x, edges, labels, np.random.default_rng(0).permutation(right)[: given.nodes], given)

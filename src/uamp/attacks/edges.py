@@ -20,7 +20,8 @@ MOST_SINGLES = 256  # The nearest changes, each of which is tried alone.
 RIVALS, POOL, BEAM = 3, 16, 3  # For each of the closest conditions: the changes that go on, and the sets.
 FLOAT32 = 1e-5  # Of a row's largest output. The module's own arithmetic may not see a smaller margin.
 PROBED_SHARES = 1, 0.8, 0.5  # Of the edges.
-MOST_HOPS, BATCH_VALUES = 8, 2**22
+MOST_HOPS = 8
+BATCH_VALUES, BATCH_NODES = 2**22, 2**11  # A model may make its adjacency dense.
 
 Margins = Callable[[Sequence[Changes]], Float[np.ndarray, "sets conditions"]]
 Mask = Bool[np.ndarray, " entries"]
@@ -91,7 +92,7 @@ class ChangedModel:
         return next((made for made in found if self.breaks(row, claim, made)), None)
 
     def _probes(self, row: int) -> list[tuple[Mask, np.ndarray]]:
-        """Graphs with more and with fewer edges, and the row's outputs there. None if rows cannot be copied."""
+        """Graphs with more and fewer edges, and the row's outputs there. None if rows cannot be copied."""
         inputs, change = self.model.stack_on(self.changes.graph).inputs.values(), self.changes.of_edge
         if {self.model.row_kind, *(each.kind for each in inputs)} - {"node", "edge"}:
             return []
@@ -120,7 +121,8 @@ class ChangedModel:
         """The row's outputs, on a copy of the neighbourhood for each mask of its edges."""
         full, stack, size = self.changes.full, self.model.stack_on(self.changes.graph), int(nodes.sum())
         numbers, ends = np.flatnonzero(edges), (nodes.cumsum() - 1)[full.edges[edges]]
-        at_once, outputs = max(len(PROBED_SHARES), BATCH_VALUES // ((size + len(ends)) * stack.shape[1])), []
+        fitting = min(BATCH_NODES // size, BATCH_VALUES // ((size + len(ends)) * stack.shape[1]))
+        at_once, outputs = max(len(PROBED_SHARES), fitting), []
         for start in range(0, len(masks), at_once):
             check_deadline()
             copy, edge = np.nonzero(batch := masks[start : start + at_once])

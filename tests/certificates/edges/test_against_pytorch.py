@@ -11,7 +11,7 @@ from uamp.certificates.edges.radius import edge_radius
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
-from _zoo import CLASSES, FEATURES, HIDDEN, ZOO, Net, between_linears, pyg, two  # noqa: E402
+from _zoo import CLASSES, FEATURES, HIDDEN, ZOO, Net, between_linears, graph_arguments, pyg, two  # noqa: E402
 
 NODES = 8
 
@@ -26,7 +26,11 @@ class Case:
         self.pairs = [*map(tuple, pairs[:9]), *map(tuple, self.candidates)]
         both = lambda edges: edges if directed else np.vstack([edges, edges[:, ::-1]])  # noqa: E731
         listed = np.vstack([both(pairs[[*range(9), 0]]), pairs[:1, [1, 1]]])
-        weights = rng.uniform(0.2, 2, len(listed)) if "weights" in takes else np.ones(len(listed))
+        weights = (
+            rng.uniform(0.2, 2, len(listed))
+            if {"weights", "csr", "dense"} & {*self.takes}
+            else np.ones(len(listed))
+        )
         self.graph, self.edges = (
             uamp.Graph.from_edges(listed, NODES, weights),
             np.vstack([listed, both(self.candidates)]),
@@ -51,6 +55,8 @@ class Case:
         copy, edge = np.nonzero([self.present(made) for made in sets])
         given = {name: values[edge] for name, values in self.given.items()}
         given["edges"] = (given["edges"] + NODES * torch.tensor(copy)[:, None]).T
+        if {"csr", "dense"} & {*self.takes}:
+            given = graph_arguments(given["edges"], given["weights"], NODES * len(sets))
         return [self.x.repeat(len(sets), 1), *(given[name] for name in self.takes)]
 
     def outputs(self, sets):
@@ -120,6 +126,13 @@ def by_hand(scale):
     return lambda: whole(between_linears(step)), "edges"
 
 
+def dense_step(net, h, adjacency):
+    looped = adjacency + torch.eye(len(h), dtype=h.dtype)
+    scale = looped.sum(1).rsqrt()
+    normalised = scale[:, None] * looped * scale
+    return normalised @ (normalised @ h).relu()
+
+
 def pooled():
     net = between_linears(
         lambda net, h, edges: net.conv(h, edges).relu().mean(0, keepdim=True),
@@ -133,14 +146,16 @@ PROVED = {
         name: ZOO[name]
         for name in [
             "GCNConv, not normalised, target to source",
+            "SAGEConv with `project`, on a sparse `adj_t`",
+            "DenseSAGEConv",
             "GraphConv, leaky ReLU",
             "GINEConv",
             "GCN2Conv (GCNII)",
             "TAGConv, ELU",
             "DirGNNConv, sigmoid",
             "EdgeConv with sums",
-            "`models.GCN` with jumping knowledge",
             "A user's own `MessagePassing` layer",
+            "`models.GCN` with jumping knowledge",
         ]
     },
     "weighted GCN": (
@@ -149,11 +164,13 @@ PROVED = {
     ),
     "GCN without loops": (lambda: two(lambda i, o: pyg.GCNConv(i, o, add_self_loops=False)), "edges weights"),
     "other powers": by_hand(lambda d, edges: (d + 2).pow(0.7)[edges[0]] / d.clamp(min=2).sqrt()[edges[1]]),
+    "dense GCN": (lambda: between_linears(dense_step), "dense"),
     "mean pooling": (pooled, "edges"),
 }
 ONLY_ATTACKED = {
     "attention": ZOO["GATv2Conv"],
     "maximum": ZOO["SAGEConv with max aggregation"],
+    "LayerNorm": ZOO["Residual GCN with LayerNorm"],
     "capped degrees": by_hand(lambda d, edges: 1 / d.clamp(1, 500)[edges[1]]),
     "logarithm of the degrees": by_hand(lambda d, edges: d.log1p()[edges[0]]),
     "mean degree": by_hand(lambda d, edges: (d / d.mean())[edges[1]]),

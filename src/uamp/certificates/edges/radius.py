@@ -13,8 +13,6 @@ from uamp._util.deadline import check_deadline
 from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.progress import progress
 from uamp.attacks.edges import ChangedModel, breaking_sets
-from uamp.certificates.edges.bounds import Intervals
-from uamp.certificates.edges.hops import Hop
 from uamp.certificates.edges.input_noise import InputNoise
 from uamp.certificates.edges.reading import varying_form
 from uamp.certificates.edges.search import Search
@@ -24,7 +22,7 @@ from uamp.graphs.changes import Changes, EdgeChanges
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.imported import ImportedModel
 from uamp.models.form.dag import Form
-from uamp.models.form.operations import INPUT, Aggregate, LinearMap
+from uamp.models.form.operations import INPUT, LinearMap
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.program.traced import Untraceable
@@ -224,7 +222,7 @@ class Problem:
         if stacked is not None:
             stacked.on(graph, np.arange(1), itself.features[:1])  # It checks its shape.
         try:
-            return cls(itself, _provable(varying_form(model, changes)), None, stacked, delta)
+            return cls(itself, varying_form(model, changes), None, stacked, delta)
         except Untraceable as error:
             return cls(itself, None, str(error), stacked, delta)
 
@@ -274,12 +272,3 @@ class Problem:
         if others or not isinstance(first, LinearMap):
             return self.form, None, self.itself.features
         return self.form.replaced({first: INPUT}), first.weight, self.itself.features @ first.weight
-
-
-def _provable(form: Form) -> Form:
-    """With a `Hop` for each operator."""
-    for op in form:
-        if not hasattr(Intervals, op.rule):
-            raise Untraceable(f"it has the operation {type(op).__name__}")
-    fixed = [op for op in form.hops if not isinstance(op.operator, Hop)]
-    return form.replaced({op: Aggregate(Hop.fixed(op.operator)) for op in fixed})
