@@ -35,6 +35,8 @@ def alone(monkeypatch):
         monkeypatch.setattr(work, "LEFT_TO_NORMS", left_to_norms)
         monkeypatch.setattr(work, "SHALLOW", 9)
         monkeypatch.setattr(norm_bounds, "BLOCK_VALUES", 24)
+        monkeypatch.setattr(norm_bounds, "follows_paths", lambda form, sources: sources > 0)
+        monkeypatch.setattr(norm_bounds, "SOURCES_AT_ONCE", 4)
         monkeypatch.setattr(method, "SLICE_VALUES", 200)
 
     return force
@@ -102,6 +104,18 @@ def test_no_gradient_of_a_hidden_unit_is_steeper_than_its_bound(attacker, alone)
                 if not hidden._fields[op].form.is_linear:
                     shares.append((dual / (end.dual_norm + 1e-9)).max())
     assert max(shares) > 0.6
+
+
+def test_in_a_deep_model_the_bounds_follow_how_the_hops_thin_a_change_out(alone):
+    alone()
+    ring = np.column_stack([np.arange(12), (np.arange(12) + 1) % 12])
+    graph = uamp.Graph.from_edges(np.r_[ring, ring[:, ::-1]], 12)
+    model = uamp.GCN.from_weights([(2 * np.eye(2), np.zeros(2))] * 5)
+    _, hidden = bounds_of(model, graph, np.ones((12, 2)), NO_NOISE)
+    for hops, (op, centre) in enumerate(hidden.centres.items(), 1):
+        steepest = np.linalg.matrix_power(2 * graph.normalised_adjacency().toarray(), hops)[0]
+        for end in hidden.intervals(op, all_rows(centre), np.ones(1)).ends:
+            np.testing.assert_allclose(end.dual_norm, np.linalg.norm(steepest))
 
 
 @pytest.mark.parametrize("kind", [*NOISES, "isotropic", "flips"])

@@ -1,6 +1,8 @@
 """Bounds on all hidden units from norms that are carried forwards. See docs/methods/certificates.md."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from uamp._util.checks import check_no_overflow
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import Ends, IntermediateBounds
 from uamp.certificates.linear.relaxation import Relaxation, Violation
-from uamp.certificates.linear.work import substituted_rows
+from uamp.certificates.linear.work import follows_paths, substituted_rows
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import Magnitudes, Signal
 from uamp.models.form.operations import Aggregate, Entrywise, LinearMap, Operation, Scale
@@ -21,6 +23,7 @@ from uamp.models.receptive.subgraphs import PerTarget, PerUnit, SubgraphRows
 from uamp.specification.sparse_threat import SparseThreat
 
 BLOCK_VALUES = 2**16  # So many units are relaxed at once, so that the temporary arrays stay in the cache.
+SOURCES_AT_ONCE = 32
 
 PerRow = Float[np.ndarray, " rows"]
 Sizes = Callable[[Int[np.ndarray, " rows"]], Float[np.ndarray, "rows #width"]]
@@ -115,9 +118,7 @@ class Gram(NamedTuple):
 
     def lengths(self, rows: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "rows #width"]:
         """Of the units' gradients."""
-        return np.outer(
-            np.sqrt(self.own[rows]), 1 if self.weight is None else np.linalg.norm(self.weight, axis=0)
-        )
+        return np.outer(np.sqrt(self.own[rows]), _column_lengths(self.weight))
 
     def scaled(self, factor: PerRow | float) -> "Gram":
         """After each entry is multiplied by a number of its own, of at most that size."""
@@ -157,9 +158,64 @@ class _Grams(Rules):
         return x.scaled(op.activation.lipschitz)
 
 
+class Reach(NamedTuple):
+    """A row's change is `y @ weight`, where the length of y is at most `paths @` the sources' lengths."""
+
+    paths: Float[np.ndarray, "rows sources"]
+    weight: Float[np.ndarray, "coordinates width"] | None
+
+    def plain(self) -> Float[np.ndarray, "rows sources"]:
+        """The same for the length of the change itself."""
+        return self.paths if self.weight is None else self.paths * np.linalg.norm(self.weight, 2)
+
+
+class _Paths(Rules):
+    """Unlike a `Gram`, it sees how each hop thins a change out. It takes a pass for each source."""
+
+    analysis = "bounds from norms"
+
+    bias = Rules.unchanged
+
+    def __init__(self) -> None:
+        self.squares: dict[Entrywise, Float[np.ndarray, "rows #width"]] = defaultdict(float)  # type: ignore[arg-type]
+
+    def aggregate(self, op: Aggregate, x: Reach) -> Reach:
+        return Reach(abs(op.operator) @ x.paths, x.weight)
+
+    linear_map = _Grams.linear_map
+
+    def scale(self, op: Scale, x: Reach) -> Reach:
+        return Reach(np.abs(op.factor).max(axis=1, keepdims=True) * x.plain(), None)
+
+    def sum(self, op: Operation, *terms: Reach) -> Reach:
+        return Reach(reduce(np.add, map(Reach.plain, terms)), None)
+
+    concatenate = sum
+
+    def entrywise(self, op: Entrywise, x: Reach) -> Reach:
+        self.squares[op] += np.outer(np.vecdot(x.paths, x.paths), _column_lengths(x.weight) ** 2)
+        return Reach(op.activation.lipschitz * x.plain(), None)
+
+
+def _column_lengths(weight: np.ndarray | None) -> Float[np.ndarray, " #width"]:
+    return np.ones(1) if weight is None else np.linalg.norm(weight, axis=0)
+
+
 def _lengths(form: Form, squares: PerRow, weight: np.ndarray | None) -> dict[Entrywise, Sizes]:
-    forward(form, rules := _Grams(), Gram(squares, squares, weight), until=form.activations[-1])
-    return rules.lengths
+    """Of the units' gradients, once each row of the input is scaled by the root of its entry in `squares`."""
+    last, sources = form.activations[-1], np.flatnonzero(squares)
+    forward(form, grams := _Grams(), Gram(squares, squares, weight), until=last)
+    if not follows_paths(form, len(sources)):
+        return grams.lengths
+    paths = _Paths()
+    for block in np.split(sources, range(SOURCES_AT_ONCE, len(sources), SOURCES_AT_ONCE)):
+        start = np.zeros((len(squares), len(block)))
+        start[block, np.arange(len(block))] = np.sqrt(squares[block])
+        forward(form, paths, Reach(start, weight), until=last)
+    return {
+        op: np.minimum(np.sqrt(found), grams.lengths[op](np.arange(len(found)))).__getitem__
+        for op, found in paths.squares.items()
+    }
 
 
 def _variances(disturbance: Disturbance) -> Float[np.ndarray, " #rows"]:

@@ -107,3 +107,9 @@ def substituted_rows(field: ReceptiveField, any_eps: bool) -> dict[Entrywise, Bo
             works[op][order].cumsum() <= MOST_WORK / len(later)
         )
     return chosen
+
+
+def follows_paths(form: Form, sources: int) -> bool:
+    """Whether bounds from norms take a pass for each source. That pays only in a deep model."""
+    work = SPARSE * sources * sum(hop.operator.nnz for hop in form.hops)
+    return len(form.activations) > SHALLOW and 0 < work <= MOST_WORK
