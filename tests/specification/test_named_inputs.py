@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import uamp
+from uamp.certificates.ranges.output_range import output_range
 
 torch = pytest.importorskip("torch")
 nn = pytest.importorskip("torch_geometric.nn")
@@ -77,6 +78,16 @@ def case_of(kind):
 @pytest.fixture(params=["edges", "types"])
 def case(request):
     return case_of(request.param)
+
+
+def test_a_range_moves_only_the_inputs_that_have_a_width(case):
+    ends = output_range(*case.arguments, within={"narrow": 0.2})
+    change = ends.perturbation(2, "high", output=1)
+    assert not change["wide"].any()
+    assert np.abs(change["narrow"]).max() == pytest.approx(0.2)
+    moved = case.module({name: torch.tensor(x + change[name]).float() for name, x in case.features.items()})
+    assert moved[2, 1].item() == pytest.approx(ends.reached_high[2, 1], abs=1e-5)
+    assert ends.high[2, 1] == pytest.approx(ends.reached_high[2, 1], abs=1e-2)
 
 
 def size(change, norm):

@@ -15,7 +15,7 @@ from uamp.models.receptive.subgraphs import PerSpec, SpecVectors
 from uamp.specification.box import Box
 
 # Each step's share of the way to the corner that the gradient points at. The last gradient is not used.
-STEPS = (1, 1, 1, 0.5, 0.3, 0.2, 0)
+STEPS = (1.0, 1.0, 1.0, 0.5, 0.3, 0.2, 0.0)
 
 Specification = Float[np.ndarray, "specs outputs"]
 

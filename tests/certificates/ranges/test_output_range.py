@@ -1,13 +1,19 @@
 """Ranges against closed forms, an exact solver, and draws."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 import uamp
-from oracle import random_case
+from branching import Branching
+from oracle import Case, random_case
+from uamp.activations import LeakyReLU
+from uamp.certificates.ranges import contraction, kinks
+from uamp.certificates.ranges import ends as ends_module
 from uamp.certificates.ranges.output_range import output_range
 
 GRAPH = uamp.Graph.from_edges([], 3)
@@ -30,19 +36,25 @@ def exact_ends(case, within):
             (excess + size[:, None] * on, -np.inf, bias + size),
         ]
         value = unit
-    options = {"integrality": np.vstack(others[1::2]).sum(axis=0), "options": {"mip_rel_gap": 0}}
-    (matrix, bias), constraints = maps[-1], [optimize.LinearConstraint(*each) for each in constraints]
-    return [
-        (
-            bias
-            + [
-                side
-                * optimize.milp(side * row, bounds=(-np.inf, np.inf), constraints=constraints, **options).fun
-                for row in matrix @ value
-            ]
-        ).reshape(len(within), -1)
-        for side in (1, -1)
+    solve = partial(
+        optimize.milp,
+        integrality=np.vstack(others[1::2]).sum(axis=0),
+        bounds=(-np.inf, np.inf),
+        constraints=constraints,
+        options={"mip_rel_gap": 0},
+    )
+    matrix, bias = maps[-1]
+    changes = [[side * solve(side * row).fun for row in matrix @ value] for side in (1, -1)]
+    return (bias + changes).reshape(2, len(within), -1)
+
+
+def one_node(seed):
+    """Several units in each layer can cross their kinks, so that one linear bound is loose."""
+    rng = np.random.default_rng(seed)
+    layers = [
+        (rng.normal(size=(a, b)) / np.sqrt(a), rng.normal(size=b) / 5) for a, b in pairwise([8, 6, 5, 1])
     ]
+    return Case(np.zeros((0, 2), int), np.zeros(0), rng.normal(size=(1, 8)), layers, "relu", None, None)
 
 
 @pytest.mark.parametrize("within", [0.1, [0.1, 0], [0.1, 0.2, 0], 0.1 * np.abs(POINTS)])
@@ -70,32 +82,78 @@ def test_under_noise_each_end_of_a_linear_model_gets_its_share_of_delta():
     assert ends.to_frame().iloc[1].tolist() == pytest.approx([0, 1, -reach[1], -0.2, 0, 0.2, reach[1]])
 
 
-@pytest.mark.parametrize(("seed", "share", "slack"), [(0, 0.05, 1.02), (1, 0.05, 1.02), (1, 0.5, 1.5)])
-def test_the_exact_ends_lie_between_the_attacks_and_the_proofs(seed, share, slack):
-    case = random_case(seed, nodes=4)
-    within = share * np.abs(case.features)
-    ends, (low, high) = output_range(*case.arguments[:3], within=within), exact_ends(case, within)
-    assert (
-        np.diff([ends.low, low, ends.reached_low, ends.reached_high, high, ends.high], axis=0) > -1e-6
-    ).all()
-    assert (ends.high - ends.low).sum() <= slack * (high - low).sum()
-    assert (ends.reached_high - ends.reached_low).sum() >= 0.97 * (high - low).sum()
+def test_tiny_models_agree_with_an_exact_solver():
+    widths = []
+    for case in [random_case(0, nodes=3), *map(one_node, range(6))]:
+        within = 0.1 * np.abs(case.features)
+        ends, (low, high) = output_range(*case.arguments[:3], within=within), exact_ends(case, within)
+        order = np.array([ends.low, low, ends.reached_low, ends.reached_high, high, ends.high])
+        assert (np.diff(order, axis=0) > -1e-6).all()
+        widths.append((order[:2:-1] - order[:3]).sum(axis=(1, 2)))
+    proved, exact, reached = np.sum(widths, axis=0)
+    assert [proved, reached] == pytest.approx([exact, exact], rel=0.02)
 
 
-@pytest.mark.parametrize("activation", ["relu", "tanh", "gelu"])
-def test_no_corner_passes_a_proved_end_and_each_reached_end_has_its_perturbation(activation):
-    case, rng = random_case(4, activation), np.random.default_rng(0)
-    within = rng.uniform(0, 0.5, case.features.shape) * (rng.random(case.features.shape) < 0.7)
-    ends = output_range(*case.arguments[:3], within=within)
-    for corner in rng.choice([-1, 1], (100, *within.shape)):
-        outputs = case.logits(case.features + within * corner)
-        assert ((ends.low <= outputs) & (outputs <= ends.high)).all()
+def test_a_goal_that_is_false_is_never_proved(monkeypatch):
+    """A good attack keeps every goal true, and would hide a wrong contraction. So this one finds nothing."""
+    cases, within = [one_node(seed) for seed in range(6, 16)], np.full((1, 8), 0.5)
+    problems = [case.arguments[:3] for case in cases]
+    exact = np.array([exact_ends(case, within).ravel() for case in cases])
+
+    def looseness():
+        ends = [output_range(*problem, within=within) for problem in problems]
+        return (np.array([[each.low.item(), each.high.item()] for each in ends]) - exact) * [-1, 1]
+
+    visit, contract = contraction._visit, contraction._contract
+    contract_nothing = lambda *_: True  # noqa: E731
+    looseness()  # It compiles the loops, before they are exchanged.
+    monkeypatch.setattr(contraction, "_prove", contraction._prove.py_func)
+    monkeypatch.setattr(contraction, "_attack", lambda kinks, work: 0.0)
+    monkeypatch.setattr(contraction, "_visit", lambda *arguments: 0 * visit(*arguments))
+    found = {}
+    for each in (contract, contract_nothing):
+        monkeypatch.setattr(contraction, "_contract", each)
+        found[each] = looseness()
+    assert found[contract].min() > -1e-6
+    assert found[contract].sum() < 0.8 * found[contract_nothing].sum()
+
+
+@pytest.mark.parametrize(
+    ("seed", "activations"), [(0, ["relu"]), (1, ["relu"]), (2, ["relu"]), (3, ["relu", "tanh", "gelu"])]
+)
+def test_no_corner_passes_a_proved_end_and_each_reached_end_has_its_perturbation(seed, activations):
+    case, rng = Branching(seed, activations=activations), np.random.default_rng(0)
+    model, graph, features, _ = case.arguments
+    within = rng.uniform(0, 0.3, features.shape) * (rng.random(features.shape) < 0.7)
+    ends = output_range(model, graph, features, within=within)
+    outputs = case.logits(features + within * rng.choice([-1, 1], (200, *within.shape)))
+    assert ((ends.low <= outputs) & (outputs <= ends.high)).all()
     assert ((ends.low <= ends.reached_low) & (ends.reached_high <= ends.high)).all()
-    change = ends.perturbation(5, "low", output=1)
-    assert (np.abs(change) <= within).all()
-    assert case.logits(case.features + change)[5, 1] == pytest.approx(ends.reached_low[5, 1])
-    some = output_range(*case.arguments[:3], within=within, nodes=[5, 2])
-    np.testing.assert_allclose([some.low, some.reached_high], [ends.low[[5, 2]], ends.reached_high[[5, 2]]])
+    for node, end in product((5, 0), ("low", "high")):
+        change = ends.perturbation(node, end, output=1)
+        assert (np.abs(change) <= within).all()
+        assert case.logits(features + change)[node, 1] == pytest.approx(vars(ends)[f"reached_{end}"][node, 1])
+
+
+def test_a_leaky_unit_lies_between_its_two_slopes():
+    layers = [([[1.0], [1]], None), ([[1.0]], None)]
+    model = uamp.GCN.from_weights(layers, LeakyReLU(0.25))
+    ends = output_range(model, GRAPH, POINTS, within=1)
+    np.testing.assert_allclose(
+        [ends.low[:, 0], ends.high[:, 0]], [[-0.25, 1, -0.625], [3, 5, 1.5]], rtol=0.003
+    )
+
+
+def test_no_range_depends_on_the_other_nodes_and_a_node_with_many_kinks_gets_linear_bounds(monkeypatch):
+    problem, calls = random_case(4).arguments[:3], []
+    whole, linear = output_range(*problem, within=0.3), ends_module._linear_falls
+    monkeypatch.setattr(kinks, "MOST_VALUES", 400)
+    monkeypatch.setattr(ends_module, "_linear_falls", lambda *given: calls.append(given) or linear(*given))
+    parts = output_range(*problem, within=0.3, nodes=np.arange(14)[::-1])
+    others = np.isin(whole.nodes, calls[0][0].nodes)
+    assert 0 < others.sum() < 13
+    np.testing.assert_allclose(parts.high[::-1][~others], whole.high[~others])
+    assert ((parts.low[::-1] <= whole.reached_low) & (whole.reached_high <= parts.high[::-1])).all()
 
 
 @pytest.mark.parametrize(("activation", "kind"), [("relu", "independent"), ("tanh", "coupled")])

@@ -103,6 +103,24 @@ def proved_radii(
     """`enough` is as in `Verifier.radii`."""
     radius = np.empty(len(field.nodes))
 
+    def search(verifier: Verifier, chunk: Targets, targets: Targets) -> None:
+        radius[targets] = verifier.radii(chunk, None if enough is None else enough[targets])
+        advance(len(chunk))
+
+    in_chunks(field, threat, claim, delta, large, search)
+    return radius
+
+
+def in_chunks(
+    field: ReceptiveField,
+    threat: Threat,
+    claim: Claim,
+    delta: float,
+    large: Bool[np.ndarray, " nodes"],
+    work: Callable[[Verifier, Targets, Targets], None],
+) -> None:
+    """On threads. `work` gets a part's verifier, some of that part's rows, and the same rows of the field."""
+
     def prove(targets: Targets, threads: int) -> None:
         part = field.only(targets)
         own = threat.only(np.searchsorted(field.sources, part.sources))
@@ -116,12 +134,10 @@ def proved_radii(
             verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), claim[targets])
             chunks = subgraph_chunks(part, positions, claim.outputs.shape[1] * own.widest)
         for chunk in chunks:
-            radius[targets[chunk]] = verifier.radii(chunk, None if enough is None else enough[targets[chunk]])
-            advance(len(chunk))
+            work(verifier, chunk, targets[chunk])
 
     for parts, count in _stages(field, large):
         deque(in_order(partial(prove, threads=thread_count() // count), parts, count), maxlen=0)
-    return radius
 
 
 def _stages(field: ReceptiveField, large: Bool[np.ndarray, " nodes"]) -> Iterator[tuple[list[Targets], int]]:

@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 
 from uamp._util.checks import check_choice, check_count, check_delta
 from uamp._util.frames import RowKind, Rows, frame
-from uamp.attacks.extremes import least_move, least_values
-from uamp.certificates.ranges.linear_ends import proved_ends
+from uamp.certificates.ranges.ends import falls_of, move_to_end
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.field import receptive_field
-from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
+from uamp.models.receptive.opaque_field import Field, any_field
 from uamp.noise.kinds import GivenNoise, IndependentNoise
 from uamp.specification.box import Box
 
@@ -62,8 +61,8 @@ class OutputRange(Rows):
         if node not in self.nodes or output >= self.value.shape[1]:
             raise UampError(f"output {output} of {self.row_kind} {node} is not among these ranges")
         target, whole = (self.nodes == node).argmax(keepdims=True), np.zeros(self._stack.shape)
-        row = (1 if end == "low" else -1) * np.eye(self.value.shape[1])[output]
-        whole[self._field.sources] = least_move(self._field, self._box, target, row)
+        row = (1.0 if end == "low" else -1.0) * np.eye(self.value.shape[1])[output]
+        whole[self._field.sources] = move_to_end(self._field, self._box, target, row)
         parts = self._stack.split(whole)
         return parts if len(parts) > 1 else parts.popitem()[1]
 
@@ -112,17 +111,14 @@ def output_range(
     else:
         field = receptive_field(model, graph, features, noise, nodes)
     box, value = Box.within({} if within is None else within, field, stack), field.logits()
-    low, high = np.multiply.outer([-np.inf, np.inf], np.ones_like(value))
-    if not isinstance(field, OpaqueField):
-        low, high = proved_ends(field, box, delta)
-    reached = least_values(field, box, np.kron([[1], [-1]], np.eye(value.shape[1])))
+    proved, reached = falls_of(model, stack, field, box, value, delta)
     return OutputRange(
         nodes=field.nodes,
         value=value,
-        low=low,
-        high=high,
-        reached_low=np.minimum(reached[:, : value.shape[1]], value),
-        reached_high=np.maximum(-reached[:, value.shape[1] :], value),
+        low=value - proved[:, 0],
+        high=value + proved[:, 1],
+        reached_low=value - reached[:, 0],
+        reached_high=value + reached[:, 1],
         delta=None if noise is None else delta,
         row_kind=model.row_kind,
         _field=field,
