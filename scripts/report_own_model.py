@@ -8,8 +8,9 @@ from uamp.cli import report
 from uamp.cli.parser import parse
 
 
-def main(arguments: str, delta: float, out: Path) -> None:
-    report.run(parse(["report", *json.loads(arguments), f"--delta={delta}", f"--out={out}"]))
+def main(arguments: str, delta: float, calibration: list[Path], out: Path) -> None:
+    flags = [f"--delta={delta}", f"--out={out}", *(f"--calibration={path}" for path in calibration)]
+    report.run(parse(["report", *json.loads(arguments), *flags]))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import uamp
+from uamp.cli.command_flags import EXAMPLES
 from uamp.cli.main import main
-from uamp.cli.parser import EXAMPLES, all_flags
+from uamp.cli.parser import all_flags
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -26,6 +27,7 @@ STANDING_ALONE = [
     "README.md",
     "docs/start/install.md",
     "docs/start/radius.md",
+    "docs/start/grid.md",
     "docs/tasks/files.md",
     "docs/tasks/library.md",
     "docs/tasks/report.md",
@@ -109,11 +111,11 @@ def test_a_page_that_stands_alone_runs(page, tmp_path, monkeypatch):
     follow(page)
 
 
-@pytest.mark.parametrize("command", [command for command in EXAMPLES if command != "reproduce"])
-def test_the_examples_in_help_run(command, after_tutorial):
+def test_the_examples_in_help_run_in_their_order(after_tutorial):
     Path("graphs.g6").write_text("EhEG\nEwCW\n")
-    for example in EXAMPLES[command]:
-        main([command, *next(commands(example))])
+    for command, examples in EXAMPLES.items():
+        for example in examples if command != "reproduce" else []:
+            main([command, *next(commands(example))])
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -152,7 +152,7 @@ def test_a_model_with_one_output_is_a_binary_classifier_or_else_a_regression(run
     assert pd.read_csv("radii.csv")["label"].tolist() == np.where(mean > 0, "yes", "no").tolist()
     run(f"propagate {given} --regression --table values.csv --plot p.pdf")
     assert pd.read_csv("values.csv")["high"].tolist() == pytest.approx(mean + 1.959964 * np.sqrt(variance))
-    with pytest.raises(SystemExit, match="a regression model has no labels"):
+    with pytest.raises(SystemExit, match="a regression has no labels"):
         run(f"certify {given} --regression")
 
 

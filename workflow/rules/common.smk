@@ -149,33 +149,6 @@ def own_layout(wildcards):
     return flags(layout=json.dumps(OWN[wildcards.dataset].get("layout", {})))
 
 
-def own_model_files(wildcards):
-    return [as_input(path) for path in files_of(config["own_models"][wildcards.model])]
-
-
-def own_certificate_flags(wildcards):
-    return own_model_flags(wildcards, ["method", "max_units", "norm", "limits"])
-
-
-def own_report_flags(wildcards):
-    return own_model_flags(wildcards, ["norm", "limits"])
-
-
-def own_model_flags(wildcards, certificate_keys=()):
-    """The entry's keys are the commands' flags."""
-    entry = dict(config["own_models"][wildcards.model])
-    certificate = entry.pop("certificate", {})
-    entry |= {key: value for key, value in certificate.items() if key in certificate_keys}
-    words = []
-    for key, value in (entry.pop("layout", {}) | entry).items():
-        flag = f"--{key.replace('_', '-')}"
-        named = {f"{name}=": each for name, each in value.items()} if isinstance(value, dict) else {"": value}
-        for name, each in named.items():
-            text = ",".join(map(str, each)) if isinstance(each, list) else each
-            words += [flag] * each if isinstance(each, bool) else [f"{flag}={name}{text}"]
-    return flags(arguments=json.dumps(words))
-
-
 def own_noise_file(wildcards):
     return [as_input(path) for path in noise_file(OWN[wildcards.dataset])]
 

@@ -8,6 +8,7 @@ import jsonschema
 import yaml
 
 FILE_KEYS = ["model", "edges", "features", "labels", "noise_std", "noise_relative", "noise_edges"]
+FILE_KEYS += ["within", "within_relative", "below", "above", "truth", "nodes"]
 
 
 def with_types(value, schema):
@@ -55,6 +56,7 @@ def checked(settings):
         check_own_entry(name, entry, settings)
     for name, entry in settings["own_models"].items():
         expand_home(entry, FILE_KEYS)
+        expand_home(entry.get("calibration", {}), FILE_KEYS)
         on_features = [entry[key] for key in ("noise_std", "noise_relative", "noise_flip") if key in entry]
         by_input = all(isinstance(noise, dict) for noise in on_features)
         if (len(on_features) > 1 and not by_input) or not (on_features or "noise_edges" in entry or entry.get("missing")):

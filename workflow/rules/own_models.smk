@@ -1,16 +1,77 @@
-"""Error bars and radii for the models in `own_models`, as the commands give them."""
+"""What the commands give for the models in `own_models`. An entry's keys are their flags."""
+
+import glob
+
+OWN_MODELS = config["own_models"]
+LIMITS, WITHIN = ("below", "above"), ("within", "within_relative")
+ON_FEATURES = ("noise_std", "noise_relative", "noise_kind", "noise_flip")
+NOISES = (*ON_FEATURES, "noise_edges", "directed", "missing")
+# Beside the data and the model.
+TAKEN = {
+    "propagate": NOISES,
+    "certify": (*NOISES, *LIMITS, "certificate"),
+    "report": (*NOISES, *LIMITS, *WITHIN, "certificate"),
+    "range": (*ON_FEATURES, "missing", *WITHIN),
+    "risk": (*NOISES, *LIMITS, "risk"),
+    "explain": (*ON_FEATURES, "missing"),
+    "calibrate": (*ON_FEATURES, "noise_edges", "directed", "calibration"),
+    "predict": (),
+}
+
+
+def own_options(command, wildcards):
+    entry, options = OWN_MODELS[wildcards.model], {}
+    for key in ("model", "features", "edges", "labels", "undirected", "regression", "layout", *TAKEN[command]):
+        if key in ("layout", "certificate", "risk", "calibration"):
+            options |= entry.get(key, {})
+        elif key in entry:
+            options[key] = entry[key]
+    left_out = ("method", "max_units") if command == "report" else ()
+    return {key: value for key, value in options.items() if key not in left_out}
+
+
+def own_model_files(command):
+    def files(wildcards):
+        paths = files_of(own_options(command, wildcards))
+        # In a calibration, a star stands for each scenario.
+        starred = (sorted(glob.glob(glob.escape(path).replace("[*]", "*"))) or [path] for path in paths)
+        return [as_input(path) for each in starred for path in each]
+
+    return files
+
+
+def own_model_flags(command):
+    def arguments(wildcards):
+        words = []
+        for key, value in own_options(command, wildcards).items():
+            flag = f"--{key.replace('_', '-')}"
+            named = {f"{name}=": each for name, each in value.items()} if isinstance(value, dict) else {"": value}
+            for name, each in named.items():
+                text = ",".join(map(str, each)) if isinstance(each, list) else each
+                words += [flag] * each if isinstance(each, bool) else [f"{flag}={name}{text}"]
+        return flags(arguments=json.dumps(words))
+
+    return arguments
+
+
+def own_calibration(wildcards):
+    return [rules.calibrate_own_model.output.calibration] * ("calibration" in OWN_MODELS[wildcards.model])
+
+
+def own_models_with(*keys):
+    return [name for name, entry in OWN_MODELS.items() if entry.keys() & keys]
 
 
 rule propagate_own_model:
     """The outputs' means and covariances, by the method `auto`."""
     input:
-        files=own_model_files,
+        files=own_model_files("propagate"),
     output:
         moments="results/own_models/{model}/moments.npz",
         table="results/own_models/{model}/nodes.csv",
         plot="results/own_models/{model}/outputs.png",
     params:
-        flags=own_model_flags,
+        flags=own_model_flags("propagate"),
     log:
         "results/logs/propagate_own_model/{model}.log",
     benchmark:
@@ -28,14 +89,14 @@ rule propagate_own_model:
 
 
 rule certify_own_model:
-    """The radii by the entry's `certificate`, or else by `linear`."""
+    """The radii by the entry's `certificate`, or else by the strongest method."""
     input:
-        files=own_model_files,
+        files=own_model_files("certify"),
     output:
         table="results/own_models/{model}/radii.csv",
         plot="results/own_models/{model}/radii.png",
     params:
-        flags=own_certificate_flags,
+        flags=own_model_flags("certify"),
         settings=settings_of("certificates", "delta"),
     log:
         "results/logs/certify_own_model/{model}.log",
@@ -53,14 +114,121 @@ rule certify_own_model:
         )
 
 
+rule bound_own_model:
+    """How low and how high each output can go."""
+    input:
+        files=own_model_files("range"),
+    output:
+        table="results/own_models/{model}/ranges.csv",
+    params:
+        flags=own_model_flags("range"),
+        settings=settings_of("certificates", "delta"),
+    log:
+        "results/logs/bound_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/bound_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("bound_own_model", "{params.flags:q} {params.settings:q} --out {output.table:q}", shown=True)
+
+
+rule assess_own_model:
+    """The probability that a limit is passed, or a label changes."""
+    input:
+        files=own_model_files("risk"),
+    output:
+        table="results/own_models/{model}/risks.csv",
+    params:
+        flags=own_model_flags("risk"),
+    log:
+        "results/logs/assess_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/assess_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("assess_own_model", "{params.flags:q} --out {output.table:q}", shown=True)
+
+
+rule explain_own_model:
+    """Which measurement to improve."""
+    input:
+        files=own_model_files("explain"),
+    output:
+        table="results/own_models/{model}/measurements.csv",
+    params:
+        flags=own_model_flags("explain"),
+    log:
+        "results/logs/explain_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/explain_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("explain_own_model", "{params.flags:q} --out {output.table:q}", shown=True)
+
+
+rule calibrate_own_model:
+    """Sets or intervals that hold the truth, from the held-out data of the entry's `calibration`."""
+    input:
+        files=own_model_files("calibrate"),
+    output:
+        calibration="results/own_models/{model}/calibration.npz",
+    params:
+        flags=own_model_flags("calibrate"),
+    log:
+        "results/logs/calibrate_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/calibrate_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("calibrate_own_model", "{params.flags:q} --out {output.calibration:q}", shown=True)
+
+
+rule predict_own_model:
+    """Those sets or intervals for the entry's own features."""
+    input:
+        files=own_model_files("predict"),
+        calibration=rules.calibrate_own_model.output.calibration,
+    output:
+        table="results/own_models/{model}/predictions.csv",
+    params:
+        flags=own_model_flags("predict"),
+    log:
+        "results/logs/predict_own_model/{model}.log",
+    benchmark:
+        "results/benchmarks/predict_own_model/{model}.tsv"
+    resources:
+        **requests("own_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script(
+            "predict_own_model",
+            "{params.flags:q} --calibration {input.calibration:q} --out {output.table:q}",
+            shown=True,
+        )
+
+
 rule report_own_model:
     """One page on which predictions the noise can change, and why."""
     input:
-        files=own_model_files,
+        files=own_model_files("report"),
+        calibration=own_calibration,
     output:
         page="results/own_models/{model}/report.html",
     params:
-        flags=own_report_flags,
+        flags=own_model_flags("report"),
         settings=settings_of("certificates", "delta"),
     log:
         "results/logs/report_own_model/{model}.log",
@@ -71,15 +239,23 @@ rule report_own_model:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        run_script("report_own_model", "{params.flags:q} {params.settings:q} --out {output.page:q}", shown=True)
+        run_script(
+            "report_own_model",
+            "{params.flags:q} {params.settings:q} --calibration {input.calibration:q} --out {output.page:q}",
+            shown=True,
+        )
 
 
 rule own_models:
-    """Error bars and a report for each of your own models, and proved radii for the classifiers."""
+    """For each of your own models, a report and all that its entry has the keys for."""
     input:
-        expand(rules.report_own_model.output.page, model=config["own_models"]),
-        expand(rules.propagate_own_model.output.moments, model=config["own_models"]),
+        expand(rules.report_own_model.output.page, model=OWN_MODELS),
+        expand(rules.propagate_own_model.output.moments, model=OWN_MODELS),
         expand(
             rules.certify_own_model.output.table,
-            model=[name for name, entry in config["own_models"].items() if not entry.get("regression")],
+            model={name for name, entry in OWN_MODELS.items() if not entry.get("regression")} | {*own_models_with(*LIMITS)},
         ),
+        expand(rules.bound_own_model.output.table, model=own_models_with(*WITHIN)),
+        expand(rules.assess_own_model.output.table, model=own_models_with(*LIMITS, "risk")),
+        expand(rules.explain_own_model.output.table, model=own_models_with(*ON_FEATURES, "missing")),
+        expand(rules.predict_own_model.output.table, model=own_models_with("calibration")),

@@ -92,10 +92,29 @@ properties:
         noise_edges: {<<: *probabilities, type: [number, array, string]}
         directed: {type: boolean}
         missing: {type: boolean}
+        below: &output_limit {type: [number, string, array], minItems: 1, items: {type: number}}
+        above: *output_limit
+        within: *any_noise
+        within_relative: *any_noise
+        risk:
+          <<: *section
+          properties:
+            runs: {type: integer, minimum: 100}
+            confidence: *share
+        calibration:
+          <<: *section
+          properties:
+            features: {type: [string, object], minLength: 1, minProperties: 1, additionalProperties: *file}
+            edges: *file
+            labels: *file
+            truth: *file
+            nodes: *file
+            coverage: *share
+            already_noisy: {type: boolean}
         certificate:
           <<: *section
           properties:
-            method: {enum: [linear, quadratic, node-lipschitz, theorem1, bit-smoothing]}
+            method: {enum: [linear, quadratic, sampled, node-lipschitz, theorem1, bit-smoothing]}
             norm: {type: [number, string], enum: [0, 1, 2, inf, .inf]}
             max_units: {type: integer, minimum: 0}
             limits: {type: array, minItems: 2, maxItems: 2, items: {type: number}}

@@ -19,7 +19,7 @@ from uamp.reporting.node_tables import norm_name, write_node_table
 def run(options: Namespace) -> None:
     check_outputs(options, out=TABLES, perturbation=[".npy", ".npz"])
     problem = Problem.read(options)
-    noise, nodes = problem.noise if problem.noise_in_words else None, problem.nodes
+    noise, nodes = problem.stated_noise, problem.nodes
     if options.perturbation and (noise or nodes is None or len(nodes) > 1):
         raise UampError("`perturbation=` needs one node in `nodes=`, and no noise")
     if (
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
         and options.perturbation.suffix.lower() != ".npz"
     ):
         raise UampError("this model has several inputs, so `perturbation=` must end in .npz")
-    settings = given(options, ["limits", "delta", "draws", "seed"])
+    settings = given(options, ["limits", "delta", "draws", "seed"]) | problem.limits
     found = attack(*problem.arguments[:3], norm=float(options.norm), noise=noise, nodes=nodes, **settings)
     table = problem.named(found.to_frame().assign(norm=norm_name(found.norm)))
     write_node_table(table, options.out)
@@ -36,9 +36,10 @@ def run(options: Namespace) -> None:
     what = f"the ceiling on proofs at delta {options.delta:g}, an estimate" if noise else "without noise"
     summary.show("attack", f"{what}, {norm_name(found.norm)} norm")
     flipped = found.radius[np.isfinite(found.radius)]
+    broken = "a way past a limit" if problem.model.regression else "a flip"
     summary.show(
         "radii",
-        f"a flip was found for {summary.share(len(flipped), len(table))}{summary.quartiles(flipped)[1]}",
+        f"{broken} was found for {summary.share(len(flipped), len(table))}{summary.quartiles(flipped)[1]}",
     )
     if "true_label" in table:
         summary.show_accuracy(table)

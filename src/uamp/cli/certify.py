@@ -10,19 +10,20 @@ from jaxtyping import Int
 from uamp._util.checks import check_choice, check_delta
 from uamp._util.runtime import runtime
 from uamp.certificates.certificate import Certificate
-from uamp.certificates.certification import METHODS, Method, certify
+from uamp.certificates.certification import METHODS, Method, certify, strongest_method
 from uamp.certificates.linear.method import Linear
+from uamp.certificates.lipschitz.methods import MomentCertificate
 from uamp.certificates.quadratic.method import Quadratic
+from uamp.certificates.sampled import Sampled
 from uamp.certificates.smoothing.bits import smooth_bits
 from uamp.cli import summary
 from uamp.cli.outputs import PICTURES, TABLES, check_outputs
 from uamp.cli.parser import given
 from uamp.cli.problem import Problem, chosen_moments
 from uamp.errors import TooLarge, UampError
-from uamp.models.architectures.binary import as_classifier
 from uamp.moments.propagation import MomentMethod, propagate
 from uamp.moments.result import Moments
-from uamp.reporting.node_tables import write_node_table
+from uamp.reporting.node_tables import claim_columns, write_node_table
 
 SMOOTHING = "bit-smoothing"
 
@@ -30,24 +31,31 @@ SMOOTHING = "bit-smoothing"
 def run(options: Namespace) -> None:
     check_outputs(options, out=TABLES, plot=PICTURES)
     check_delta(options.delta)
-    method, moments_by = _chosen_method(options), chosen_moments(options)
-    problem = Problem.read(options)
-    as_classifier(*problem.arguments[:3])
-    table, certificate = _certify_in_groups(problem, method, moments_by, options)
+    problem = None if options.method else Problem.read(options)
+    method = _chosen_method(options, strongest_method(*problem.arguments) if problem else options.method)
+    moments_by, problem = chosen_moments(options, method), problem or Problem.read(options)
+    if problem.model.regression or problem.model.multilabel:
+        certificate = _certificate(problem, method, moments_by, options)
+        table = problem.named(certificate.to_frame()).assign(**claim_columns(certificate))
+    else:
+        table, certificate = _certify_in_groups(problem, method, moments_by, options)
+        summary.show_risks(table)
     write_node_table(table, options.out)
-
-    summary.show_risks(table)
     summary.show_certificate(table, certificate, problem.noise_in_words, options)
 
 
-def _chosen_method(options: Namespace) -> Method | None:
+def _chosen_method(options: Namespace, name: str | None) -> Method | None:
     """None stands for smoothing."""
-    name = options.method.lower()
-    check_choice(name, [*METHODS, SMOOTHING], "certificate")
+    check_choice(name := name or "linear", [*METHODS, SMOOTHING], "certificate")
     if options.max_units is not None and name != "quadratic":
         raise UampError("`max_units=` needs `method=quadratic`")
+    if "confidence" in options and name != "sampled":
+        raise UampError("`confidence=` needs `method=sampled`")
+    attacker = {"norm": float(options.norm), "limits": options.limits}
     if name == "linear":
-        return Linear(norm=float(options.norm), limits=options.limits)
+        return Linear(**attacker)
+    if name == "sampled":
+        return Sampled(**attacker, **given(options, ["draws", "confidence", "seed"]))
     if options.limits or options.norm not in ("2", "0" if name == SMOOTHING else "2"):
         bounds = "counts flipped bits" if name == SMOOTHING else "bounds the L2 norm only"
         flag = "limits=" if options.limits else f"norm={options.norm}"
@@ -65,15 +73,23 @@ def _certify_in_groups(
     for rows in groups:
         part = problem if len(groups) == 1 else replace(problem, nodes=nodes[rows])
         moments = _moments(part, moments_by, check=not tables)
-        if method is None:
-            certificate: Certificate = smooth_bits(*part.arguments, delta=options.delta, nodes=part.nodes)
-        else:
-            method = method if isinstance(method, Linear | Quadratic) else replace(method, moments=moments_by)
-            certificate = certify(*part.arguments, method=method, delta=options.delta, nodes=part.nodes)
+        certificate = _certificate(part, method, moments_by, options)
         tables.append(part.table(moments, moments_by, certificate))
         del moments
     columns = max((table.columns for table in tables), key=len)  # A group may have no true label.
     return pd.concat(tables, ignore_index=True)[columns].fillna({"true_label": ""}), certificate
+
+
+def _certificate(
+    problem: Problem, method: Method | None, moments_by: MomentMethod, options: Namespace
+) -> Certificate:
+    if method is None:
+        if problem.limits:
+            raise UampError(f"{SMOOTHING} is for classifiers, and takes no `below=` or `above=`")
+        return smooth_bits(*problem.arguments, delta=options.delta, nodes=problem.nodes)
+    method = replace(method, moments=moments_by) if isinstance(method, MomentCertificate) else method
+    settings = {"delta": options.delta, "nodes": problem.nodes} | problem.limits
+    return certify(*problem.arguments, method=method, **settings)
 
 
 def _groups(count: int, classes: int) -> list[Int[np.ndarray, " rows"]]:

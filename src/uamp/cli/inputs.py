@@ -8,16 +8,17 @@ from dataclasses import fields, replace
 import numpy as np
 
 from uamp.cli import summary
-from uamp.cli.parser import ON_FEATURES, given, one_or_two_numbers
+from uamp.cli.flags import one_or_two_numbers
+from uamp.cli.parser import ON_FEATURES, WITHIN, given
 from uamp.errors import UampError
 from uamp.io.user_files.layout import Layout
-from uamp.io.user_files.noise import independent_noise
+from uamp.io.user_files.noise import deviations
 from uamp.io.user_files.reading import Inputs, inputs_of, read_inputs
 from uamp.io.user_files.tables.numbers import is_number
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.imputation import impute
-from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise
+from uamp.noise.kinds import GivenNoise, IndependentNoise, Noise, RelativeNoise, nonnegative_array
 from uamp.noise.other_kinds import FlipNoise, LaplaceNoise, UniformNoise
 
 WITH_STD: dict[str, Callable[[np.ndarray], Noise]] = {
@@ -50,7 +51,7 @@ def by_input(options: Namespace, flag: str, names: Collection[str]) -> dict[str,
     return values
 
 
-def read_given_data(options: Namespace, model: Model | None = None) -> Inputs:
+def read_given_data(options: Namespace, model: Model | None = None, *, shown: bool = True) -> Inputs:
     names = inputs_of(model)
     features = by_input(options, "features", names)
     if absent := [name for name in names if name not in features]:
@@ -60,7 +61,8 @@ def read_given_data(options: Namespace, model: Model | None = None) -> Inputs:
     data = read_inputs(
         options.edges, features, options.labels, options.undirected, model, options.classes, layout, file
     )
-    summary.show_data(data.graph, data.labels, data.inputs)
+    if shown:
+        summary.show_data(data.graph, data.labels, data.inputs)
     return data
 
 
@@ -86,6 +88,20 @@ def read_given_noise(options: Namespace, data: Inputs, model: Model | None = Non
         on_features = edges + on_features if words else edges
         words.append(f"edges changed with probability {drop}" + f" and {add:g}" * bool(add))
     return on_features, ", ".join(words)
+
+
+def read_given_widths(options: Namespace, data: Inputs, model: Model) -> dict[str, np.ndarray]:
+    """The half widths of the inputs that have some."""
+    kinds, widths = inputs_of(model), {}
+    for flag in given(options, WITHIN):
+        for name, text in by_input(options, flag, kinds).items():
+            if name in widths:
+                raise UampError(f"the input {name} takes one of `within=` and `within_relative=`")
+            own, edges = data.inputs[name], data.edges if kinds[name] == "edge" else None
+            width = nonnegative_array(deviations(text, own, data.layout, edges), f"`{flag}=`")
+            unit = np.abs(own.features) if flag == "within_relative" else np.ones_like(own.features)
+            widths[name] = width * unit
+    return widths
 
 
 def _edge_noise(options: Namespace) -> tuple[float | str | None, float]:
@@ -115,8 +131,10 @@ def _on_features(
     if options.missing:
         features, imputed = impute(own.features)
         data.inputs[name] = own = replace(own, features=features)
-    edges = data.edges if of_edges else None
-    std = independent_noise(level or 0, own, data.layout, relative=relative, edges=edges).std
+    std = IndependentNoise(deviations(level or 0, own, data.layout, data.edges if of_edges else None)).std
+    if relative and kind == "gaussian" and not options.missing:
+        return RelativeNoise(std), words
+    std = std * np.abs(own.features) if relative else std
     if options.missing:
         std, words = np.hypot(std, imputed.std), [*words, f"{holes:,} imputed entries"]
     return WITH_STD[kind](std), words

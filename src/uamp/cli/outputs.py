@@ -10,8 +10,19 @@ from uamp.errors import UampError
 from uamp.io.artifacts import is_read_only
 
 PICTURES, TABLES = (".png", ".pdf", ".svg"), (".csv",)
-INPUTS = ("edges", "labels", "model", "noise_edges")
-LISTED_INPUTS = ("features", "noise_std", "noise_relative", "nodes", "files")
+INPUTS = (
+    "edges",
+    "labels",
+    "model",
+    "noise_edges",
+    "below",
+    "above",
+    "truth",
+    "calibration",
+    "candidates",
+    "protected",
+)
+LISTED_INPUTS = ("features", "noise_std", "noise_relative", "within", "within_relative", "nodes", "files")
 
 
 def check_outputs(options: Namespace, **suffixes: Sequence[str]) -> None:

@@ -18,11 +18,7 @@ def run(options: Namespace) -> None:
     problem = Problem.read(options)
     moments = problem.checked_moments(method, "method")
     model = problem.model
-    # One logit speaks for the second class.
-    names, classes = (
-        model.row_names(problem.data.graph, moments.nodes),
-        (problem.data.class_names or [])[-model.num_classes :],
-    )
+    names, classes = model.row_names(problem.data.graph, moments.nodes), problem.output_names
     settings = vars(method) | {"name": method.name, "noise": problem.noise_in_words}
     named = {"names": names.astype(str), "classes": classes}
     save_arrays(options.out, make_record(settings), moments.arrays() | named)
@@ -37,7 +33,7 @@ def run(options: Namespace) -> None:
         table = problem.table(moments, method)
         if not model.regression:
             summary.show_risks(table)
-            risk = table["flip_probability"].to_numpy()
+            risk = table["flip_probability"].to_numpy().reshape(len(risk), -1).max(axis=1)
         if "true_label" in table:
             summary.show_accuracy(table)
         if options.table:

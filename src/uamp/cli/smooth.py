@@ -11,7 +11,7 @@ from uamp.cli.parser import given
 from uamp.cli.problem import Problem
 from uamp.errors import UampError
 from uamp.models.architectures.binary import as_classifier
-from uamp.reporting.node_tables import norm_name, write_node_table
+from uamp.reporting.node_tables import claim_columns, write_node_table
 
 
 def run(options: Namespace) -> None:
@@ -28,10 +28,7 @@ def run(options: Namespace) -> None:
         certificate = smooth_bits(model, graph, features, noise, nodes=problem.nodes, **settings)
     table = certificate.to_frame().assign(
         model_label=as_classifier(model, graph, features)(graph, features)[certificate.nodes].argmax(axis=1),
-        method=certificate.method,
-        guarantee=certificate.guarantee,
-        delta=certificate.delta,
-        norm=norm_name(certificate.norm),
+        **claim_columns(certificate),
     )
     write_node_table(table := problem.named(table), options.out)
     summary.show_certificate(table, certificate, problem.noise_in_words, options, by_vote=True)

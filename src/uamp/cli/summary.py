@@ -41,19 +41,38 @@ def show_data(graph: Graph, labels: Int[np.ndarray, " nodes"], inputs: Mapping[s
 def show_risks(table: pd.DataFrame) -> None:
     risk = table["flip_probability"]
     columns = table.columns.intersection(
-        [table.columns[0], "source", "target", "label", "radius", "runner_up", "margin", "margin_std"]
+        [
+            *table.columns[:1],
+            "source",
+            "target",
+            "output",
+            "label",
+            "radius",
+            "runner_up",
+            "margin",
+            "margin_std",
+        ]
     )
     worst = table.loc[
         risk.nlargest(SHOWN_ROWS).index, [*columns, "flip_probability", "flip_low", "flip_high"]
     ]
+    what = "output" if "output" in table else table.columns[0]
     unsure = is_undecided(table["flip_low"], table["flip_high"], AT_RISK).sum()
     doubt = f" ({unsure:,} too close to it to be sure)" * bool(unsure)
     show(
         "flips",
-        f"noise changes the label of {(risk > AT_RISK).sum():,} of {len(table):,} {table.columns[0]}s "
+        f"noise changes the label of {(risk > AT_RISK).sum():,} of {len(table):,} {what}s "
         f"with a probability above {AT_RISK:g}{doubt}. The likeliest, with {CONFIDENCE:.0%} intervals:\n"
-        + worst.to_string(index=False, float_format="{:.3g}".format, max_colwidth=24),
+        + first_rows(worst),
     )
+
+
+def first_rows(table: pd.DataFrame, digits: int = 3) -> str:
+    return table[:SHOWN_ROWS].to_string(index=False, float_format=f"{{:.{digits}g}}".format, max_colwidth=24)
+
+
+def show_left_out() -> None:
+    show("left out", "the model's own error, which uamp calibrate takes in")
 
 
 def show_accuracy(table: pd.DataFrame, how: str = "without noise") -> pd.Series:
@@ -81,7 +100,9 @@ def show_certificate(
 ) -> None:
     norm = norm_name(certificate.norm)
     claim = f"{certificate.method} ({certificate.guarantee}), delta {certificate.delta:g}, {norm} norm"
-    show("certificate", claim)
+    show(
+        "certificate", claim + f", at a confidence of {certificate.confidence}" * bool(certificate.confidence)
+    )
     of_labelled = _show_radii(table, counted=certificate.norm == 0, by_vote=by_vote)
     if options.plot:
         from uamp.reporting.canvas import save_picture

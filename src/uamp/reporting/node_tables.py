@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from uamp.moments.result import Moments
 from uamp.reporting.flips import AT_RISK, Flips, counted_flips, gaussian_flips
 from uamp.specification.claim import Claim, Margins, Thresholds, claim_for
 
-_NAMED = ("node", "source", "target", "output", "runner_up")
+_NAMED = ("node", "source", "target", "output", "runner_up", "input", "feature", "set")
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)(?=[=+\-@\t\r])"  # Text that a spreadsheet would run as a formula.
 
 
@@ -200,12 +201,15 @@ def _with_radii(table: pd.DataFrame, certificate: Certificate, claim: Claim) -> 
     """All of a node's rows get its radius."""
     each = len(table) // len(certificate.nodes)
     table.insert(list(table).index("label") + 1, "radius", radius_for(certificate, claim.label).repeat(each))
-    return table.assign(
-        method=certificate.method if certificate.proved_by is None else certificate.proved_by.repeat(each),
-        guarantee=certificate.guarantee,
-        delta=certificate.delta,
-        norm=norm_name(certificate.norm),
-    )
+    return table.assign(**claim_columns(certificate, each))
+
+
+def claim_columns(certificate: Certificate, each: int = 1) -> dict[str, Any]:
+    """What the radii claim, for a table with so many rows for each node."""
+    method = certificate.method if certificate.proved_by is None else certificate.proved_by.repeat(each)
+    columns = {"method": method, "guarantee": certificate.guarantee, "delta": certificate.delta}
+    sure = {} if certificate.confidence is None else {"confidence": certificate.confidence}
+    return columns | sure | {"norm": norm_name(certificate.norm)}
 
 
 def radius_for(certificate: Certificate, label: np.ndarray | None) -> Float[np.ndarray, " nodes"]:

@@ -188,7 +188,7 @@ def test_names_that_look_like_something_else_stay_names(write, names):
         (NUMBERED | {"labels": "label\n1\n0\n"}, "2 labels for 3 nodes"),
         (NUMBERED | {"labels": "1\n0.5\n0\n"}, "line 2: the label '0.5' is not among"),
         ({"labels": "node,label\n007,dog\n007,cat\n"}, "line 3: node '007' has a second row"),
-        ({"noise": "0.1,0.2\n0.1,-0.2\n0.1,0.2\n"}, "line 2: a standard deviation is negative"),
+        ({"noise": "0.1,0.2\n0.1,-0.2\n0.1,0.2\n"}, "line 2: a standard deviation or a width is negative"),
         ({"noise": "node,std\n007,0.1\nZoë,0.2\n"}, "no row for node 'New York'"),
         ({"noise": "0.1,0.2,0.3,0.4\n"}, "1 rows of 4 values"),
         ({"noise": "age\n0.1\n"}, "for the feature 'age' only"),

@@ -7,7 +7,7 @@ from typing import Any
 from uamp._util.checks import check_choice, listed_names
 from uamp.errors import UampError
 
-ROLES = ("edges", "features", "labels", "noise", "nodes")
+ROLES = ("edges", "features", "labels", "noise", "nodes", "values", "pairs")
 
 Column = str | int
 """A heading, or a position from 1. The last is -1."""
@@ -48,7 +48,7 @@ class Layout:
             if role in listed_names(self.header) and role in listed_names(self.no_header):
                 raise UampError(f"`header={role}` contradicts `no_header={role}`")
         for role in listed_names(self.by_position):
-            check_choice(role, ("features", "noise"), "file for `by_position=`")
+            check_choice(role, ("features", "noise", "values"), "file for `by_position=`")
         for role in [name.partition(":")[0] for name in listed_names(self.sheet) if ":" in name]:
             check_choice(role, ROLES, "file for a sheet")
         if len(listed_names(self.edge_columns)) not in (0, 2, 3):

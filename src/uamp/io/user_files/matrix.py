@@ -1,4 +1,4 @@
-"""A matrix of numbers whose rows and columns may have names: features or noise."""
+"""A matrix of numbers whose rows and columns may have names: features, noise or values of the outputs."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -23,6 +23,7 @@ from uamp.io.user_files.tables.text import read_table
 KEYS = {
     "features": ("features", "x", "attr", "attr_matrix", "attributes", "node_feat"),
     "noise": ("std", "noise"),
+    "values": ("values", "y", "truth"),
 }
 
 
@@ -98,7 +99,7 @@ def stored_matrix(path: Path, role: str, keys: Sequence[str] = (), *, missing: b
     """`keys` take the place of the role's usual ones."""
     arrays = Arrays(path)
     values = finite_array(
-        arrays.dense(keys or KEYS[role]), f"the values in {path}", allow_nan=role == "features"
+        arrays.dense(keys or KEYS[role]), f"the values in {path}", allow_nan=role != "noise"
     )
     if not missing and np.isnan(values).any():
         raise UampError(

@@ -31,23 +31,17 @@ def read_noise(
 
     With `relative`, each is a share of its entry's magnitude. `layout` takes the keywords of `read_data`.
     """
-    return independent_noise(std, data, Layout(**layout), relative=relative)
-
-
-def independent_noise(
-    std: ArrayLike | File, data: Dataset, layout: Layout, *, relative: bool, edges: EdgeRows | None = None
-) -> IndependentNoise:
-    """With `edges`, the rows of the features are those."""
-    noise = IndependentNoise(_deviations(std, data, layout, edges))
+    noise = IndependentNoise(deviations(std, data, Layout(**layout), None))
     return relative_noise(data.features, noise.std) if relative else noise
 
 
-def _deviations(std: ArrayLike | File, data: Dataset, layout: Layout, edges: EdgeRows | None) -> ArrayLike:
+def deviations(std: ArrayLike | File, data: Dataset, layout: Layout, edges: EdgeRows | None) -> ArrayLike:
+    """A number, or what a file holds. With `edges`, the rows of the features are those."""
     if isinstance(std, str):
         with suppress(ValueError):
             return float(std)
         if not os.path.exists(std):  # noqa: PTH110  Path.exists raises for a long text.
-            raise UampError(f"the noise {std!r} is neither a number, such as 0.05, nor a file")
+            raise UampError(f"{std!r} is neither a number, such as 0.05, nor a file")
     return _noise_in(std, data, layout, edges) if isinstance(std, str | PathLike) else std
 
 
@@ -64,7 +58,7 @@ def _noise_in(file: File, data: Dataset, layout: Layout, edges: EdgeRows | None)
         matrix = Matrix.of(table, *split_columns(table, None, features, data.feature_names, known_nodes=True))
     if (matrix.values < 0).any():
         row = int((matrix.values < 0).any(axis=1).argmax())
-        raise matrix.fault(row, f"a standard deviation is negative: {matrix.values[row].min():g}")
+        raise matrix.fault(row, f"a standard deviation or a width is negative: {matrix.values[row].min():g}")
     matrix = _matched_to_features(_with_features_across(matrix, data), data, layout)
     rows, columns = matrix.values.shape
     if edges and (ends is not None or (rows != 1 and (rows, columns) != (features, 1))):

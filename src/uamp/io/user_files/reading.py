@@ -125,8 +125,8 @@ def read_inputs(
         rows = EdgeRows(graph, graph.edges, "the model's graph", undirected=False)
     if imported:
         imported.check_takes(graph)
-    if label_file and model and (model.regression or model.row_kind != "node"):
-        raise UampError("this model does not classify nodes, so leave out their labels")
+    if label_file and model and (model.regression or model.multilabel or model.row_kind != "node"):
+        raise UampError("this model does not give each node one class, so leave out the labels")
     known = np.full(graph.num_nodes, UNLABELLED)
     if label_file:
         known, class_names = read_labels((found and found.labels) or label_file, graph, class_names, stated)

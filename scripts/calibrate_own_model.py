@@ -1,0 +1,16 @@
+"""Run `uamp calibrate` on an entry of `own_models`."""
+
+import json
+from pathlib import Path
+
+from _job import run
+from uamp.cli import calibrate
+from uamp.cli.parser import parse
+
+
+def main(arguments: str, out: Path) -> None:
+    calibrate.run(parse(["calibrate", *json.loads(arguments), f"--out={out}"]))
+
+
+if __name__ == "__main__":
+    run(main)
