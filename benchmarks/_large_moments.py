@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import uamp
@@ -24,7 +25,11 @@ def growth_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
 
 def class_rows(case: Case, given: Namespace) -> Iterator[dict[str, Any]]:
     for classes in (case.classes // 10, case.classes, case.classes * 10):
-        yield _row(replace(case, nodes=SMALLER_GRAPHS[0], classes=classes), given.tolerance)
+        small = replace(case, nodes=SMALLER_GRAPHS[0], classes=classes)
+        attack = partial(uamp.attack, *small.problem)
+        attack(nodes=[0])  # Loads kernels.
+        attacked = measured(partial(attack, nodes=small.random_nodes(20)))
+        yield _row(small, given.tolerance) | {"attack_seconds": attacked.seconds}
 
 
 def _row(case: Case, tolerance: float) -> dict[str, Any]:

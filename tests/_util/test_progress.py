@@ -21,3 +21,11 @@ def test_long_work_says_once_how_long_it_will_take_and_compiling_does_not_count(
         for _ in range(steps):
             advance(1)
     assert caplog.messages == ([f"certifying ({steps} nodes) will take about {said} more"] if said else [])
+
+
+def test_a_costly_first_step_does_not_set_the_pace_of_the_cheap_ones(monkeypatch, caplog):
+    clock = iter([0, 100])
+    monkeypatch.setattr(module, "monotonic", lambda: next(clock))
+    with module.progress("certifying", 301, "nodes", effort=400) as advance:
+        advance(1, 100)
+    assert caplog.messages == ["certifying (301 nodes) will take about 5 minutes more"]

@@ -17,9 +17,14 @@ SHOWN = ContextVar("progress is shown", default=False)
 
 
 @contextmanager
-def progress(work: str, total: int, unit: str) -> Iterator[Callable[[float], object]]:
-    """Yield a function that advances the work by some units. A first call with 0 ends the setting up."""
-    forecast = _Forecast(f"{work} ({total:,} {unit})", total, monotonic())
+def progress(
+    work: str, total: int, unit: str, effort: float | None = None
+) -> Iterator[Callable[..., object]]:
+    """Yield a function that advances the work by some units. A first call with 0 ends the setting up.
+
+    Where units differ in cost, give the whole `effort`, and each call its part as a second argument.
+    """
+    forecast = _Forecast(f"{work} ({total:,} {unit})", effort or total, monotonic())
     if not SHOWN.get():
         yield forecast.advance
         return
@@ -42,9 +47,10 @@ class _Forecast:
     warm: bool = False
     bar: Any = None
 
-    def advance(self, units: float) -> None:
+    def advance(self, units: float, effort: float | None = None) -> None:
         if self.bar is not None:
             self.bar.update(units)
+        units = units if effort is None else effort
         now, first = monotonic(), not self.warm
         took = now - self.last
         self.last = now

@@ -74,6 +74,13 @@ def _report(parser: ArgumentParser) -> None:
     add_within(parser)
     add = parser.add_argument_group("report").add_argument
     add("--title", default=argparse.SUPPRESS, metavar="TEXT", help="of the page")
+    add(
+        "--deletions",
+        type=int,
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help="the most deleted edges to consider, or 0 for none (default: 3)",
+    )
     add_file(add, "--calibration", "from uamp calibrate, to show sets or intervals that hold the truth")
     add_delta(add)
     add_attacker(add, norm=None)

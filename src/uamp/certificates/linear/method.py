@@ -13,6 +13,7 @@ from uamp._kernels.threads import in_order, thread_count
 from uamp._util.progress import progress
 from uamp._util.runtime import check_memory, runtime
 from uamp.certificates.certificate import Guarantee
+from uamp.certificates.linear.alone import LoneVerifier
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
 from uamp.certificates.linear.norm_bounds import NormBounds
@@ -78,8 +79,11 @@ class Linear(Attacker):
         delta *= 1 if self.limits is None else 1 - ROOM_SHARE
         field, threat = rotated(field, threat, features)
         large = large_nodes(field, threat, model.form_on(graph), features.shape)
-        with progress("certifying", len(field.nodes), "nodes") as advance:
-            return proved_radii(field, threat, margins, delta, large, advance)
+        efforts = field.path_counts.clip(max=field.most_rows)
+        with progress("certifying", len(efforts), "nodes", efforts.sum()) as advance:
+            return proved_radii(
+                field, threat, margins, delta, large, lambda done: advance(len(done), efforts[done].sum())
+            )
 
 
 def large_nodes(
@@ -97,7 +101,7 @@ def proved_radii(
     claim: Claim,
     delta: float,
     large: Bool[np.ndarray, " nodes"],
-    advance: Callable[[float], object] = float,
+    done: Callable[[Targets], object] = len,
     enough: PerTarget | None = None,
 ) -> PerTarget:
     """`enough` is as in `Verifier.radii`."""
@@ -105,7 +109,7 @@ def proved_radii(
 
     def search(verifier: Verifier, chunk: Targets, targets: Targets) -> None:
         radius[targets] = verifier.radii(chunk, None if enough is None else enough[targets])
-        advance(len(chunk))
+        done(targets)
 
     in_chunks(field, threat, claim, delta, large, search)
     return radius
@@ -128,7 +132,7 @@ def in_chunks(
         if large[targets[0]]:
             check_memory(_bytes_alone(part)[0], f"linear at node {part.nodes[0]}", "leave it out")
             at_once = max(1, SLICE_VALUES // (part.most_rows * own.widest))
-            verifier = Verifier(part, NormBounds(*problem, threads), claim[targets], at_once)
+            verifier: Verifier = LoneVerifier(part, NormBounds(*problem, threads), claim[targets], at_once)
             chunks = [positions]
         else:
             verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), claim[targets])

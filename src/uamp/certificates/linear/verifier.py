@@ -1,26 +1,24 @@
 """The largest radius that linear bounds prove for each of a chunk of nodes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool
 
 from uamp._util.arithmetic import ratio
-from uamp.certificates.linear.back_substitution import back_substitute
+from uamp.certificates.linear.back_substitution import LinearBound, back_substitute
 from uamp.certificates.linear.concretization import ConcreteBound
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
-from uamp.certificates.linear.radius_search import MOST_TRIES, SECANT_TRIES, CountSearch, RadiusSearch
+from uamp.certificates.linear.radius_search import MOST_TRIES, CountSearch, RadiusSearch
 from uamp.models.form.evaluation import evaluate
 from uamp.models.form.operations import Entrywise, Operation
 from uamp.models.receptive.field import ReceptiveField, Targets
 from uamp.models.receptive.subgraphs import PerTarget, PerUnit, Subgraphs
 from uamp.specification.claim import Claim
 
-NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94)
 TRIES_AT_ONE_EPS = 3
 
 Changes = dict[Operation, tuple[PerUnit, ...]]
@@ -28,7 +26,7 @@ Changes = dict[Operation, tuple[PerUnit, ...]]
 
 
 @dataclass(frozen=True, eq=False)
-class _Attempt:
+class Attempt:
     """Some targets, and what their earlier tries showed about each hidden unit."""
 
     targets: Targets
@@ -69,10 +67,6 @@ class Verifier:
     field: ReceptiveField
     hidden: IntermediateBounds
     margins: Claim
-    at_once: int | None = None
-    """For a field of one node: so many of its margins are bounded together."""
-    conditions: np.ndarray | None = None
-    """With fewer than all, a radius is only a guess."""
 
     def radii(self, targets: Targets, enough: PerTarget | None = None) -> PerTarget:
         """A target gets no search if it survives a radius that is `enough`."""
@@ -84,10 +78,10 @@ class Verifier:
         if not self.hidden.disturbance.threat.is_proportional:
             return self._search(targets)
         if self.hidden.form.is_linear:
-            return self._for_any_eps(_Attempt.first(self.hidden, targets))
+            return self._for_any_eps(Attempt.first(self.hidden, targets))
         radii, plausible = np.zeros(len(targets)), self._survives_large_moves[targets]
         if plausible.any():
-            radii[plausible] = self._for_any_eps(_Attempt.first(self.hidden, targets[plausible]))
+            radii[plausible] = self._for_any_eps(Attempt.first(self.hidden, targets[plausible]))
         finite = np.isfinite(radii)
         if finite.any():
             radii[finite] = self._search(targets[finite])
@@ -95,7 +89,7 @@ class Verifier:
 
     def falls(self, targets: Targets, eps: float, tries: int) -> PerTarget:
         """How far a claim's one margin can fall under moves up to eps. Each try tunes the lines further."""
-        attempt, size = _Attempt.first(self.hidden, targets), np.full(len(targets), eps)
+        attempt, size = Attempt.first(self.hidden, targets), np.full(len(targets), eps)
         least = np.full(len(targets), np.inf)
         for done in range(1, 1 + (1 if self.hidden.form.is_linear else tries)):
             concrete, worst_case = self._bound(attempt, size)
@@ -123,7 +117,7 @@ class Verifier:
 
     def _at(self, targets: Targets, eps: PerTarget) -> PerTarget:
         """Each eps that is proved, and otherwise 0."""
-        attempt, proved = _Attempt.first(self.hidden, targets), np.zeros(len(targets), bool)
+        attempt, proved = Attempt.first(self.hidden, targets), np.zeros(len(targets), bool)
         for done in range(1, 1 + TRIES_AT_ONE_EPS):
             radius, worst_case = self._try(attempt, eps)
             proved |= radius >= eps
@@ -132,27 +126,20 @@ class Verifier:
             attempt.learn(worst_case(eps), 1 / (done + 1), np.ones(len(targets)))
         return np.where(proved, eps, 0)
 
-    def _for_any_eps(self, attempt: _Attempt) -> PerTarget:
+    def _for_any_eps(self, attempt: Attempt) -> PerTarget:
         return self._try(attempt, np.full(len(attempt.targets), np.inf))[0].clip(min=0)
 
-    def _search(self, targets: Targets) -> PerTarget:
-        """A node that is alone searches with its nearest margins, and then tries all of them there."""
-        counted, attempt = self.hidden.disturbance.threat.norm == 0, _Attempt.first(self.hidden, targets)
-        kind, rounded = (CountSearch, np.floor) if counted else (RadiusSearch, np.asarray)
-        search = kind(len(targets))
-        if self.at_once and self.hidden.centres and len(values := self.margins.values[0]) > 2 * NEAREST:
-            guess = replace(self, conditions=values.argsort()[:NEAREST])._tries(kind(1), attempt)
-            for eps, following in pairwise(rounded(share * guess) for share in SHARES_OF_GUESS):
-                if search.proved < eps:
-                    radius = rounded(np.minimum(eps, self._try(attempt, eps)[0]))
-                    search.proved = np.maximum(search.proved, radius)
-                if search.proved >= following:
-                    return search.proved
-            if not counted and np.isfinite(guess):  # Bisect below it.
-                search.tries, search.failed, search.eps = SECANT_TRIES, eps, (search.proved + eps) / 2
-        return self._tries(search, attempt)
+    @property
+    def _counts(self) -> bool:
+        return self.hidden.disturbance.threat.norm == 0
 
-    def _tries(self, search: RadiusSearch | CountSearch, attempt: _Attempt) -> PerTarget:
+    def _new_search(self, targets: int) -> RadiusSearch | CountSearch:
+        return CountSearch(targets) if self._counts else RadiusSearch(targets)
+
+    def _search(self, targets: Targets) -> PerTarget:
+        return self._tries(self._new_search(len(targets)), Attempt.first(self.hidden, targets))
+
+    def _tries(self, search: RadiusSearch | CountSearch, attempt: Attempt) -> PerTarget:
         active = np.arange(len(attempt.targets))
         while True:
             tried = search.eps[active]
@@ -169,19 +156,24 @@ class Verifier:
             search.proved[active[np.isinf(self._for_any_eps(attempt))]] = np.inf
         return search.proved
 
-    def _try(self, attempt: _Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
+    def _try(self, attempt: Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
         """The eps that would use up a margin, by bounds that hold up to `eps`, and the worst case."""
         hidden, margins = self.hidden, self.margins[attempt.targets]
         concrete, worst_case = self._bound(attempt, eps)
         spend = hidden.budget.radii if attempt.tangent_points else hidden.budget.equal_radii
-        chosen = slice(None) if self.conditions is None else self.conditions
-        radii, t = spend(margins.values[:, chosen] - margins.rounding, concrete)
+        radii, t = spend(margins.values - margins.rounding, concrete)
         nearest = radii.argmin(axis=1)
         return radii.min(axis=1), partial(worst_case, nearest=nearest, t=t[np.arange(len(t)), nearest])
 
-    def _bound(self, attempt: _Attempt, eps: PerTarget) -> tuple[ConcreteBound, Callable[..., Changes]]:
+    def _bound(self, attempt: Attempt, eps: PerTarget) -> tuple[ConcreteBound, Callable[..., Changes]]:
         """Of the margins. The function gives the worst case of a size, for one margin and its t."""
-        hidden, margins, subgraphs = self.hidden, self.margins[attempt.targets], attempt.subgraphs
+        specification = self.margins[attempt.targets].specification
+        bound = back_substitute(attempt.subgraphs, specification, *self._lines(attempt, eps))
+        return self.hidden.disturbance.concretize(bound, eps), partial(self._worst_case, bound)
+
+    def _lines(self, attempt: Attempt, eps: PerTarget) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """The relaxations, and how far noise takes the activations across them."""
+        hidden, subgraphs = self.hidden, attempt.subgraphs
         relaxations: dict[Operation, Any] = {}
         violations = {}
         for op, points in attempt.tangent_points.items():
@@ -189,19 +181,7 @@ class Verifier:
                 relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, *points)
             else:
                 relaxations[op] = hidden.others.planes(op, subgraphs, eps, points)
-        chosen, whole = slice(None) if self.conditions is None else self.conditions, None
-        specification = margins.specification[:, chosen]
-        if self.at_once is None:
-            whole = back_substitute(subgraphs, specification, relaxations, violations)
-            concrete = hidden.disturbance.concretize(whole, eps)
-        else:
-            (rows,), bounder = specification, hidden.bounder(subgraphs, eps, relaxations, violations)
-            slices = np.split(rows, range(self.at_once, len(rows), self.at_once))
-            concrete = ConcreteBound(*np.concatenate([*map(bounder, slices)], axis=2))
+        return relaxations, violations
 
-        def worst_case(size: PerTarget, nearest: np.ndarray, t: PerTarget) -> Changes:
-            bound = whole or back_substitute(subgraphs, specification[:, nearest], relaxations, {})
-            spec = nearest if whole else 0 * nearest
-            return bound.worst_cases(hidden.disturbance.worst_input(bound, spec, size, t), spec)
-
-        return concrete, worst_case
+    def _worst_case(self, bound: LinearBound, size: PerTarget, nearest: np.ndarray, t: PerTarget) -> Changes:
+        return bound.worst_cases(self.hidden.disturbance.worst_input(bound, nearest, size, t), nearest)
