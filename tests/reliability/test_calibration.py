@@ -108,6 +108,27 @@ def test_missing_edges_widen_the_interval():
     np.testing.assert_allclose([found.low, found.high], [[[0], [0]], [[1], [1]]], atol=1e-12)
 
 
+def test_named_nodes_may_come_in_any_order(tmp_path):
+    names, edges, rng = np.array(list("abcd"), object), np.array([[0, 1], [1, 2]]), np.random.default_rng(0)
+    x, noise = rng.normal(size=(13, 4, 1)), uamp.IndependentNoise([[0], [0.1], [1], [10]])
+    truth, orders = (
+        x[..., 0] * [1, 5, np.nan, 25],
+        [np.arange(4), *(rng.permutation(4) for _ in range(11)), [2, 3, 1, 0]],
+    )
+    graphs = [
+        replace(uamp.Graph.from_edges(np.argsort(order)[edges], 4), names=names[order]) for order in orders
+    ]
+    moved = [[each[order] for each, order in zip(part, orders, strict=True)] for part in (x, truth)]
+    calibrate(VALUES, graphs, *moved, noise).save(tmp_path / "known.npz")
+    known = load_calibration(tmp_path / "known.npz", VALUES)
+    found = known.predict(graphs[-1], moved[0][-1])
+    expected = calibrate(VALUES, graphs[0], x, truth, noise).predict(graphs[0], x[-1], nodes=["a", "b", "d"])
+    assert graphs[-1].names[found.nodes].tolist() == ["d", "b", "a"]
+    np.testing.assert_allclose(found.high, expected.high[::-1], rtol=1e-6)
+    with pytest.raises(ValueError, match="same names, and this one lacks 'c'"):
+        known.predict(replace(graphs[0], names=np.array(list("abxd"), object)), x[0])
+
+
 def named_scenarios():
     model, rng = uamp.load_model(FORMATS / "3/named.safetensors", regression=True), np.random.default_rng(0)
     (first, one), (second, other), *_ = shapes = [

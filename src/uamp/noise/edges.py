@@ -77,7 +77,7 @@ class EdgeNoise(Noise):
                 f"the edges between the nodes {ends[differs.argmax()].tolist()} go missing together, so they "
                 f"need one probability{'' if self.directed else ', or else `directed=True`'}"
             )
-        both_ways = not self.directed and is_symmetric(graph)
+        both_ways = not self.directed and graph.is_symmetric
         listed = graph.edges @ [nodes, 1]
         check_memory(100 * self.add * nodes**2, "adding so many edges", "lower `add=`")
         while True:
@@ -88,10 +88,3 @@ class EdgeNoise(Noise):
             new = np.vstack([new, new[:, ::-1]]) if both_ways else new
             weights = np.append(graph.weights[kept], np.ones(len(new)))
             yield Graph(np.vstack([graph.edges[kept], new]), weights, nodes), kept
-
-
-def is_symmetric(graph: Graph) -> bool:
-    forwards, backwards = (
-        np.unique(graph.edges @ key) for key in ([graph.num_nodes, 1], [1, graph.num_nodes])
-    )
-    return np.array_equal(forwards, backwards)

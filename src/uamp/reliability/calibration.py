@@ -130,15 +130,20 @@ class Calibration:
         return self.guarantee
 
     def predict(self, graph: Graph, features: GivenFeatures, *, nodes: ArrayLike | None = None) -> Prediction:
-        """For one scenario's features as they were measured, with their noise."""
-        seen = Scenario.of(self.model, graph, features)
-        rows = (
-            self.nodes if nodes is None and self.nodes is not None else seen.model.output_rows(graph, nodes)
-        )
+        """For one scenario's features as they were measured, with their noise.
+
+        Nodes with names are matched to the calibration's by them. The result numbers them as `graph` does.
+        """
+        seen = Scenario.of(self.model, graph, features, like=self.graph)
+        if nodes is None and self.nodes is not None:
+            seen.check_rows_are_those_on(self.graph)
+            nodes = np.sort(seen.given_rows[self.nodes])
+        asked = seen.model.output_rows(graph, nodes)
+        rows = seen.given_rows.argsort()[asked]
         places, outputs = self._places(seen, rows), seen.outputs(rows)
         # The same features get the same answer. One seed for all would repeat each node's luck every time.
         rng = np.random.default_rng(
-            [self.seed, zlib.crc32(seen.features.tobytes()), zlib.crc32(graph.edges.tobytes())]
+            [self.seed, zlib.crc32(seen.features.tobytes()), zlib.crc32(seen.graph.edges.tobytes())]
         )
         found: dict[str, Any]
         if self.model.regression:
@@ -149,7 +154,7 @@ class Calibration:
             sets = _class_scores(seen.model, outputs, chances) <= self.quantile[places, :, None]
             found = {"sets": sets if self.model.multilabel else sets[:, 0]}
         return Prediction(
-            nodes=rows, outputs=outputs, **found, guarantee=self.guarantee, row_kind=self.model.row_kind
+            nodes=asked, outputs=outputs, **found, guarantee=self.guarantee, row_kind=self.model.row_kind
         )
 
     def save(self, path: str | Path) -> None:
@@ -162,9 +167,10 @@ class Calibration:
         """In `quantile`."""
         if self.nodes is None:
             return np.zeros(len(rows), int)
-        _check_rows(seen, self.model.num_rows(self.graph))
+        seen.check_rows_are_those_on(self.graph)
         if len(others := np.setdiff1d(rows, self.nodes)):
-            raise UampError(f"{self.model.row_kind} {others[0]} was not calibrated in the scenarios")
+            name = self.model.row_names(self.graph, others)[0]
+            raise UampError(f"{self.model.row_kind} {name} was not calibrated in the scenarios")
         return np.searchsorted(self.nodes, rows)
 
 
@@ -183,7 +189,7 @@ def calibrate(
     """Learn from held-out nodes or scenarios how large a set or an interval must be to hold the truth.
 
     Args:
-        graph: one graph, or a list with one for each scenario.
+        graph: one graph, or a list with one for each scenario. Nodes with names are matched by them.
         features: those of one scenario, whose held-out nodes then calibrate all others. With a first axis
             of scenarios, or as a list, each node is calibrated on its own. In a dict, an input without that
             axis is shared.
@@ -198,15 +204,19 @@ def calibrate(
     first = Scenario.of(model, *(given[0] if given else (graph, features)))  # type: ignore[arg-type]
     model, size = first.model, first.model.num_rows(first.graph)
     values = checked_truth(truth, model, (len(given), size) if given else (size,))
+
+    def scenario(unit: int) -> Scenario:
+        return Scenario.of(model, *given[unit], like=first.graph) if given else first
+
+    for unit in range(len(given or [])):
+        (own := scenario(unit)).check_rows_are_those_on(first.graph)
+        values[unit] = values[unit, own.given_rows]
     rows = np.unique(model.output_rows(first.graph, nodes))
     if len(known := rows[~np.isnan(values[..., rows, :]).all(axis=(0, 2) if given else 1)]):
         rows = known
     # From here on, a unit is what is exchangeable: a scenario with all its rows, or one row.
     values = values[:, rows] if given else values[rows, None]
     fitting, scored = _split(values, coverage, model, rows if given else None, rng)
-
-    def scenario(unit: int) -> Scenario:
-        return _check_rows(Scenario.of(model, *given[unit]), size) if given else first
 
     def rows_of(unit: int) -> np.ndarray:
         return rows if given else rows[[unit]]
@@ -322,12 +332,3 @@ def _in_words(scenario: Scenario, noise: GivenNoise | None) -> str:
         return "no more noise than the held-out features have"
     words = scenario.model.stack_on(scenario.graph).noise(noise).in_words
     return "the stated noise" if words == Noise.in_words else f"the stated {words}"
-
-
-def _check_rows(scenario: Scenario, size: int) -> Scenario:
-    if (own := scenario.model.num_rows(scenario.graph)) != size:
-        kind = scenario.model.row_kind
-        raise UampError(
-            f"each {kind} is calibrated on its own, so every scenario needs {size:,} of them, not {own:,}"
-        )
-    return scenario

@@ -1,6 +1,7 @@
 """A calibration as an .npz file."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def save_calibration(known: Calibration, path: Path) -> None:
         "edges": graph.edges,
         "weights": graph.weights,
         "num_nodes": graph.num_nodes,
+        "names": None if graph.names is None else np.array([str(name) for name in graph.names]),
         "typical": known.typical[0],
         "num_sources": len(known.typical),
         **vars(_fingerprint(known.model, graph, known.typical)),
@@ -53,6 +55,7 @@ def load_calibration(path: str | Path, model: Model) -> Calibration:
         raise UampError(f"{path} is not a calibration: `uamp.calibrate(...).save(path)` writes one")
     try:
         graph = Graph.from_edges(arrays["edges"], int(arrays["num_nodes"]), arrays["weights"])
+        graph = replace(graph, names=arrays["names"].astype(object) if "names" in arrays else None)
         noises = {
             name: STORED_KINDS[kind](**_with_prefix(arrays, f"noise_{k}_"))
             for k, (name, kind) in enumerate(record["noises"].items())

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from uamp._util.checks import finite_array, refuse_entries
 from uamp._util.gaussian import clipped_root
+from uamp._util.lookup import Lookup
 from uamp.errors import UampError
-from uamp.graphs.graph import Graph
+from uamp.graphs.graph import Graph, check_graph
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.opaque_field import Field, any_field
@@ -32,11 +33,38 @@ class Scenario:
     graph: Graph
     features: Float[np.ndarray, "sources channels"]
     """All inputs, stacked. It is a copy."""
+    given_rows: Rows
+    """For each row of the output, its number as the user gave it."""
 
     @classmethod
-    def of(cls, model: Model, graph: Graph, features: GivenFeatures) -> Self:
+    def of(cls, model: Model, graph: Graph, features: GivenFeatures, like: Graph | None = None) -> Self:
+        """If `like` names the same nodes, they are put into its order."""
+        check_graph(graph)
+        if (order := _order(graph, like)) is not None:
+            graph = replace(graph, edges=order.argsort()[graph.edges], names=like and like.names)
         model = ready_model(model, graph, features)
-        return cls(model, graph, model.check_features(graph, features))
+        matrix, stack = model.check_features(graph, features), model.stack_on(graph)
+        for name, part in stack.split(matrix).items():
+            if order is not None and stack.inputs[name].kind == "node":
+                part[:] = part[order]
+        is_moved = order is not None and model.row_kind == "node"
+        return cls(model, graph, matrix, np.asarray(order) if is_moved else np.arange(model.num_rows(graph)))
+
+    def check_rows_are_those_on(self, first: Graph) -> None:
+        kind, size, graph = self.model.row_kind, self.model.num_rows(first), self.graph
+        if len(self.given_rows) != size:
+            fault = f"{size:,} of them, not {len(self.given_rows):,}"
+        elif kind == "edge" and (graph.edges != first.edges).any():
+            fault = "the same edges, in the same order"
+        elif kind == "node" and graph.names is not None and first.names is not None:
+            lacking = np.delete(
+                first.names, [k for k in Lookup(first.names).positions(graph.names) if k >= 0]
+            )
+            fault = f"the same names, and this one lacks {str(lacking[0])!r}" if len(lacking) else ""
+        else:
+            fault = ""
+        if fault:
+            raise UampError(f"each {kind} is calibrated on its own, so every scenario needs {fault}")
 
     def field(self, noise: GivenNoise, rows: Rows) -> Field:
         return any_field(self.model, self.graph, self.features, noise, rows, cut=False)
@@ -62,9 +90,19 @@ class Scenario:
             return
         noisy = replace(self, features=self.features.copy())
         for rows in groups:
-            sources = self.field(EXACT, rows).sources
+            sources = self.field(EXACT, rows).sources if len(groups) > 1 else np.arange(len(self.features))
             noisy.features[sources] = next(whole.only(sources).noisy(self.features[sources], rng, 1))
             yield noisy
+
+
+def _order(graph: Graph, like: Graph | None) -> Rows | None:
+    """The number in `graph` of each of the other's nodes, if both have the same names in another order."""
+    if like is None or like is graph or like.names is None or graph.names is None:
+        return None
+    places, numbers = Lookup(like.names).positions(graph.names), np.arange(like.num_nodes)
+    return (
+        places.argsort() if np.array_equal(np.sort(places), numbers) and (places != numbers).any() else None
+    )
 
 
 def on_features(scenario: Scenario, noise: GivenNoise) -> Mapping[str, Noise]:

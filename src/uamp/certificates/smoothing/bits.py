@@ -19,7 +19,7 @@ from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model
 from uamp.models.receptive.fingerprint import Fingerprint
 from uamp.models.receptive.opaque_field import any_field
-from uamp.noise.edges import EdgeNoise, is_symmetric
+from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise
 from uamp.noise.other_kinds import FlipNoise
 
@@ -115,7 +115,7 @@ def _largest(
 def _check_edges_are_bits(graph: Graph, noise: EdgeNoise) -> None:
     if (graph.listed_adjacency().data != 1).any() or (graph.weights != 1).any():
         raise UampError("smoothing takes each edge for a bit, so it needs them without weights or repeats")
-    if not noise.directed and not is_symmetric(graph):
+    if not noise.directed and not graph.is_symmetric:
         raise UampError("some edges go only one way, so smoothing needs EdgeNoise with `directed=True`")
 
 
