@@ -8,7 +8,6 @@ import numpy as np
 from scipy import integrate, stats
 
 import uamp
-from uamp.reliability.risk import Risk, risk
 
 NODE = uamp.Graph.from_edges([], 1)
 tail = stats.norm.sf
@@ -20,9 +19,9 @@ class Known(NamedTuple):
     limit: float
     truth: float
 
-    def risk(self, **options: Any) -> Risk:
+    def risk(self, **options: Any) -> uamp.Risk:
         noise = uamp.IndependentNoise(1.0)
-        return risk(self.model, NODE, np.zeros((1, self.inputs)), noise, above=self.limit, **options)
+        return uamp.risk(self.model, NODE, np.zeros((1, self.inputs)), noise, above=self.limit, **options)
 
 
 def network(first: np.ndarray, bias: np.ndarray | None, second: np.ndarray) -> uamp.Model:

@@ -1,11 +1,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-import _closed_forms as known
 import numpy as np
 import pytest
 from scipy import stats
 
+import _closed_forms as known
 import uamp
 from oracle import NOISES, random_case
 from uamp.reliability.risk import risk
@@ -45,6 +45,13 @@ def test_where_no_shift_covers_the_failures_they_are_counted(case):
     found = case().risk(runs=3000)
     assert found.method[0] == "counting"
     assert found.low[0] <= case().truth <= found.high[0]
+
+
+def test_a_small_region_at_a_peak_of_the_output_is_not_taken_for_a_remote_risk():
+    """The output is minus the L1 distance to (1, 1), so only a square of the area 2e-4 fails."""
+    model = known.network(np.hstack([np.eye(2), -np.eye(2)]), np.array([-1.0, -1, 1, 1]), -np.ones(4))
+    case = known.Known(model, 2, -0.01, 2e-4 * stats.norm.pdf(1) ** 2)
+    assert all(case.risk(seed=seed, runs=2000).high[0] > case.truth for seed in range(5))
 
 
 @pytest.mark.parametrize("noise", NOISES)

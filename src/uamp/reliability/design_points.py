@@ -14,9 +14,11 @@ from uamp._util.gaussian import clipped_root
 from uamp.reliability.limit_state import LimitState, Vectors
 
 FARTHEST = 8.0  # Standard deviations. A plane so far away is crossed with the probability 6e-16.
-STEPS, SETTLED, SAME = 10, 0.1, 0.75  # The last two are distances.
+STRIDE, SETTLED, SAME = 4.0, 0.1, 0.75  # Distances.
+STEPS, ARRIVED = 14, 0.1  # A descent must leave no more than this share of the margin.
 SCOUTS, SCOUT_SCALES, MILD_SCALE = 192, (1.5, 5.0), 2.0
 STARTS, ROUNDS = 6, 3
+CLOSE, STUCK = 0.3, 0.7  # A draw or a descent that leaves less of a margin casts doubt on a remote risk.
 HALVINGS, JUMP = 16, 0.2  # A margin jumps if it loses this share of its size over the last half.
 
 Distances = Float[np.ndarray, " count"]
@@ -61,32 +63,35 @@ class Ways(NamedTuple):
 class Search(NamedTuple):
     ways: Ways
     looks_remote: bool
-    """No design point is near, and no mildly magnified noise has failed."""
+    """No design point is near, and no descent or mildly magnified draw has come close to failing."""
 
 
 def search(state: LimitState, rng: np.random.Generator) -> Search | None:
     """From no noise for each condition, then from magnified draws that fail in a way not yet known.
 
-    None where gradients cannot show the ways, because the margin jumps or has no slope.
+    None where gradients cannot show the ways, because the margin jumps, or leads to no failure.
     """
-    conditions = np.arange(state.claim.values.shape[1])
-    ways = _descended(state, np.zeros((len(conditions), state.size)), conditions)
-    scales = np.geomspace(*SCOUT_SCALES, SCOUTS)
+    start, scales = state.claim.values[0], np.geomspace(*SCOUT_SCALES, SCOUTS)
+    ways, stuck = _descended(state, np.zeros((len(start), state.size)), np.arange(len(start)))
     scouts = state.draw(rng, SCOUTS) * scales[:, None]
-    failed = state.margins(scouts).min(axis=1) < 0
-    untried = failed.copy()
+    shares = state.margins(scouts) / start
+    least = shares.min(axis=1)
+    untried, close = least < 0, (least < CLOSE) & (scales <= MILD_SCALE)
     for _ in range(ROUNDS):
         if not len(chosen := np.flatnonzero(untried & ~ways.account_for(scouts))[:STARTS]):
             break
         untried[chosen] = False
         if (crossings := _crossings(state, scouts[chosen])) is None:
             return None
-        known, ways = len(ways.duals), ways.joined(_descended(state, *crossings)).distinct()
+        known, ways = len(ways.duals), ways.joined(_descended(state, *crossings)[0]).distinct()
         if len(ways.duals) <= known:
             break
-    if failed.any() and not len(ways.duals):
-        return None
-    return Search(ways, (ways.distances > FARTHEST - 0.5).all() and not failed[scales <= MILD_SCALE].any())
+    # A small region of failure, as at a peak of the output, may show only in a near miss.
+    if len(chosen := np.flatnonzero(close & ~ways.account_for(scouts / (1 - CLOSE)))):
+        chosen = chosen[least[chosen].argsort()[:STARTS]]
+        ways = ways.joined(_descended(state, scouts[chosen], shares[chosen].argmin(axis=1))[0]).distinct()
+    remote = (ways.distances > FARTHEST - SAME).all() and not (stuck or close.any())
+    return Search(ways, remote) if len(ways.duals) or (remote and least.min() >= 0) else None
 
 
 def _crossings(state: LimitState, failing: Vectors) -> tuple[Vectors, Int[np.ndarray, " count"]] | None:
@@ -104,26 +109,35 @@ def _crossings(state: LimitState, failing: Vectors) -> tuple[Vectors, Int[np.nda
     return failing * outside[:, None], conditions
 
 
-def _descended(state: LimitState, starts: Vectors, conditions: Int[np.ndarray, " count"]) -> Ways:
-    """Hasofer and Lind's iteration, which moves to the nearest zero of the margin's tangent.
+def _descended(
+    state: LimitState, starts: Vectors, conditions: Int[np.ndarray, " count"]
+) -> tuple[Ways, bool]:
+    """Each step goes to the zero of the margin's tangent and, once that is near, partly back to no noise.
 
-    Its steps shrink, or it would hop between the two sides of a ReLU's kink.
+    Going all the way back is Hasofer and Lind's iteration, which hops between the sides of a kink.
+    It also says whether some descent has got stuck, with much of its margin gone.
     """
-    ways, moving = Ways(np.zeros(starts.shape), starts.copy()), np.arange(len(starts))
+    ways, moving = Ways(*np.zeros((2, *starts.shape))), np.arange(len(starts))
+    whole = state.claim.values[0, conditions]
+    near, lowest = ARRIVED * whole, whole.copy()
+    last, strides = np.full(len(starts), np.inf), np.full(len(starts), STRIDE)
+    left = starts.any(axis=1).astype(float)  # The share of its start that a point still has.
     for step in range(STEPS):
-        margins, gradients = state.tangents(ways.points[moving], conditions[moving])
+        old = ways.only(moving)
+        points = old.points + left[moving, None] * starts[moving]
+        margins, gradients = state.tangents(points, conditions[moving])
+        strides[moving[margins > np.maximum(last, near)[moving]]] /= 2
+        lowest[moving] = np.minimum(lowest[moving], margins)
+        last[moving], pull = margins, (margins < near[moving]) / (2 + step / 4)
         downhill = Ways.along(state, -gradients)
-        slopes = -np.vecdot(gradients, downhill.points)
-        distances = ratio(margins - np.vecdot(gradients, ways.points[moving]), slopes).clip(1, FARTHEST)
-        # Without a slope, a point stays if it fails, and is dropped if it does not.
-        flat = slopes == 0
-        ways.duals[moving[flat & (margins >= 0)]] = 0
-        moving, goal = moving[~flat], downhill.scaled(distances).only(~flat)
-        change = Ways(goal.duals - ways.duals[moving], goal.points - ways.points[moving])
-        ways.duals[moving] += change.duals * (share := 1 / max(1, 0.5 + step / 2))
-        ways.points[moving] += change.points * share
-        if step:
-            moving = moving[(share * change.distances > SETTLED) & (distances[~flat] < FARTHEST)]
-        if not len(moving):
+        lengths = ratio(margins - pull * np.vecdot(gradients, points), -np.vecdot(gradients, downhill.points))
+        moves = downhill.scaled(lengths.clip(-strides[moving], strides[moving]))
+        new = Ways(*map(np.add, old.scaled(1 - pull), moves))
+        new = new.scaled(FARTHEST / new.distances.clip(min=FARTHEST))
+        ways.duals[moving], ways.points[moving] = new
+        left[moving] *= 1 - pull
+        changed = Ways(*map(np.subtract, new, old)).distances > SETTLED
+        if not len(moving := moving[changed | (left[moving] > SETTLED)]):
             break
-    return ways.only(ways.distances > 0).distinct()
+    kept = ((last < near) & (ways.distances > 0)) | (ways.distances > FARTHEST - SAME)
+    return ways.only(kept).distinct(), bool((lowest < STUCK * whole)[~kept].any())

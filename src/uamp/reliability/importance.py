@@ -15,7 +15,7 @@ from uamp.reliability.limit_state import LimitState, Vectors
 
 PLAIN_SHARE = 0.1  # So no weight is above 10.
 EVEN_SHARE = 0.15  # Of the shifted draws. They go to all ways alike, whatever a pilot says.
-PILOTS, ELITE, TANGENTS = 4, 0.1, 24
+PILOTS, LEAST_FAILING, ELITE, TANGENTS = 4, 8, 0.04, 24
 GOOD_COST = 16  # Draws for each effective failure. A plane at the risk 1e-6 takes 7.
 ALIKE = 0.7  # The cosine between the gradients of one way.
 NEGLIGIBLE = 1e-14
@@ -106,10 +106,11 @@ def fitted_mixture(state: LimitState, found: Search, pilot: int, rng: np.random.
         least = margins.min(axis=1)
         if found.looks_remote and np.mean(weights * (least < 0)) < NEGLIGIBLE:
             return None
-        # Where few draws fail, those that come nearest lead the way.
-        elite = least <= max(0, np.quantile(least, ELITE))
-        noise, margins, mass = noise[elite], margins[elite], weights[elite] / weights[elite].sum()
-        shares = (mass * weights[elite]) @ mixture.densities(noise)
+        # Where hardly any draws fail, those that come nearest lead the way, whatever their weights.
+        enough = np.sum(least < 0) >= LEAST_FAILING
+        elite = least < 0 if enough else least <= np.quantile(least, ELITE)
+        noise, margins, mass = noise[elite], margins[elite], weights[elite] ** enough
+        shares = (mass * weights[elite] / mass.sum()) @ mixture.densities(noise)
         if pilot < GOOD_COST * effective_count(weights[least < 0]):
             return Mixture.of(ways, shares)
         new, new_shares = _centres(state, noise, margins.argmin(axis=1), mass, rng)
