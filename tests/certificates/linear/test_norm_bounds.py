@@ -204,6 +204,18 @@ def test_no_point_of_a_fine_grid_within_the_radius_has_another_of_many_labels(al
             assert certificate.radius[0] >= (0.9 * usual if left_to_norms == 0 else 1e-6)
 
 
+def test_far_classes_that_use_up_delta_together_leave_the_radius_of_a_plain_search(alone):
+    rng = np.random.default_rng(0)
+    layers = [(rng.normal(size=shape) / 4, None) for shape in ((8, 24), (24, 24), (24, 30))]
+    model, graph = uamp.GCN.from_weights(layers), uamp.Graph.from_edges([], 6)
+    arguments = model, graph, 3 * rng.normal(size=(6, 8)), uamp.IndependentNoise(0.05)
+    usual = uamp.certify(*arguments).radius
+    alone(0)
+    shares = uamp.certify(*arguments).radius[usual > 0] / usual[usual > 0]
+    assert len(shares) > 2
+    assert shares.min() > 0.9
+
+
 def test_no_flips_up_to_the_radius_change_one_of_many_labels(alone):
     proved = 0
     for seed, left_to_norms in product(range(8), (0.5, 1)):

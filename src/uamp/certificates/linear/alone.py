@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from uamp.certificates.linear.back_substitution import back_substitute
 from uamp.certificates.linear.concretization import ConcreteBound
@@ -14,59 +14,39 @@ from uamp.certificates.linear.verifier import Attempt, Changes, Verifier
 from uamp.models.receptive.field import Targets
 from uamp.models.receptive.subgraphs import PerTarget
 
-NEAREST = 3  # Margins, for the guess.
-CLOSE = 0.97  # So much of the guess is enough.
-
-
-class Kept(NamedTuple):
-    """Bounds of all margins that hold up to `eps`. Each try builds only the `renewed` ones again."""
-
-    bounds: Float[np.ndarray, "parts 1 conditions"]
-    eps: float
-    renewed: Int[np.ndarray, " chosen"]
+NEAREST, SHARES_OF_GUESS = 3, (1, 0.97, 0.94)
 
 
 @dataclass(frozen=True, eq=False)
 class LoneVerifier(Verifier):
     at_once: int
     """So many margins are bounded together."""
-    kept: Kept | None = None
+    conditions: Int[np.ndarray, " chosen"] | None = None
+    """If given, the other margins count as fixed, so a radius is only a guess."""
 
     def _search(self, targets: Targets) -> PerTarget:
-        """It guesses from the nearest margins, and bounds all there. Below that, most need no new bound."""
-        values = self.margins.values - self.margins.rounding
-        if self.hidden.form.is_linear or values.size <= 2 * NEAREST:
+        """It searches with the nearest margins, and then tries all of them there."""
+        (values,) = self.margins.values
+        if self.hidden.form.is_linear or len(values) <= 2 * NEAREST:
             return super()._search(targets)
         attempt, search = Attempt.first(self.hidden, targets), self._new_search(1)
-        # As if the other margins could not move, so it proves nothing.
-        still = Kept(
-            np.zeros((len(ConcreteBound._fields), *values.shape)), np.inf, values[0].argsort()[:NEAREST]
-        )
-        guess = replace(self, kept=still)._tries(self._new_search(1), attempt)
-        if not 0 < guess < np.inf:
-            return self._tries(search, attempt) if guess else guess
-        bounds, _ = self._bound(attempt, guess)
-        radius = self.hidden.budget.radii(values, bounds)[0].min(axis=1).clip(0, guess)
-        search.proved = np.floor(radius) if self._counts else radius
-        if search.proved >= CLOSE * guess:
-            return search.proved
-        search.failed, search.eps = guess + self._counts, guess.copy()
-        if not self._counts:
-            search.tries, search.eps = SECANT_TRIES, (search.proved + guess) / 2
-        (alone,), _ = self.hidden.budget.equal_radii(values, bounds)
-        renewed = alone.argsort()[: max(NEAREST, np.sum(alone < guess))]
-        return replace(self, kept=Kept(np.array(bounds), guess.item(), renewed))._tries(search, attempt)
-
-    def _try(self, attempt: Attempt, eps: PerTarget) -> tuple[PerTarget, Callable[[PerTarget], Changes]]:
-        radius, worst_case = super()._try(attempt, eps)
-        return radius.clip(max=self.kept.eps if self.kept else np.inf), worst_case
+        guess = replace(self, conditions=values.argsort()[:NEAREST])._tries(self._new_search(1), attempt)
+        rounded = np.floor if self._counts else np.asarray
+        for eps, following in pairwise(rounded(share * guess) for share in SHARES_OF_GUESS):
+            if search.proved < eps:
+                radius = rounded(np.minimum(eps, self._try(attempt, eps)[0]))
+                search.proved = np.maximum(search.proved, radius)
+            if search.proved >= following:
+                return search.proved
+        # Under noise the far margins use up delta together, so each try below needs new bounds on all.
+        if not self._counts and np.isfinite(guess):
+            search.tries, search.failed, search.eps = SECANT_TRIES, eps, (search.proved + eps) / 2
+        return self._tries(search, attempt)
 
     def _bound(self, attempt: Attempt, eps: PerTarget) -> tuple[ConcreteBound, Callable[..., Changes]]:
         (rows,), (relaxations, violations) = self.margins.specification, self._lines(attempt, eps)
-        bounds = (
-            self.kept.bounds.copy() if self.kept else np.empty((len(ConcreteBound._fields), 1, len(rows)))
-        )
-        chosen = self.kept.renewed if self.kept else np.arange(len(rows))
+        bounds = np.zeros((len(ConcreteBound._fields), 1, len(rows)))
+        chosen = np.arange(len(rows)) if self.conditions is None else self.conditions
         bounder = self.hidden.bounder(attempt.subgraphs, eps, relaxations, violations)
         for some in np.split(chosen, range(self.at_once, len(chosen), self.at_once)):
             bounds[:, :, some] = bounder(rows[some])
