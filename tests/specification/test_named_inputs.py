@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import uamp
-from uamp.certificates.ranges.output_range import output_range
 
 torch = pytest.importorskip("torch")
 nn = pytest.importorskip("torch_geometric.nn")
@@ -81,7 +80,7 @@ def case(request):
 
 
 def test_a_range_moves_only_the_inputs_that_have_a_width(case):
-    ends = output_range(*case.arguments, within={"narrow": 0.2})
+    ends = uamp.output_range(*case.arguments, within={"narrow": 0.2})
     change = ends.perturbation(2, "high", output=1)
     assert not change["wide"].any()
     assert np.abs(change["narrow"]).max() == pytest.approx(0.2)

@@ -14,7 +14,6 @@ from oracle import Case, random_case
 from uamp.activations import LeakyReLU
 from uamp.certificates.ranges import contraction, kinks
 from uamp.certificates.ranges import ends as ends_module
-from uamp.certificates.ranges.output_range import output_range
 
 GRAPH = uamp.Graph.from_edges([], 3)
 WEIGHT, POINTS = np.array([[3.0, 0], [-4, 2]]), np.array([[1.0, 0], [1, 2], [-1, 0.5]])
@@ -61,9 +60,9 @@ def one_node(seed):
 def test_a_linear_model_has_its_exact_range_and_an_opaque_one_only_the_attacks(within):
     widths = np.broadcast_to(np.reshape(within, (3, -1)) if np.size(within) > 2 else within, POINTS.shape)
     value, reach = POINTS @ WEIGHT, widths @ np.abs(WEIGHT)
-    ends = output_range(LINEAR, GRAPH, POINTS, within=within)
+    ends = uamp.output_range(LINEAR, GRAPH, POINTS, within=within)
     np.testing.assert_allclose([ends.low, ends.high], [value - reach, value + reach], atol=1e-10)
-    opaque = output_range(
+    opaque = uamp.output_range(
         uamp.from_function(lambda x: x @ WEIGHT, GRAPH, regression=True), GRAPH, POINTS, within=within
     )
     assert np.isposinf([-opaque.low, opaque.high]).all()
@@ -74,7 +73,7 @@ def test_a_linear_model_has_its_exact_range_and_an_opaque_one_only_the_attacks(w
 
 
 def test_under_noise_each_end_of_a_linear_model_gets_its_share_of_delta():
-    ends = output_range(LINEAR, GRAPH, POINTS, within=0.1, noise=uamp.IndependentNoise(0.2), delta=0.08)
+    ends = uamp.output_range(LINEAR, GRAPH, POINTS, within=0.1, noise=uamp.IndependentNoise(0.2), delta=0.08)
     reach = 0.1 * np.array([7, 2]) + 0.2 * np.array([5, 2]) * stats.norm.isf(0.08 / 4)
     np.testing.assert_allclose(
         [ends.value - ends.low, ends.high - ends.value], np.broadcast_to(reach, (2, 3, 2))
@@ -86,7 +85,7 @@ def test_tiny_models_agree_with_an_exact_solver():
     widths = []
     for case in [random_case(0, nodes=3), *map(one_node, range(6))]:
         within = 0.1 * np.abs(case.features)
-        ends, (low, high) = output_range(*case.arguments[:3], within=within), exact_ends(case, within)
+        ends, (low, high) = uamp.output_range(*case.arguments[:3], within=within), exact_ends(case, within)
         order = np.array([ends.low, low, ends.reached_low, ends.reached_high, high, ends.high])
         assert (np.diff(order, axis=0) > -1e-6).all()
         widths.append((order[:2:-1] - order[:3]).sum(axis=(1, 2)))
@@ -101,7 +100,7 @@ def test_a_goal_that_is_false_is_never_proved(monkeypatch):
     exact = np.array([exact_ends(case, within).ravel() for case in cases])
 
     def looseness():
-        ends = [output_range(*problem, within=within) for problem in problems]
+        ends = [uamp.output_range(*problem, within=within) for problem in problems]
         return (np.array([[each.low.item(), each.high.item()] for each in ends]) - exact) * [-1, 1]
 
     visit, contract = contraction._visit, contraction._contract
@@ -125,7 +124,7 @@ def test_no_corner_passes_a_proved_end_and_each_reached_end_has_its_perturbation
     case, rng = Branching(seed, activations=activations), np.random.default_rng(0)
     model, graph, features, _ = case.arguments
     within = rng.uniform(0, 0.3, features.shape) * (rng.random(features.shape) < 0.7)
-    ends = output_range(model, graph, features, within=within)
+    ends = uamp.output_range(model, graph, features, within=within)
     outputs = case.logits(features + within * rng.choice([-1, 1], (200, *within.shape)))
     assert ((ends.low <= outputs) & (outputs <= ends.high)).all()
     assert ((ends.low <= ends.reached_low) & (ends.reached_high <= ends.high)).all()
@@ -138,7 +137,7 @@ def test_no_corner_passes_a_proved_end_and_each_reached_end_has_its_perturbation
 def test_a_leaky_unit_lies_between_its_two_slopes():
     layers = [([[1.0], [1]], None), ([[1.0]], None)]
     model = uamp.GCN.from_weights(layers, LeakyReLU(0.25))
-    ends = output_range(model, GRAPH, POINTS, within=1)
+    ends = uamp.output_range(model, GRAPH, POINTS, within=1)
     np.testing.assert_allclose(
         [ends.low[:, 0], ends.high[:, 0]], [[-0.25, 1, -0.625], [3, 5, 1.5]], rtol=0.003
     )
@@ -146,10 +145,10 @@ def test_a_leaky_unit_lies_between_its_two_slopes():
 
 def test_no_range_depends_on_the_other_nodes_and_a_node_with_many_kinks_gets_linear_bounds(monkeypatch):
     problem, calls = random_case(4).arguments[:3], []
-    whole, linear = output_range(*problem, within=0.3), ends_module._linear_falls
+    whole, linear = uamp.output_range(*problem, within=0.3), ends_module._linear_falls
     monkeypatch.setattr(kinks, "MOST_VALUES", 400)
     monkeypatch.setattr(ends_module, "_linear_falls", lambda *given: calls.append(given) or linear(*given))
-    parts = output_range(*problem, within=0.3, nodes=np.arange(14)[::-1])
+    parts = uamp.output_range(*problem, within=0.3, nodes=np.arange(14)[::-1])
     others = np.isin(whole.nodes, calls[0][0].nodes)
     assert 0 < others.sum() < 13
     np.testing.assert_allclose(parts.high[::-1][~others], whole.high[~others])
@@ -160,7 +159,7 @@ def test_no_range_depends_on_the_other_nodes_and_a_node_with_many_kinks_gets_lin
 def test_noise_and_the_attack_together_leave_the_ends_no_more_often_than_delta(activation, kind):
     case, rng = random_case(5, activation, noise=kind, nodes=6), np.random.default_rng(0)
     node = int(uamp.propagate(*case.arguments, method="t1").variance.sum(axis=1).argmax())
-    ends = output_range(*case.arguments[:3], within=0.05, noise=case.noise, delta=0.3, nodes=[node])
+    ends = uamp.output_range(*case.arguments[:3], within=0.05, noise=case.noise, delta=0.3, nodes=[node])
     noise = rng.multivariate_normal(np.zeros(case.features.size), case.input_cov, 2000)
     moves = [ends.perturbation(node, end, k) for end in ("low", "high") for k in range(ends.low.shape[1])]
     outputs = case.logits(case.features + noise.reshape(-1, 1, *case.features.shape) + moves)[..., node, :]
@@ -182,4 +181,4 @@ def test_noise_and_the_attack_together_leave_the_ends_no_more_often_than_delta(a
 )
 def test_a_bad_box_is_refused(options, message):
     with pytest.raises(uamp.UampError, match=message):
-        output_range(LINEAR, GRAPH, POINTS, **options)
+        uamp.output_range(LINEAR, GRAPH, POINTS, **options)
