@@ -43,8 +43,9 @@ def torch_attack(grid: Grid, scenario: int, ends: uamp.OutputRange, within: np.n
     """(low+high, buses). Signed gradient steps in float64, from a random point and from uamp's own end."""
     module, box = copy.deepcopy(grid.module).double().requires_grad_(False), torch.tensor(within)
     found = np.full((2, grid.size), np.inf)
-    for side, (end, sign) in enumerate([("low", 1), ("high", -1)]):
-        own = torch.tensor(np.array([ends.perturbation(bus, end)["x"] for bus in range(grid.size)]))
+    for side, sign in enumerate([1, -1]):
+        changes = [ends.perturbation(bus, "high" if side else "low") for bus in range(grid.size)]
+        own = torch.tensor(np.array([change["x"] for change in changes]))
         for moves in (own, box * (2 * torch.rand_like(own) - 1)):
             for step in STEPS * (0.3 if moves is own else 1):
                 values = sign * outputs_of(module, grid, scenario, moves.requires_grad_()).diagonal()
@@ -58,7 +59,7 @@ def measure(grid: Grid, share: float, scenarios: np.ndarray, attacked: int) -> d
     ratios, seconds, passed, further = [], np.zeros(3), [], []
     for count, scenario in enumerate(scenarios):
         problem, within = grid.problem(scenario), share * grid.load_sizes(scenario)
-        works = [
+        works: list[Callable[[], Any]] = [
             partial(uamp.output_range, *problem, within={"x": within}),
             partial(
                 uamp.propagate,

@@ -118,7 +118,7 @@ def test_a_delta_outside_the_unit_interval_is_refused(delta):
     ("options", "features", "message"),
     [
         ({"norm": "max"}, 2, "norm must be 0, 1, 2 or numpy.inf, not 'max'"),
-        ({"mask": np.ones((2, 3), bool)}, 2, r"mask has shape \(2, 3\), but these features need"),
+        ({"mask": np.ones((2, 3), bool)}, 2, r"mask has shape \(2, 3\), but it needs"),
         ({"mask": [True, False, True]}, 3, r"could mean nodes or features here: give it the shape \(3, 1\)"),
     ],
 )

@@ -30,6 +30,7 @@ STANDING_ALONE = [
     "docs/start/grid.md",
     "docs/tasks/files.md",
     "docs/tasks/library.md",
+    "docs/tasks/limits.md",
     "docs/tasks/report.md",
     "docs/reference/architecture.md",
 ]

@@ -71,7 +71,7 @@ def per_entry(array: np.ndarray, name: str, shape: tuple[int, int], row: str, co
             f"{name} of length {rows} could mean {row}s or {column}s here: "
             f"give it the shape ({rows}, 1) for {row}s or (1, {width}) for {column}s"
         )
-    if array.shape not in [(), (1,), (1, 1), (rows,), (width,), (rows, 1), (1, width), shape]:
+    if array.shape not in [(), (rows,), (width,), (rows, 1), (1, width), shape]:
         raise UampError(
             f"{name} has shape {array.shape}, but it needs "
             f"({rows},) for {row}s, ({width},) for {column}s or ({rows}, {width}) for entries"

@@ -14,7 +14,7 @@ def frame(columns: dict[str, Any]) -> "DataFrame":
     """A column that is None is left out. A matrix gives a column `name_k` for each of its own."""
     from pandas import DataFrame
 
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, column in columns.items():
         if getattr(column, "ndim", 1) == 2:
             flat |= {f"{name}_{k}": each for k, each in enumerate(column.T)}

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from uamp._util.arithmetic import radius_of
-from uamp._util.clopper_pearson import clopper_pearson_lower
+from uamp._util.clopper_pearson import clopper_pearson
 from uamp._util.deadline import OutOfTime, no_deadline, paced, time_left
 from uamp.certificates.smoothing.votes import count_votes
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -64,7 +64,7 @@ def counted_flips(
     Where draws are costly, the first round is smaller, and only the threshold keeps a node open.
     A deadline ends the draws early, or raises `OutOfTime` if they are too few.
     """
-    shape = np.shape(claim.label)
+    shape = claim.labels_at(claim.outputs).shape
     if not field.is_noisy:
         return Flips.exact(np.zeros(shape))
 
@@ -95,15 +95,16 @@ def counted_flips(
         if made < min(total, FEWEST_DRAWS):
             raise OutOfTime
         draws[open_] = made
-        low[open_] = clopper_pearson_lower(flipped[open_], made, tail)
-        high[open_] = 1 - clopper_pearson_lower(made - flipped[open_], made, tail)
-        undecided, wide = np.reshape(
-            [is_undecided(low, high, threshold), high - low > width], (2, shape[0], -1)
-        ).any(axis=2)
-        open_ = open_[(wide | undecided)[open_]]
+        low[open_], high[open_] = clopper_pearson(flipped[open_], made, tail)
+        undecided = _any_label(is_undecided(low, high, threshold))
+        open_ = open_[(_any_label(high - low > width) | undecided)[open_]]
         if not len(open_) or time_left() <= 0:
             break
     return Flips(flipped / draws, low, high, draws)
+
+
+def _any_label(holds: Bool[np.ndarray, "nodes *outputs"]) -> Bool[np.ndarray, " nodes"]:
+    return holds if holds.ndim == 1 else np.logical_or.reduce(holds, axis=1)
 
 
 def _flipped(

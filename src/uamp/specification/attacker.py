@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Shaped
 from numpy.typing import ArrayLike
 
-from uamp._util.checks import finite_array, refuse_entries
+from uamp._util.checks import finite_array, per_entry, refuse_entries
 from uamp.errors import UampError
 from uamp.models.inputs import Stack
 from uamp.models.receptive.opaque_field import Field
@@ -111,16 +111,5 @@ def _checked_mask(mask: ArrayLike | None) -> Bool[np.ndarray, "..."]:
 
 
 def _shaped_mask(mask: Bool[np.ndarray, "..."], stack: Stack, name: str) -> Bool[np.ndarray, "#rows width"]:
-    (rows, width), kind = stack.inputs[name].shape_on(stack.graph), stack.inputs[name].kind
-    if mask.shape == (rows,) == (width,) and rows > 1:
-        raise UampError(
-            f"a mask of length {rows} could mean {kind}s or features here: "
-            f"give it the shape ({rows}, 1) for {kind}s or (1, {width}) for features"
-        )
-    if mask.shape not in [(), (rows,), (width,), (rows, 1), (1, width), (rows, width)]:
-        raise UampError(
-            f"mask{f'[{name!r}]' * (len(stack.inputs) > 1)} has shape {mask.shape}, but these features need "
-            f"({rows},) for {kind}s, ({width},) for features or ({rows}, {width}) for entries"
-        )
-    shaped = mask[:, None] if mask.shape == (rows,) else np.atleast_2d(mask)
-    return np.broadcast_to(shaped, (len(shaped), width))
+    own, what = stack.inputs[name], "mask" + f"[{name!r}]" * (len(stack.inputs) > 1)
+    return per_entry(mask, what, own.shape_on(stack.graph), own.kind, "feature")

@@ -50,7 +50,8 @@ def lowest(kinks: Kinks, output: int, sign: float) -> tuple[float, float, Float[
     work = _Work(
         target, entries, units, point, best, weights, np.zeros(count), np.zeros((2, count)), np.zeros(count)
     )
-    return *_prove(kinks, work, _attack(kinks, work)), best
+    bound, reached = _prove(kinks, work, _attack(kinks, work))
+    return bound, reached, best
 
 
 @compiled

@@ -24,7 +24,7 @@ Pullback = Callable[[Outputs], Features]
 MOST_DIFFERENCES = 5_000  # Entries of the features. Each takes two forward passes for every gradient.
 AVAILABLE = (
     "It works with uamp.propagate by method='auto', 'sampling' or 't1', with uamp.smooth for a statistical "
-    "certificate, and with uamp.attack"
+    "certificate, and with uamp.attack, uamp.risk and, without noise, uamp.output_range"
 )
 
 

@@ -54,7 +54,7 @@ def converted(
     kinds = _row_kinds(call)
     rows, width = probes.matrix_shape(kinds)
     probes.check_task((rows, width), head, task)
-    common = task.fields(width, head) | {"is_weighted": call.is_weighted}
+    common: dict[str, Any] = task.fields(width, head) | {"is_weighted": call.is_weighted}
     shapes = graph, call.stack.inputs, Matrix(kinds.get(rows, "row"), width, rows)
     try:
         model: ImportedModel = ExactModel(*shapes, _checked_form(call, recording, probes), **common)
