@@ -85,7 +85,7 @@ class Search(ABC):
         field = self.field
         if isinstance(field, OpaqueField):
             return list(np.arange(len(field.nodes))[:, None])
-        rows = field.path_counts.clip(max=field.most_rows * (1 + len(field.form.activations)))
+        rows = field.path_counts.clip(max=field.most_rows * (1 + len(field.form.nonlinear)))
         specs = 1 + min(self.claim.values.shape[1], MOST_PURSUED)
         limit = min(chunk_bytes() / BYTES_A_VALUE, PURSUED_VALUES)
         return consecutive_groups(rows * specs * self.threat.widest, limit)
