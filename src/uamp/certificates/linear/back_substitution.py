@@ -11,11 +11,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from uamp._kernels.jit import compiled
+from uamp._util.arithmetic import ratio
 from uamp.certificates.linear.relaxation import Violation
 from uamp.models.form.evaluation import Evaluation, Gradient, Tangent
 from uamp.models.form.operations import Entrywise, Operation
 from uamp.models.form.walk import backward, forward, rule_for
-from uamp.models.receptive.subgraphs import PerSpec, PerUnit, SpecVectors, Subgraphs
+from uamp.models.receptive.subgraphs import PerSpec, PerUnit, SpecVectors, SubgraphRows, Subgraphs
 
 Substitution = Callable[[SpecVectors], tuple[list[SpecVectors], Float[np.ndarray, "rows specs"]]]
 """From the coefficients of an operation's value to those of its inputs, and each row's gap."""
@@ -44,8 +45,8 @@ class LinearBound:
     direction: SpecVectors
     gap: PerSpec
     excess: Float[np.ndarray, "mean+rms targets specs"]
-    coefficients: Mapping[Entrywise, SpecVectors]
-    """Of each activation's outputs. A positive one took the lower line."""
+    coefficients: Mapping[Operation, SpecVectors]
+    """Of each relaxed operation's outputs. At an activation, a positive one took the lower line."""
 
     def worst_cases(
         self, change: SpecVectors, spec: Int[np.ndarray, " targets"]
@@ -61,16 +62,23 @@ class LinearBound:
             found[op] = (change[:, 0],)
             return (slope * change[:, 0] + offset)[:, None]
 
-        def exactly(op: Operation, *changes: SpecVectors) -> SpecVectors:
-            found[op], centres = tuple(each[:, 0] for each in changes), self.relaxations[op].centres
-            value = rule_for(op, Evaluation())
+        def along_planes(op: Operation, *changes: SpecVectors) -> SpecVectors:
+            """The true change, moved against the coefficients until it lies on the planes."""
+            planes, units, value = self.relaxations[op], self.subgraphs.units[op], rule_for(op, Evaluation())
+            found[op], c = tuple(each[:, 0] for each in changes), units.pick(self.coefficients[op], spec)
+            sent, gaps = planes.substitute(c)
             with np.errstate(over="ignore", invalid="ignore"):
-                moved = value(op, *map(np.add, centres, found[op])) - value(op, *centres)
-            return np.where(np.abs(moved) < 1e100, moved, 0)[:, None]
+                moved = (value(op, *map(np.add, planes.centres, found[op])) - value(op, *planes.centres))[
+                    :, None
+                ]
+                linear = sum(map(SubgraphRows.dot, self.subgraphs.operands[op], sent, changes))
+                share = 1 + ratio(units.dot(c, moved) - linear, units.total(gaps)[:, None])
+                moved -= c * ratio(units.spread(share) * gaps, np.vecdot(c, c))[..., None]
+            return np.where(np.abs(moved) < 1e100, moved, 0)
 
         form = self.subgraphs.form
         for last in form.nonlinear[-1:]:
-            forward(form, _Moving(along_lines, exactly), change, until=last)
+            forward(form, _Moving(along_lines, along_planes), change, until=last)
         return found
 
 
@@ -112,7 +120,7 @@ def back_substitute(
         return _take_lines(coefficients[op], lines.lower_slope, lines.upper_slope)
 
     def substitute_planes(op: Operation, direction: SpecVectors) -> SpecVectors | list[SpecVectors]:
-        planes = relaxations[op]
+        coefficients[op], planes = direction, relaxations[op]
         sent, gaps = planes.substitute(direction)
         if planes.unbounded.any():
             gaps = np.where(planes.unbounded[:, None] & direction.any(axis=2), np.inf, gaps)

@@ -1,12 +1,16 @@
 """Planes under attention. The coefficient turns each head's values into one number for each edge."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
-from scipy import special
+from jaxtyping import Float
+from scipy import sparse, special
 
 from uamp._util.arithmetic import ratio
+from uamp._util.gaussian import clipped_root
 from uamp.certificates.linear.back_substitution import Substitution
 from uamp.certificates.linear.planes.enclosure import Box, Enclosure
 from uamp.certificates.linear.planes.product import LEAN, under_product
@@ -14,9 +18,11 @@ from uamp.certificates.linear.relaxation import Relaxation
 from uamp.models.form.dag import Form
 from uamp.models.form.groups import Groups, PerEntry, PerGroup
 from uamp.models.form.operations import Aggregate, Attention, Operation, Scale, Sum
+from uamp.models.form.walk import Rules, forward
 from uamp.models.receptive.subgraphs import PerUnit, SpecVectors
 
 LEVEL_STEPS = 3  # Newton's, for the level that the values are measured from. Any number is valid.
+SHARED_LEAN = 0.6  # As `LEAN`, for values that share the budget.
 
 
 def log_weights(groups: Groups, scores: PerUnit) -> PerEntry:
@@ -37,14 +43,40 @@ def centred_scores(before: Form, groups: Groups, scores: PerUnit) -> Form:
     return Form(mean.inputs_of | {Sum(): (own, mean.output)})
 
 
+def overlaps(before: Form, groups: Groups, inputs: int) -> Float[np.ndarray, " entries"]:
+    """For each entry, the most entries of its group that one of its input rows reaches. The form is linear."""
+    reads = (groups.gathering @ forward(before, _Reads(), sparse.eye_array(inputs, format="csr"))).tocoo()
+    keys = groups.owners[reads.row] * inputs + reads.col
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    np.maximum.at(out := np.ones(len(groups.members)), reads.row, counts[places])
+    return out
+
+
+class _Reads(Rules):
+    """Each row's pattern of input rows."""
+
+    analysis = "the method linear"
+
+    linear_map = bias = scale = Rules.unchanged
+
+    def aggregate(self, op: Aggregate, x: sparse.csr_array) -> sparse.csr_array:
+        return (op.operator != 0) @ (x != 0)
+
+    def sum(self, op: Operation, *terms: sparse.csr_array) -> sparse.csr_array:
+        return reduce(add, terms)
+
+    concatenate = sum
+
+
 def attention_planes(
     op: Attention,
     centres: tuple[PerUnit, ...],
     scores: Box,
     values: Enclosure,
+    overlap: Float[np.ndarray, " entries"] | None,
     points: tuple[PerUnit, ...] | None,
 ) -> Substitution:
-    """`scores` has a row for each entry, and encloses `centred_scores`."""
+    """`scores` encloses `centred_scores`. With the `overlaps`, each value lies in its ellipsoid alone."""
     groups, members, heads = op.scores, op.values.members, op.heads
     logs = log_weights(groups, centres[0])
     moved = logs if points is None else log_weights(groups, centres[0] + points[0])
@@ -55,16 +87,44 @@ def attention_planes(
 
     def substitute(c: SpecVectors) -> tuple[list[SpecVectors], np.ndarray]:
         each = c.reshape(*c.shape[:2], heads, -1)[groups.owners]
-        reach = enclosure.along(each)
-        at = np.vecdot(each, point[0]) if point else -LEAN * reach.below
+        reach, axes = enclosure.along(each)
+        if overlap is not None:
+            axes *= np.sqrt(overlap)[:, None, None]
+        if point:
+            at = np.vecdot(each, point[0])
+        elif overlap is None:
+            at = -LEAN * reach.below
+        else:
+            pull = softmax.weights * axes
+            at = -SHARED_LEAN * axes * ratio(pull, np.sqrt(groups.total(pull**2))[groups.owners])
         by_weight, by_value, gaps = under_product(softmax.box, reach, softmax.point, at)
-        to_scores, gap = softmax.under(np.vecdot(each, centre) + by_weight)
+        gap = groups.total(gaps)
+        if overlap is not None:
+            slopes, shared_gap = _sharing_the_budget(groups, softmax.box, axes, at)
+            better = groups.total((slopes - by_value) * at - by_weight * softmax.point) > shared_gap - gap
+            gap, taken = np.where(better, shared_gap, gap), better[groups.owners]
+            by_weight, by_value = np.where(taken, 0, by_weight), np.where(taken, slopes, by_value)
+        to_scores, bend = softmax.under(np.vecdot(each, centre) + by_weight)
         to_values = (each * (softmax.weights + by_value)[..., None]).reshape(*each.shape[:2], -1)
-        return [groups.to_rows(to_scores), op.values.to_rows(to_values)], (gap + groups.total(gaps)).sum(
-            axis=2
-        )
+        return [groups.to_rows(to_scores), op.values.to_rows(to_values)], (gap + bend).sum(axis=2)
 
     return substitute
+
+
+def _sharing_the_budget(
+    groups: Groups, weights: Box, axes: PerEntry, at: PerEntry
+) -> tuple[PerEntry, PerGroup]:
+    """Slopes and a gap under the sum of the changes' products, if the values' lie in one ellipsoid."""
+    (fall, rise), squares, direction = weights, axes**2, ratio(at, axes)
+    used = groups.total(direction**2)
+    steepness = np.sqrt(groups.total(squares * fall * rise) / (1 - used).clip(min=1 - SHARED_LEAN**2))
+    slopes = ratio(steepness[groups.owners] * direction, axes).clip(-1, 1)
+    # The weights' changes add up to zero, so any multiple of their sum can be taken off.
+    multiple = ratio(
+        groups.total(squares * (rise - fall - 2 * slopes) * (rise + fall)), groups.total(rise + fall)
+    )
+    ends = (squares * (end - slopes) ** 2 - multiple[groups.owners] * end for end in (-fall, rise))
+    return slopes, clipped_root(groups.total(np.maximum(*ends)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from uamp.certificates.linear.back_substitution import Planes, Substitution
 from uamp.certificates.linear.concretization import Disturbance
-from uamp.certificates.linear.planes.attention import attention_planes, centred_scores
+from uamp.certificates.linear.planes.attention import attention_planes, centred_scores, overlaps
 from uamp.certificates.linear.planes.enclosure import Box, Enclosure, Probe, Relaxed
 from uamp.certificates.linear.planes.maximum import maximum_planes
 from uamp.certificates.linear.planes.normalisation import directions, normalisation_planes
@@ -50,6 +50,7 @@ class PlaneBuilder:
             )
         self.field, self.centres, self._problem = field, centres, (disturbance, relaxed)
         self.probes: dict[tuple[Operation, int], Probe] = {}
+        self.overlaps: dict[Operation, np.ndarray] = {}
         for op, inputs in centres.items():
             before = [field.form.up_to(each) for each in field.form.inputs_of[op]]
             probed = [(form, x.shape, 0) for form, x in zip(before, inputs, strict=True)]
@@ -65,6 +66,8 @@ class PlaneBuilder:
                 has_ellipsoids = disturbance.threat.norm == 2 and shape[1] <= WIDEST_ELLIPSOID * blocks
                 own = replace(field, form=form)
                 self.probes[op, k] = Probe.of(own, shape, blocks * has_ellipsoids, *self._problem)
+            if isinstance(op, Attention) and self.probes[op, 1].blocks and before[1].is_linear:
+                self.overlaps[op] = overlaps(before[1], op.values, len(field.inputs))
 
     def planes(self, op: Operation, subgraphs: Subgraphs, eps: PerTarget, points: Points = None) -> Planes:
         """For one of the subgraphs' operations. They hold up to each target's eps."""
@@ -107,7 +110,10 @@ class _Relaxing(Rules):
         )
         scores = self._enclosure(0, entries, replace(groups, members=np.arange(len(groups.members))))
         values = self._enclosure(1, self._operands[1], op.values)
-        return attention_planes(op, self.centres, scores.box, values, points)
+        overlap = self._builder.overlaps.get(self._original)
+        return attention_planes(
+            op, self.centres, scores.box, values, None if overlap is None else overlap[entries.rows], points
+        )
 
     def _enclosure(self, probe: int, rows: SubgraphRows, groups: Groups | None = None) -> Enclosure:
         """`groups` has the rows that each row of the operation's value reads, unless that is its own."""

@@ -69,9 +69,12 @@ class Enclosure(NamedTuple):
     def times_gram(self, vectors: Blocks) -> Blocks:
         return (vectors.swapaxes(1, 2) @ self.gram).swapaxes(1, 2) if self.gram.size else 0 * vectors
 
-    def along(self, vectors: Blocks) -> Box:
+    def along(self, vectors: Blocks) -> tuple[Box, PerBlock]:
+        """As `Box.along`, and how far the ellipsoid alone reaches."""
         reach = clipped_root(np.vecdot(vectors, self.times_gram(vectors)))
-        return self.box.along(vectors).within(Box(*(reach + side for side in self.rest.along(vectors))))
+        return self.box.along(vectors).within(
+            Box(*(reach + side for side in self.rest.along(vectors)))
+        ), reach
 
 
 @dataclass(frozen=True, eq=False)
