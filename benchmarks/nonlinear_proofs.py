@@ -25,7 +25,9 @@ def main() -> None:
         model = uamp.from_torch(net, x, edges)
         problem = model, model.graph, x.numpy()
         with torch.no_grad():
-            nodes = sample_nodes(((net(x, edges).argmax(1) == labels) & ~training).numpy(), given.nodes, seed=0)
+            nodes = sample_nodes(
+                ((net(x, edges).argmax(1) == labels) & ~training).numpy(), given.nodes, seed=0
+            )
         attack, proofs = uamp.attack(*problem, nodes=nodes), []
         for node in [nodes[0], *nodes, int(edges[1].bincount().argmax())]:  # The first loads the kernels.
             start = time.process_time()

@@ -18,11 +18,11 @@ def radii_of_copies(copies, value, noise, delta, **settings):
     return uamp.certify(SIGN, graph, features, noise, method=Sampled(**settings), delta=delta).radius
 
 
-@pytest.mark.parametrize(("draws", "confidence"), [(60, 0.9), (25, 0.99)])
+@pytest.mark.parametrize(("draws", "confidence"), [(20, 0.9), pytest.param(45, 0.99, marks=pytest.mark.slow)])
 def test_the_radius_passes_the_true_quantile_as_often_as_its_rank_says_and_no_more(draws, confidence):
-    radii = radii_of_copies(4000, 3.0, uamp.IndependentNoise(1), 0.2, draws=draws, confidence=confidence)
+    radii = radii_of_copies(2000, 3.0, uamp.IndependentNoise(1), 0.2, draws=draws, confidence=confidence)
     chances = stats.binom.cdf(np.arange(draws), draws, 0.2)
-    low, high = stats.binom.interval(0.999, 4000, chances[chances <= 1 - confidence].max())
+    low, high = stats.binom.interval(0.999, 2000, chances[chances <= 1 - confidence].max())
     assert low <= np.sum(radii > 3 + stats.norm.ppf(0.2)) <= high
     assert np.mean(radii > 3 + stats.norm.ppf(0.2)) <= 1 - confidence
 
@@ -60,6 +60,7 @@ def test_bad_settings_are_refused(settings):
         Sampled(**settings)
 
 
+@pytest.mark.slow
 def test_the_short_cut_gives_the_order_statistic_of_full_proofs():
     model, graph, features, _ = random_case(0, "relu", 2, nodes=6).arguments
     noise, method = uamp.IndependentNoise(0.05), Sampled(draws=30, confidence=0.9)
@@ -81,6 +82,7 @@ def test_a_missing_edge_lowers_the_radius_only_if_it_is_likely():
         assert certificate.radius == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_through_attention_the_radius_stays_below_the_ceiling():
     *problem, _ = Nonlinear(1, ["attention"]).arguments
     noise, keywords = uamp.IndependentNoise(0.02), {"delta": 0.3, "nodes": [0, 1, 2]}

@@ -7,16 +7,16 @@ from jaxtyping import Float, Int
 
 from uamp.models.receptive.subgraphs import PerTarget, SubgraphRows
 
-STEPS_PER_DOUBLING = 4
-_MANTISSAS = np.array([0, *np.geomspace(0.5, 1, STEPS_PER_DOUBLING + 1), np.inf])
+STEPS_PER_DOUBLING = 4, 12  # For lines alone, and for planes, whose gaps grow faster with eps.
+_MANTISSAS = [np.array([0, *np.geomspace(0.5, 1, steps + 1), np.inf]) for steps in STEPS_PER_DOUBLING]
 
 Builder = Callable[[PerTarget, Int[np.ndarray, " targets"]], Float[np.ndarray, "*parts targets width"]]
 
 
-def next_on_grid(eps: PerTarget) -> PerTarget:
+def next_on_grid(eps: PerTarget, fine: bool = False) -> PerTarget:
     """The first point of the grid that is not below eps. Zero and infinity are points too."""
-    mantissa, exponent = np.frexp(eps)
-    return np.ldexp(_MANTISSAS[np.searchsorted(_MANTISSAS[:-1], mantissa)], exponent)
+    (mantissa, exponent), grid = np.frexp(eps), _MANTISSAS[fine]
+    return np.ldexp(grid[np.searchsorted(grid[:-1], mantissa)], exponent)
 
 
 class GridCache:

@@ -104,7 +104,8 @@ class IntermediateBounds:
     def _ends(self, op: Entrywise, units: SubgraphRows, eps: PerTarget) -> Ends:
         # Nothing is relaxed before the first activation, so one bound often serves every eps.
         any_eps = self.disturbance.threat.is_proportional and self._fields[op].form.is_linear
-        return self._bounds[op].read(np.zeros_like(eps) if any_eps else next_on_grid(eps), units)
+        points = np.zeros_like(eps) if any_eps else next_on_grid(eps, fine=bool(self.others.centres))
+        return self._bounds[op].read(points, units)
 
     def _build_relaxation(
         self, op: Entrywise, points: PerTarget, rows: Targets

@@ -18,6 +18,7 @@ from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import UNITS_AT_ONCE, IntermediateBounds
 from uamp.certificates.linear.norm_bounds import NormBounds
 from uamp.certificates.linear.planes.builder import WIDEST_ELLIPSOID
+from uamp.certificates.linear.planes.search import PlanesVerifier
 from uamp.certificates.linear.verifier import Verifier
 from uamp.certificates.linear.work import is_large
 from uamp.graphs.graph import Graph
@@ -135,7 +136,8 @@ def in_chunks(
             verifier: Verifier = LoneVerifier(part, NormBounds(*problem, threads), claim[targets], at_once)
             chunks = [positions]
         else:
-            verifier = Verifier(part, IntermediateBounds(*problem, threads=threads), claim[targets])
+            kind = PlanesVerifier if part.form.beyond_activations else Verifier
+            verifier = kind(part, IntermediateBounds(*problem, threads=threads), claim[targets])
             chunks = subgraph_chunks(part, positions, claim.outputs.shape[1] * own.widest)
         for chunk in chunks:
             work(verifier, chunk, targets[chunk])

@@ -41,7 +41,7 @@ class RadiusSearch:
             following = _bisect(proved, failed, gallop=min(2 ** (self.tries - SECANT_TRIES + 1), 128))
             unfinished = apart & (failed > (1 + TOLERANCE) * proved)
         self._last[:, targets] = eps, radius
-        self.eps[targets] = np.where(eps > 0, following, _first_guess(radius)).clip(0, LARGEST_EPS)
+        self.eps[targets] = np.where(eps > 0, following, first_guess(radius)).clip(0, LARGEST_EPS)
         return np.where(eps > 0, unfinished, (radius > 0) | (self.tries < TRIES_AT_ZERO)) & (
             self.tries < MOST_TRIES
         )
@@ -67,7 +67,7 @@ class CountSearch:
         return (failed > proved + 1) & (self.tries < MOST_TRIES)
 
 
-def _first_guess(radius: PerTarget) -> PerTarget:
+def first_guess(radius: PerTarget) -> PerTarget:
     """The power of two below, so that neighbours share the hidden units' bounds."""
     return np.where(radius > 0, np.ldexp(0.5, np.frexp(radius)[1]), 0)
 

@@ -25,7 +25,7 @@ Changes = dict[Operation, tuple[PerUnit, ...]]
 """Of the inputs of each of the subgraphs' operations that is not linear."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Attempt:
     """Some targets, and what their earlier tries showed about each hidden unit."""
 
@@ -33,6 +33,7 @@ class Attempt:
     subgraphs: Subgraphs
     tangent_points: Changes
     """The unit's mean change in the worst cases so far, where its lines should be tight."""
+    has_learnt: bool = False
 
     @classmethod
     def first(cls, hidden: IntermediateBounds, targets: Targets) -> Self:
@@ -45,6 +46,7 @@ class Attempt:
 
     def learn(self, changes: Changes, weight: float, growth: PerTarget) -> None:
         """Add a worst case. If eps shrinks by more than half, all fade, to forget a wild try."""
+        self.has_learnt = True
         fade = (2 * growth).clip(max=1)[:, None]
         for op, moved in changes.items():
             each = zip(self.subgraphs.operands[op], self.tangent_points[op], moved, strict=True)
@@ -59,7 +61,7 @@ class Attempt:
         for new, (op, parts) in zip(fewer.form.nonlinear, self.tangent_points.items(), strict=True):
             pairs = zip(self.subgraphs.operands[op], parts, strict=True)
             points[new] = tuple(part[own.spread(kept)] for own, part in pairs)
-        return type(self)(self.targets[kept], fewer, points)
+        return type(self)(self.targets[kept], fewer, points, self.has_learnt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +182,9 @@ class Verifier:
             if isinstance(op, Entrywise):
                 relaxations[op], violations[op] = hidden.lines(op, subgraphs.units[op], eps, *points)
             else:
-                relaxations[op] = hidden.others.planes(op, subgraphs, eps, points)
+                relaxations[op] = hidden.others.planes(
+                    op, subgraphs, eps, points if attempt.has_learnt else None
+                )
         return relaxations, violations
 
     def _worst_case(self, bound: LinearBound, size: PerTarget, nearest: np.ndarray, t: PerTarget) -> Changes:

@@ -97,7 +97,9 @@ class Probe:
     ) -> tuple[Enclosure, Bool[np.ndarray, " rows"]]:
         """And which rows are unbounded. Their enclosures are single points, and must not be relied on."""
         any_eps = self.disturbance.threat.is_proportional and self.field.form.is_linear
-        stored = self._cache.read(np.zeros_like(eps) if any_eps else next_on_grid(eps), SubgraphRows.of(rows))
+        stored = self._cache.read(
+            np.zeros_like(eps) if any_eps else next_on_grid(eps, fine=True), SubgraphRows.of(rows)
+        )
         gaps, slopes, gram = stored[:5], stored[5:10], stored[10:]
         reach = ConcreteBound(gaps, 0 * slopes, slopes, gaps, gaps).at(eps[:, None], 0)
         unbounded = ~(reach < FARTHEST).all(axis=(0, 2))
