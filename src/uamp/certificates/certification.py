@@ -89,7 +89,9 @@ def certify(
     )
 
 
-def strongest_method(model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise) -> str | None:
+def strongest_method(
+    model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise, nodes: ArrayLike | None = None
+) -> str | None:
     """`linear` if it can prove this model under this noise, or else `sampled`. None leaves only smoothing."""
     model = ready_model(model, graph, features)
     if isinstance(model, OpaqueModel) or model.unchecked_import:
@@ -98,7 +100,7 @@ def strongest_method(model: Model, graph: Graph, features: GivenFeatures, noise:
         bound = isinstance(model, ImportedModel) and model.why_bound
         lacks_rows = model.row_kind == "edge" or (noise.add and model.stack_on(graph).has_edges)
         return None if bound or lacks_rows else Sampled.name
-    field = receptive_field(model, graph, features, noise, None)
+    field = receptive_field(model, graph, features, noise, nodes)
     if field.form.beyond_activations and field.is_noisy:
         return Sampled.name
     try:

@@ -3,27 +3,31 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
 from uamp._util.checks import finite_array, refuse_entries
+from uamp.certificates.certification import strongest_method
 from uamp.errors import UampError
 from uamp.graphs.dataset import UNLABELLED
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
-from uamp.models.inputs import Stack
+from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise, whole_distribution
 from uamp.noise.other_kinds import FlipNoise
+from uamp.reliability.calibration import Calibration
 from uamp.specification.attacker import Attacker
+from uamp.specification.claim import Claim, OutputLimits, claim_for
 
 FeatureNames = Sequence[str] | Mapping[str, Sequence[str] | None]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
     model: Model
     graph: Graph
@@ -34,12 +38,45 @@ class Request:
     """The output rows that the report covers. A position in it stands for a row everywhere else."""
     truth: Int[np.ndarray, " rows"]
     delta: float
-    attacker: Attacker | None
-    """None where the radii count edges."""
+    attacker: Attacker
+    output_limits: dict[str, Any]
+    """Those of `below` and `above` that were given."""
+    within: GivenFeatures | None
+    calibration: Calibration | None
+    deletions: int
 
     @property
-    def norm(self) -> float:
-        return self.attacker.norm if self.attacker else 0
+    def kind(self) -> Literal["labels", "limits", "values"]:
+        """What the noise endangers."""
+        return "labels" if not self.model.regression else "limits" if self.output_limits else "values"
+
+    @cached_property
+    def claim(self) -> Claim:
+        outputs = self.model(self.graph, self.features) if self.model.has_threshold else self.outputs
+        return claim_for(self.model, self.graph, self.rows, outputs[self.rows], **self.output_limits)
+
+    @cached_property
+    def limit_values(self) -> Float[np.ndarray, "2 rows outputs"]:
+        """The lower and the upper ones, which are infinite where there is none."""
+        values = np.multiply.outer([-np.inf, np.inf], np.ones((len(self.rows), self.model.num_classes)))
+        if self.output_limits and isinstance(claim := self.claim, OutputLimits):
+            row, condition = np.nonzero(claim.signs)
+            sign, offset = claim.signs[row, condition], claim.offsets[row, condition]
+            values[(sign < 0).astype(int), row, claim.columns[condition]] = -sign * offset
+        return values
+
+    @cached_property
+    def has_claim(self) -> Bool[np.ndarray, " rows"]:
+        """A label, or at least one limit."""
+        return np.isfinite(self.limit_values).any(axis=(0, 2)) | (self.kind == "labels")
+
+    @cached_property
+    def strongest_method(self) -> str | None:
+        return strongest_method(*self.inputs, self.noise, self.rows)
+
+    @cached_property
+    def label(self) -> Int[np.ndarray, " rows"]:
+        return self.outputs[self.rows].argmax(axis=1)
 
     @property
     def inputs(self) -> tuple[Model, Graph, np.ndarray]:
@@ -71,6 +108,11 @@ class Request:
         """That of an output row, if it is a node or an edge."""
         return {"node": row, "edge": self.graph.num_nodes + row}.get(self.model.row_kind)
 
+    def row_of(self, mark: int) -> int | None:
+        """The output row that a mark stands for, if any."""
+        first = self.mark_of(0)
+        return mark - first if first is not None and 0 <= mark - first < len(self.outputs) else None
+
     def ends_of(self, mark: int) -> list[int]:
         is_edge = self.graph.num_nodes <= mark < self._other_marks
         return self.graph.edges[mark - self.graph.num_nodes].tolist() if is_edge else []
@@ -83,6 +125,14 @@ class Request:
             f"{name} {row - own.start}" for name, (own, _) in self.stack.places.items() if row < own.stop
         )
 
+    def name_of_row(self, row: int) -> str:
+        return str(row) if (mark := self.mark_of(row)) is None else self.name_of(mark)
+
+    def name_of_entry(self, row: int, channel: int) -> str:
+        """Of the stacked inputs."""
+        earlier = sum(channels.stop for rows, channels in self.stack.places.values() if rows.stop <= row)
+        return f"{self.feature_names[earlier + channel]} at {self.name_of(self.marks[row])}"
+
     @cached_property
     def outputs(self) -> Float[np.ndarray, "all_rows outputs"]:
         """Without noise. A classifier has one for each label."""
@@ -91,7 +141,8 @@ class Request:
 
     @cached_property
     def class_names(self) -> Sequence[str]:
-        return self.model.class_names or [str(k) for k in range(self.model.num_labels)]
+        prefix = "output " * self.model.regression
+        return self.model.class_names or [f"{prefix}{k}" for k in range(self.model.num_labels)]
 
     def noise_std(self, noise: GivenNoise) -> dict[str, Float[np.ndarray, "rows features"]]:
         """For each input that has noise."""
