@@ -3,6 +3,7 @@
 from typing import Any, final
 
 import numpy as np
+from jaxtyping import Float
 from scipy import special
 
 from uamp._util.arithmetic import ratio
@@ -22,6 +23,12 @@ class ELU(Activation):
 
     def slope(self, x: Entries) -> Entries:
         return np.exp(x.clip(max=0))
+
+    def apply_in_place(self, x: Float[np.ndarray, " entries"]) -> None:
+        """`exp` is several times faster than `expm1`. The sampler checks whether single precision will do."""
+        below = np.minimum(x, 0)
+        np.maximum(x, 0, out=x)
+        x += np.exp(below, out=below) - 1 if x.dtype == np.float32 else np.expm1(below, out=below)
 
     def expected(self, mean: Entries, variance: Entries) -> Derivatives:
         positive, chance, _ = ReLU().expected(mean, variance)

@@ -3,7 +3,9 @@
 from typing import Any, final
 
 import numpy as np
+from jaxtyping import Float
 
+from uamp._kernels.lazy import compiled_on_first_call
 from uamp.activations.base import Activation, Derivatives, Entries
 from uamp.activations.relu import ReLU
 
@@ -34,6 +36,15 @@ class LeakyReLU(Activation):
     def taylor(self, x: Entries) -> Derivatives:
         return self._from_relu(x, ReLU().taylor(x))
 
+    def apply_in_place(self, x: Float[np.ndarray, " entries"]) -> None:
+        _leaky_loop(x, x.dtype.type(self.leak))
+
     def _from_relu(self, x: Entries, relu: Derivatives) -> Derivatives:
         value, slope, curvature = (1 - self.leak) * np.array(relu)
         return Derivatives(self.leak * x + value, self.leak + slope, curvature)
+
+
+@compiled_on_first_call
+def _leaky_loop(x: Float[np.ndarray, " entries"], leak: float) -> None:
+    for i in range(len(x)):
+        x[i] = x[i] if x[i] > 0 else leak * x[i]

@@ -13,6 +13,7 @@ from uamp._kernels.threads import one_blas_thread
 from uamp._util.checks import check_count
 from uamp._util.gaussian import clipped_root
 from uamp._util.progress import progress
+from uamp._util.runtime import runtime
 from uamp.errors import TooLarge, UampError, notice
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField
@@ -20,6 +21,7 @@ from uamp.moments.expansions.method import Expansion
 from uamp.moments.result import PER_NODE, Accuracy, Moments, joined, with_accuracy
 from uamp.moments.sampling.estimate import Estimate
 from uamp.moments.sampling.linear_part import LinearPart
+from uamp.moments.sampling.mean_slopes import mean_linear_form, slope_bytes
 from uamp.moments.sampling.passes import ENTRY_COST, Streams
 from uamp.moments.sampling.sampler import (
     LEAST_BATCHES,
@@ -35,6 +37,7 @@ from uamp.moments.sampling.sampler import (
 PAIR_COST = 2.5  # In plain draws: two passes and the linear one, which share their start.
 USUAL_PAIRS = 0.08  # Pairs around the linear part, as a share of the plain draws for the same error.
 PILOT_PAIRS = 8  # Slopes from n pairs leave about `1 + 1 / n` times the residual of the best ones.
+PILOT_DRAWS = 8
 RETRY_BELOW = 4_000  # Draws. A node that had so many keeps its result, with its own standard error.
 RETRY_SHARE = 0.25  # Of the work of plain sampling. A retry that costs more is left out, unless it is slight.
 MEAN_ALLOWANCE = np.sqrt(2)  # Plain draws of a Gaussian miss the mean by so much more than the deviation.
@@ -176,17 +179,22 @@ def _cheapest(field: ReceptiveField, stopping: Stopping, rng: np.random.Generato
         of_a_draw = draw_cost(field, sampler.noise) + nodes * classes * (classes + 5) * ENTRY_COST
         saved = (stopping.gaussian_draws - PAIR_COST * pairs) * of_a_draw
         applies = linear or field.noise.law is None or field.noise.law.symmetric
-        applies = applies and not field.form.beyond_activations
-        if not (applies and (part := LinearPart(sampler)).fits and part.cost() < saved):
+        form = None
+        if field.form.beyond_activations:
+            applies = (
+                applies and saved > 0 and field.is_noisy and slope_bytes(field) < runtime().usual_bytes / 2
+            )
+            form = mean_linear_form(field, PILOT_DRAWS, rng) if applies else None
+        if not (applies and (part := LinearPart(sampler, form)).fits and part.cost() < saved):
             return _plain(sampler, stopping, rng, whole=False)
         if linear:
             mean = sampler.noiseless[:, 0]
             return _without_error(
                 Moments(method="t1", nodes=field.nodes, mean=mean, node_cov=part.node_cov({}))
             )
-        slopes = sampler.fitted_slopes(PILOT_PAIRS, rng)
-        estimate = Estimate((nodes, classes), part.node_cov(slopes))
-        stopping.refine(estimate, _more(sampler, rng, slopes=slopes, paired=True), least, least)
+        slopes = None if form else sampler.fitted_slopes(PILOT_PAIRS, rng)
+        estimate = Estimate((nodes, classes), part.node_cov(slopes or {}))
+        stopping.refine(estimate, _more(sampler, rng, slopes=slopes, linear=form, paired=True), least, least)
         return _result("antithetic-cv", sampler, estimate, 2 * estimate.count)
 
 

@@ -16,17 +16,15 @@ from uamp._util.runtime import check_memory
 from uamp.errors import UampError
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
-from uamp.models.form.dag import Form
-from uamp.models.form.evaluation import Gradient, Signal, mapped
-from uamp.models.form.jacobians import Factors, Linearising, with_jacobians
-from uamp.models.form.operations import Entrywise, Operation
-from uamp.models.form.walk import backward, forward
+from uamp.models.form.evaluation import LinearGradient
+from uamp.models.form.walk import backward
 from uamp.models.inputs import GivenFeatures, Stack
 from uamp.models.model import Model, ready_model
 from uamp.models.receptive.chunking import chunk_bytes
 from uamp.models.receptive.field import ReceptiveField, centred
 from uamp.models.receptive.opaque_field import Field, OpaqueField, any_field
 from uamp.models.receptive.restriction import SharedRows, restricted
+from uamp.moments.sampling.mean_slopes import mean_linear_form, slope_bytes
 from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.edges import EdgeNoise
 from uamp.noise.kinds import GivenNoise
@@ -350,51 +348,17 @@ def _opaque_gradients(field: OpaqueField, specification: Specification) -> Itera
 
 
 def _mean_gradients(field: ReceptiveField, specification: Specification) -> Iterator[OnRows]:
-    (slopes, factors), weight = _mean_slopes(field), field.noise.weight
-    linear = with_jacobians(field.form, factors)
+    check_memory(slope_bytes(field), "an explanation", "leave out the hubs with `nodes=`")
+    linear, weight = (
+        mean_linear_form(field, _slope_draws(field), np.random.default_rng(0)),
+        field.noise.weight,
+    )
     for target, combination in enumerate(specification):
-        form, sources, units = restricted(linear, SharedRows(np.array([target])))
-        rules = Gradient(lambda op, gradient, units=units: gradient * slopes[op][units[op].rows])  # type: ignore[misc]
-        gradient = backward(form, rules, combination[None])
+        form, sources, _ = restricted(linear, SharedRows(np.array([target])))
+        gradient = backward(form, LinearGradient(), combination[None])
         yield sources.rows, gradient if weight is None else gradient @ weight.T
-
-
-def _mean_slopes(field: ReceptiveField) -> tuple[dict[Operation, Signal], Factors]:
-    """The slope at the mean would overlook every unit that only the noise turns on."""
-    rules, draws = _SlopeSums(field.form), _slope_draws(field)
-    per_draw = (
-        8
-        * field.most_rows
-        * field.most_channels
-        * (3 + len(rules.sums) + 4 * len(field.form.beyond_activations))
-    )
-    check_memory(per_draw, "an explanation", "leave out the hubs with `nodes=`")
-    batch, noise, weight = int(np.clip(chunk_bytes() / per_draw, 1, draws)), field.noise, field.noise.weight
-    # Where the first weight widens, it is cheaper to draw before it.
-    widens = weight is not None and len(weight) <= weight.shape[1]
-    batches = (replace(noise, weight=None) if widens else noise).batches(
-        np.random.default_rng(0), draws, batch
-    )
-    factors: dict[Operation, tuple[Signal, ...]] = {}
-    for change in [] if field.form.is_linear else batches:
-        noisy = field.inputs[:, None] + (mapped(change, weight) if widens else change)
-        forward(field.form, rules, noisy, until=field.form.nonlinear[-1])
-        for op, own in rules.factors.items():
-            before = factors.get(op, (0,) * len(own))
-            factors[op] = tuple(x + y.sum(axis=1) / draws for x, y in zip(before, own, strict=True))
-    return {op: total / draws for op, total in rules.sums.items()}, factors
 
 
 def _slope_draws(field: ReceptiveField) -> int:
     """The more units share a margin, the more the errors of their slopes cancel."""
     return int(np.clip(SLOPE_ENTRIES / (field.most_rows * field.most_channels), *SLOPE_DRAWS))
-
-
-class _SlopeSums(Linearising):
-    def __init__(self, form: Form) -> None:
-        super().__init__()
-        self.sums: dict[Operation, Signal] = dict.fromkeys(form.activations, np.zeros(()))
-
-    def entrywise(self, op: Entrywise, x: Signal) -> Signal:
-        self.sums[op] = self.sums[op] + op.activation.slope(x).sum(axis=1)
-        return op.activation.function(x)

@@ -150,12 +150,10 @@ class Magnitudes(Tangent):
         return super().scale(Scale(abs(op.factor)), x)
 
 
-@dataclass
-class Gradient(Rules):
+class LinearGradient(Rules):
     """Backwards: from the coefficients of a linear function of the output to those of the input."""
 
     analysis = "the backward pass"
-    through_activation: Callable[[Entrywise, Signal], Signal]
 
     bias, sum, scale = Rules.unchanged, Rules.to_each, LinearRules.scale
 
@@ -167,6 +165,11 @@ class Gradient(Rules):
 
     def concatenate(self, op: Concatenate, gradient: Signal) -> list[Signal]:
         return [gradient[..., channels] for channels in op.channels]
+
+
+@dataclass
+class Gradient(LinearGradient):
+    through_activation: Callable[[Entrywise, Signal], Signal]
 
     def entrywise(self, op: Entrywise, gradient: Signal) -> Signal:
         return self.through_activation(op, gradient)

@@ -5,10 +5,12 @@ numbers a pair, where a covariance block takes `width²`.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
 from uamp._kernels.jit import compiled
 from uamp._kernels.simd import SIMD_WIDTH, aligned_empty, horizontal_sum, load, splat, store
@@ -16,8 +18,10 @@ from uamp._kernels.sparse import Rows, multiply_any
 from uamp._kernels.threads import in_order, thread_count
 from uamp._util.progress import progress
 from uamp._util.runtime import runtime
+from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import mapped
 from uamp.models.form.operations import Aggregate, Concatenate, Entrywise, LinearMap, Operation, Scale
+from uamp.models.form.symbolic import picked_rows
 from uamp.models.form.walk import Rules, backward
 from uamp.models.receptive.chunking import consecutive_groups
 from uamp.models.receptive.field import Targets
@@ -26,6 +30,7 @@ from uamp.moments.sampling.passes import ENTRY_COST, HOP_COST, product_cost, wit
 from uamp.moments.sampling.sampler import Sampler, Slopes
 
 CHUNK_BYTES = 2**23  # An upper bound on a chunk's largest array. Most are far smaller, and stay in the cache.
+USUAL_BYTES = 2**21  # Of that array, where the bound is far too high.
 ARRAYS_ALIVE = 3
 PROBED_NODES = 16
 WALK_COST = 200  # Of listing one term of a hop, in multiply-adds of BLAS.
@@ -38,35 +43,49 @@ class _Pairs(NamedTuple):
 
 
 class LinearPart:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, linear: Form | None = None) -> None:
+        """Beyond activations, it needs the model's `linear` form, and then no slopes."""
         field, noise, dtype = sampler.field, sampler.noise, sampler.dtype
         self._noise = FactoredNoise.of(replace(field.noise, law=None), dtype) if field.noise.law else noise
-        self._form = with_late_maps(field.form, self._noise.weight, narrowing_too=True)
+        self._form = with_late_maps(linear or field.form, self._noise.weight, narrowing_too=True)
         self._classes = field.widths[-1]
-        self._constants: dict[Any, Any] = {op: Rows.of(op.operator, dtype) for op in self._form.hops}
+        self._constants: dict[Any, Any] = {
+            op: Rows.of(op.operator, dtype) for op in self._form.hops if not _is_identity(op.operator)
+        }
         self._constants |= {op: op.weight.T.astype(dtype, "C") for op in self._form.all_of(LinearMap)}
         self._dtype, widest = dtype, max(*field.widths, self._noise.factor.width)
         rows = np.full(len(field.nodes), np.inf) if field.noise.coupling is not None else field.path_counts
         self._bytes = rows.clip(max=field.most_rows) * (
             self._classes * widest * np.dtype(dtype).itemsize + 16
         )
+        self._usual = min(CHUNK_BYTES, runtime().usual_bytes / 100)
+        if linear:
+            # Scores and values reach the same rows, and the paths count them again and again.
+            probed, rules, _ = self._probe
+            looseness = self._bytes[probed].sum() / (
+                self._classes * max(1, rules.most) * np.dtype(dtype).itemsize
+            )
+            room = runtime().usual_bytes / (4 * ARRAYS_ALIVE * self._form.breadth)
+            self._usual = max(self._usual, min(USUAL_BYTES * looseness, room))
         self._chunks_at_once = int(
-            runtime().usual_bytes / 2 / (ARRAYS_ALIVE * self._form.breadth * self._chunk_bytes)
+            runtime().usual_bytes
+            / 2
+            / (ARRAYS_ALIVE * self._form.breadth * max(self._bytes.max(), self._usual))
         )
         self.fits = self._chunks_at_once > 0 and sampler.has_room_for_slopes
 
-    @property
-    def _chunk_bytes(self) -> float:
-        return max(self._bytes.max(), min(CHUNK_BYTES, runtime().usual_bytes / 100))
-
-    def cost(self) -> float:
-        """In multiply-adds of BLAS, from a pass that only lists the pairs of a few nodes."""
+    @cached_property
+    def _probe(self) -> tuple[Targets, "_Costs", _Pairs]:
+        """A pass that only lists the pairs of a few nodes."""
         count = len(self._bytes)
         # Evenly through the nodes in the order of their reach, since a few hubs can hold much of the work.
         probed = np.argsort(self._bytes)[(np.arange(PROBED_NODES) * 2 + 1) * count // (2 * PROBED_NODES)]
         rules = _Costs(self._constants, {})
-        pairs = backward(self._form, rules, self._start(probed, 0))
-        factor = self._noise.factor
+        return probed, rules, backward(self._form, rules, self._start(probed, 0))
+
+    def cost(self) -> float:
+        """In multiply-adds of BLAS."""
+        (_, rules, pairs), factor, count = self._probe, self._noise.factor, len(self._bytes)
         at_input = len(pairs.rows) * (factor.product_cost + (ENTRY_COST + self._classes) * factor.width)
         of_a_node = (rules.listing + self._classes * (rules.cost + at_input)) / PROBED_NODES
         return count * (of_a_node + self._classes * factor.target_cost)
@@ -82,7 +101,7 @@ class LinearPart:
             pairs = backward(self._form, rules, self._start(targets, self._classes))
             _add_grams(*self._noise.factor.transposed_times(*pairs), cov[targets[0] : targets[-1] + 1])
 
-        chunks = consecutive_groups(self._bytes, min(CHUNK_BYTES, self._chunk_bytes))
+        chunks = consecutive_groups(self._bytes, max(self._usual, min(CHUNK_BYTES, self._bytes.max())))
         threads = max(1, min(thread_count(), self._chunks_at_once, len(chunks)))
         with progress("propagating", len(cov), "nodes") as advance:
             for chunk, _ in zip(chunks, in_order(fill, chunks, threads), strict=True):
@@ -94,6 +113,11 @@ class LinearPart:
         return _Pairs(np.arange(len(targets) + 1), targets, np.tile(identity, (len(targets), 1, 1)))
 
 
+def _is_identity(operator: sparse.csr_array) -> bool:
+    rows = picked_rows(operator)
+    return rows is not None and np.array_equal(rows, np.arange(operator.shape[1]))
+
+
 @dataclass
 class _Backward(Rules):
     analysis = "the moments"
@@ -103,6 +127,8 @@ class _Backward(Rules):
     sum = Rules.to_each
 
     def aggregate(self, op: Aggregate, x: _Pairs) -> _Pairs:
+        if op not in self.constants:
+            return x
         return self._gathered(x, self.constants[op], np.arange(len(x.rows)), op.operator.shape[1])
 
     def linear_map(self, op: LinearMap, x: _Pairs) -> _Pairs:
@@ -151,9 +177,12 @@ class _Costs(_Backward):
 
     cost: float = field(default=0, init=False)
     listing: float = field(default=0, init=False)
+    most: int = field(default=0, init=False)
+    """The numbers of one class in the largest array."""
 
     def linear_map(self, op: LinearMap, x: _Pairs) -> _Pairs:
         self.cost += len(x.rows) * product_cost(op.weight)
+        self.most = max(self.most, len(x.rows) * len(op.weight))
         return x._replace(gradients=np.empty((len(x.rows), 0, len(op.weight)), x.gradients.dtype))
 
     def entrywise(self, op: Entrywise, x: _Pairs) -> _Pairs:
@@ -164,6 +193,7 @@ class _Costs(_Backward):
 
     def after_hop(self, terms: int, gradients: Gradients) -> None:
         self.cost += (HOP_COST * terms + ENTRY_COST * len(gradients)) * gradients.shape[2]
+        self.most = max(self.most, len(gradients) * gradients.shape[2])
         self.listing += WALK_COST * terms
 
 

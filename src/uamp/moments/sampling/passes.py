@@ -185,6 +185,8 @@ class Work(Rules):
     def __init__(self, form: Form, start: Shape) -> None:
         self.cost, self._read = 0.0, [start[0] * start[1]]
         self.units: dict[Operand, Shape] = {}
+        self.on_entries = 0
+        """The numbers in a copy of the values for each entry of the groups."""
         self.outputs = forward(form, self, start)
         self.held = sum(sorted([*self._read, self.outputs[0] * self.outputs[1]])[-form.breadth - 2 :])
         """A bound on the entries of the values that are whole at once."""
@@ -216,6 +218,7 @@ class Work(Rules):
     def maximum(self, op: OverGroups, *inputs: Shape) -> Shape:
         groups, sizes = op.grouping[0], [rows * width for rows, width in inputs]
         self.cost += ENTRY_COST * len(groups.members) * sum(width for _, width in inputs)
+        self.on_entries += len(groups.members) * inputs[-1][1]
         self._read.append(sum(sizes) + len(groups.members) * getattr(op, "heads", 0))
         return len(groups), self.product(op, *inputs)[1]
 
@@ -226,7 +229,7 @@ def with_late_maps(form: Form, first: Weight | None, *, narrowing_too: bool) -> 
     """`form` after the weight `first`, without biases. Each weight follows its hops, where two may fuse.
 
     A forward pass wants a weight that narrows before its hops. A backward pass for each node does not,
-    because each hop multiplies its rows.
+    because each hop multiplies its rows. Neither wants one on the edges.
     """
     rules = _LateMaps(narrowing_too)
     output = rules.applied(forward(form, rules, _Late(INPUT, first)))
@@ -249,8 +252,9 @@ class _LateMaps(Rules):
         self._maps: dict[tuple[Operation, int], LinearMap] = {}
 
     def aggregate(self, op: Aggregate, x: _Late) -> _Late:
-        narrows = x.pending is not None and x.pending.shape[1] < len(x.pending)
-        if narrows and not self._narrowing_too:
+        inputs, outputs = (0, 0) if x.pending is None else x.pending.shape
+        to_edges = op.operator.shape[0] > op.operator.shape[1]
+        if (outputs < inputs and not self._narrowing_too) or (outputs <= inputs and to_edges):
             x = _Late(self.applied(x))
         self.steps[op] = (x.op,)
         return _Late(op, x.pending)

@@ -13,6 +13,7 @@ from uamp._kernels.threads import in_order, one_blas_thread, thread_count
 from uamp._util.arithmetic import ratio
 from uamp._util.progress import progress
 from uamp._util.runtime import check_memory, runtime
+from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import evaluate, mapped
 from uamp.models.form.operations import Entrywise
 from uamp.models.receptive.field import ReceptiveField, centred
@@ -202,8 +203,7 @@ class Sampler(Runs):
 
     def _prepare(self, dtype: type) -> None:
         field, self.dtype, self.noise = self.field, dtype, FactoredNoise.of(self.field.noise, dtype)
-        form, factor = with_late_maps(field.form, self.noise.weight, narrowing_too=False), self.noise.factor
-        self._pass = Pass(form, dtype, self.batch, max(*field.widths, factor.width))
+        self._pass, factor = self._pass_of(field.form), self.noise.factor
         self._offsets: dict[Any, Batch] = {
             op: np.empty((rows, 1, width), dtype) for op, (rows, width) in field_work(field).units.items()
         }
@@ -221,6 +221,10 @@ class Sampler(Runs):
         [self._at_rest] = self._pass(
             np.zeros((factor.nodes, self.batch, factor.width), dtype), self._activate
         )
+
+    def _pass_of(self, form: Form) -> Pass:
+        late = with_late_maps(form, self.noise.weight, narrowing_too=False)
+        return Pass(late, self.dtype, self.batch, max(*self.field.widths, self.noise.factor.width))
 
     def _rounds_within(self, share: float) -> bool:
         """Whether one draw in both precisions agrees: closely on the whole, and roughly at each node."""
@@ -268,9 +272,16 @@ class Sampler(Runs):
         return self._singly(self._batches(work, draws, rng))
 
     def changes(
-        self, draws: int, rng: np.random.Generator, slopes: Slopes | None = None, *, paired: bool = False
+        self,
+        draws: int,
+        rng: np.random.Generator,
+        slopes: Slopes | None = None,
+        *,
+        paired: bool = False,
+        linear: Form | None = None,
     ) -> Iterator[Streams]:
-        """For each draw; if `paired`, for its negative; and with `slopes`, in their linear part."""
+        """For each draw; if `paired`, for its negative; and in the linear part, by `slopes` or its form."""
+        beside = linear and self._pass_of(linear)
         scalings = {op: RowScaling(slope, self.batch, self.dtype) for op, slope in (slopes or {}).items()}
         drawn = 1 + paired
 
@@ -282,13 +293,15 @@ class Sampler(Runs):
             return [x, *([-x] if paired else []), *([] if slopes is None else [x.copy()])]
 
         def work(rng: np.random.Generator) -> Streams:
-            streams = self._pass(self.noise.factor.draw(rng, self.batch), activate, split)
-            return [np.subtract(y, self._at_rest, out=y) for y in streams[:drawn]] + streams[drawn:]
+            noise = self.noise.factor.draw(rng, self.batch)
+            own = beside(noise.copy(), activate) if beside else []
+            streams = self._pass(noise, activate, split)
+            return [np.subtract(y, self._at_rest, out=y) for y in streams[:drawn]] + (own or streams[drawn:])
 
         if self._on_device and not paired:
             made = _device().on_the_device(self.field, slopes, draws, rng)
             return self._counted([y - self.noiseless, *z] for y, *z in made)
-        return self._counted(self._batches(work, draws, rng, drawn + bool(slopes)))
+        return self._counted(self._batches(work, draws, rng, drawn + bool(slopes or linear)))
 
     def fitted_slopes(self, pairs: int, rng: np.random.Generator) -> Slopes:
         """Least squares for each unit, on extra pairs. Under Gaussian noise they tend to E f'."""

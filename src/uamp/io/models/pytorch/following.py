@@ -149,9 +149,9 @@ def _links(graph: Graph) -> sparse.csr_array:
 
 def _is_normalised(graph: Graph) -> bool:
     """By rows, by columns or symmetrically. In each case, the matrix is similar to a stochastic one."""
-    matrix = abs(graph.listed_adjacency())
-    if np.isin(matrix.data, (0, 1)).all():
+    if np.isin(abs(graph.weights), (0, 1)).all():
         return False
+    matrix = abs(graph.listed_adjacency())
     if any(np.allclose(sums[sums > 0], 1, atol=1e-3) for sums in (matrix.sum(0), matrix.sum(1))):
         return True
     vector = np.ones(graph.num_nodes)
