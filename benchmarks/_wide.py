@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from _nonlinear import fit
 from _zoo import Net, pyg
-from pytorch_cora import fit
 from uamp.graphs.dataset import Dataset
 
 WIDTH = 256

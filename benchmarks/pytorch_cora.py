@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 import uamp
 from _common import measured, options, workflow_files
+from _nonlinear import TRAINING_SHARE, fit, tensors
 from _zoo import Net, pyg
-from uamp.io.stored_data import load_dataset
-from uamp.models.architectures.opaque import OpaqueModel
 
 STD, CHECKED_DRAWS, ATTACKED_NODES = 0.02, 500, 10
 
@@ -38,15 +37,6 @@ def models(features: int, hidden: int, classes: int) -> dict[str, nn.Module]:
     }
 
 
-def fit(net: nn.Module, x: Tensor, edges: Tensor, labels: Tensor, training: Tensor) -> None:
-    optimiser = torch.optim.Adam(net.parameters(), lr=0.01, weight_decay=5e-4)
-    for _ in range(100):
-        optimiser.zero_grad()
-        F.cross_entropy(net(x, edges)[training], labels[training]).backward()
-        optimiser.step()
-    net.eval()
-
-
 def analyse(net: nn.Module, x: Tensor, edges: Tensor, labels: Tensor, page: Path) -> None:
     imported, noise = (
         measured(partial(uamp.from_torch, net, x, edges), trimmed=True),
@@ -54,7 +44,7 @@ def analyse(net: nn.Module, x: Tensor, edges: Tensor, labels: Tensor, page: Path
     )
     problem = imported.result, imported.result.graph, x
     moments = measured(partial(uamp.propagate, *problem, noise, method="auto"))
-    if isinstance(imported.result, OpaqueModel):
+    if imported.result.form.beyond_activations:
         radii = measured(partial(uamp.smooth, *problem, sigma=STD, draws=1000))
     else:
         radii = measured(partial(uamp.certify, *problem, noise))
@@ -82,15 +72,10 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--hidden", type=int, default=16)
     given = parser.parse_args()
-    data = load_dataset(*workflow_files(["cora/raw.npz"], given.mirror))
-    x, edges, labels = (
-        torch.tensor(data.features).float(),
-        torch.tensor(data.graph.edges.T),
-        torch.tensor(data.labels),
-    )
+    x, edges, labels = tensors(*workflow_files(["cora/raw.npz"], given.mirror))
     torch.manual_seed(0)
-    training = torch.rand(len(x)) < 0.25
-    for name, net in models(x.shape[1], given.hidden, data.num_classes).items():
+    training = torch.rand(len(x)) < TRAINING_SHARE
+    for name, net in models(x.shape[1], given.hidden, int(labels.max()) + 1).items():
         fit(net, x, edges, labels, training)
         print(f"{name}: test accuracy {(net(x, edges).argmax(1) == labels)[~training].float().mean():.3f}")
         page = Path("results/speed", f"{name.split()[0].lower()}-{given.hidden}.html")

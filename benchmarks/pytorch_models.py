@@ -17,13 +17,13 @@ from uamp.reporting.tables import markdown, write_text
 PAGE = """# PyTorch models, as uamp reads them
 
 `python benchmarks/pytorch_models.py` wrote this page, with PyTorch {torch} and PyTorch Geometric {pyg}.
-Of {count} models, {exact} are [exact](../tasks/pytorch.md), and the others opaque.
-Of the exact ones, {following} follow any graph. Each model has random weights, and is imported on a directed
+Of {count} models, {exact} are [exact](../tasks/pytorch.md), and {following} of those follow any graph.
+Each model has random weights, and is imported on a directed
 graph of 24 nodes with repeated edges, loops and an isolated node. The activation is ReLU unless it is named.
 
 The error is the largest difference from the module's outputs, over the largest output. It is taken on five
 other graphs, or for a bound model on five other sets of features. An exact model computes in float64, so its
-error in float32 is the module's own rounding. An opaque model runs the module itself.
+error in float32 is the module's own rounding.
 
 {table}
 """
@@ -94,6 +94,7 @@ def main() -> None:
             "bound because",
         ],
     )
+    table = table.loc[:, (table != "").any()]
     versions = {"torch": torch.__version__.partition("+")[0], "pyg": torch_geometric.__version__}
     counts = {"count": len(table), "exact": (table["kind"] == "exact").sum()}
     counts["following"] = ((table["kind"] == "exact") & (table["bound because"] == "")).sum()
