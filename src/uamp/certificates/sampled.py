@@ -43,7 +43,7 @@ class Sampled(Attacker):
     draws make that claim wrong with a probability of at most 1 - `confidence`.
 
     Args:
-        draws: more give a larger radius, and each costs about a quarter of a proof without noise.
+        draws: more give a larger radius, and each costs about half of a proof without noise.
         confidence: over the draws.
         seed: for the draws.
         norm, limits, mask: as in `Linear`.
@@ -51,7 +51,7 @@ class Sampled(Attacker):
 
     name: ClassVar[str] = "sampled"
     guarantee: ClassVar[Guarantee] = "statistical"
-    draws: int = 500
+    draws: int = 400
     confidence: float = 0.999
     seed: int = 0
 

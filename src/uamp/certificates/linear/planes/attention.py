@@ -44,7 +44,7 @@ def centred_scores(before: Form, groups: Groups, scores: PerUnit) -> Form:
 
 
 def overlaps(before: Form, groups: Groups, inputs: int) -> Float[np.ndarray, " entries"]:
-    """For each entry, the most entries of its group that one of its input rows reaches. The form is linear."""
+    """For each entry, the most entries of its group that share one of its input rows. For a linear form."""
     reads = (groups.gathering @ forward(before, _Reads(), sparse.eye_array(inputs, format="csr"))).tocoo()
     keys = groups.owners[reads.row] * inputs + reads.col
     _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
