@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -61,8 +62,12 @@ def test_the_wheel_certifies_reports_and_reproduces_the_demo(programs, tmp_path)
     assert_reports_and_runs_the_demo(programs / "uamp", tmp_path)
 
 
-def test_an_install_from_a_git_url_reports_and_reproduces_the_demo(programs, tmp_path):
+def test_an_install_from_a_git_url_has_the_files_of_the_wheel_and_plans_the_demo(programs, tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git clone")
     call(programs / "pip", "install", "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
-    assert_reports_and_runs_the_demo(programs / "uamp", tmp_path)
+    (wheel,), (package,) = programs.parents[1].glob("*.whl"), programs.parent.glob("lib/*/site-packages/uamp")
+    files = {name for name in ZipFile(wheel).namelist() if name.startswith("uamp/")}
+    assert len(files) > 300
+    assert [name for name in files if not (package.parent / name).exists()] == []
+    assert "certify_nodes" in call(programs / "uamp", "reproduce", "demo", "--dry-run", cwd=tmp_path)

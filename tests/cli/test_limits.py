@@ -1,6 +1,7 @@
 """The commands for limits, risks and calibration, on a linear model whose answers have closed forms."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,20 @@ def test_scenarios_calibrate_each_node_by_its_name():
     Path("hours/7/y.csv").unlink()
     with pytest.raises(SystemExit, match=r"hours/\*/y.csv has none for 7"):
         main(f"calibrate {MODEL} --features hours/*/x.csv --truth hours/*/y.csv --out c.npz".split())
+
+
+def test_a_multi_label_model_has_a_row_for_each_label_and_one_radius_for_all(capsys):
+    model = uamp.GCN.from_weights([(np.c_[WEIGHT, -2 * WEIGHT], np.array([-1.0, 6]))])
+    uamp.save_model(replace(model, multilabel=True), "model.safetensors")
+    given = GIVEN.replace("--regression", "--classes hot,wet")
+    main(f"propagate {given} --noise-std 0.5 --table flips.csv --plot logits.png".split())
+    assert "of 6 outputs" in capsys.readouterr().out
+    distances = np.abs(VALUES[:, None] - [1, 3]) / LENGTHS[:, None]
+    flips = pd.read_csv("flips.csv")
+    assert flips["output"].tolist() == ["hot", "wet"] * 3
+    np.testing.assert_allclose(flips["flip_probability"], stats.norm.sf(distances / 0.5).ravel())
+    np.testing.assert_allclose(run(f"certify {given} --noise-std 0")["radius"], distances.min(axis=1))
+    assert run(f"attack {given}")["output"].tolist() == ["hot", "wet", "wet"]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def _report(parser: ArgumentParser) -> None:
         type=int,
         default=argparse.SUPPRESS,
         metavar="N",
-        help="the most deleted edges to consider, or 0 for none (default: 3)",
+        help="the most deleted edges to consider, or 0 for none (default: 3; 0 with --example)",
     )
     add_file(add, "--calibration", "from uamp calibrate, to show sets or intervals that hold the truth")
     add_delta(add)
