@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from _job import run, timed
-from uamp import EdgeNoise, smooth_bits, train
+from uamp import EdgeNoise, edge_radius, smooth_bits, train
 from uamp._util.seeds import derive_seed
-from uamp.certificates.edges.radius import edge_radius
 from uamp.io.artifacts import load_arrays, load_record, make_record, save_arrays
 from uamp.io.stored_data import load_dataset
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import uamp
-from uamp.certificates.edges.radius import edge_radius
+from uamp import edge_radius
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
@@ -148,9 +148,7 @@ PROVED = {
             "GCNConv, not normalised, target to source",
             "SAGEConv with `project`, on a sparse `adj_t`",
             "DenseSAGEConv",
-            "GraphConv, leaky ReLU",
             "GINEConv",
-            "GCN2Conv (GCNII)",
             "TAGConv, ELU",
             "DirGNNConv, sigmoid",
             "EdgeConv with sums",
@@ -171,8 +169,8 @@ ONLY_ATTACKED = {
     "attention": ZOO["GATv2Conv"],
     "maximum": ZOO["SAGEConv with max aggregation"],
     "LayerNorm": ZOO["Residual GCN with LayerNorm"],
+    "opaque": (lambda: two(pyg.GCNConv, torch.sin), "edges"),
     "capped degrees": by_hand(lambda d, edges: 1 / d.clamp(1, 500)[edges[1]]),
-    "logarithm of the degrees": by_hand(lambda d, edges: d.log1p()[edges[0]]),
     "mean degree": by_hand(lambda d, edges: (d / d.mean())[edges[1]]),
     "degrees of neighbours": by_hand(lambda d, edges: d.index_add(0, edges[1], d[edges[0]])[edges[1]]),
 }

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import uamp
+from uamp import edge_radius
 from uamp._util.deadline import OutOfTime, deadline
-from uamp.certificates.edges.radius import edge_radius
 
 NODES = 9
 
@@ -127,6 +127,16 @@ def test_the_result_names_the_edges_that_change_a_label():
     assert "add h - z" in repr(edge_radius(*star(), candidates=[["z", "h"]], nodes=["h"]))
     one_way = edge_radius(*star(), directed=True, nodes=["h"])
     assert one_way.changes("h")[:, 1].tolist() == [0, 0]
+
+
+def test_a_multi_label_model_is_broken_once_any_output_crosses_its_threshold():
+    model, graph, x = star()
+    # The hub's second output is n / sqrt(2 n + 2) with n leaves: 1.06, 0.82, 0.5 and 0.
+    results = [
+        edge_radius(replace(model, multilabel=True, threshold=(-9, each)), graph, x, nodes=[0])
+        for each in (0.9, 0.6, 0.1, -0.1)
+    ]
+    assert [(each.radius[0], each.attack[0]) for each in results] == [(0, 1), (1, 2), (2, 3), (5, np.inf)]
 
 
 def test_a_limit_that_is_broken_from_the_start_takes_no_change():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -138,12 +138,14 @@ def edge_radius(
             chosen after seeing the noise.
         below, above: for a regression, the limits that its outputs must keep to.
         work: the limit of one node's search, in numbers computed. Past it, the node keeps what is proved.
+            With noise, a second search gets as much again.
         nodes: node numbers, names or a boolean mask.
     """
     check_count(budget, "budget", minimum=1)
     check_delta(delta)
     check_positive(work, "work")
-    problem = Problem.of(model, graph, features, noise, delta, candidates, protected, per_node, directed)
+    attacker = {"candidates": candidates, "protected": protected, "per_node": per_node, "directed": directed}
+    problem = Problem.of(model, graph, features, noise, delta, **attacker)
     model, changes = problem.itself.model, problem.itself.changes
     rows = model.output_rows(graph, nodes)
     outputs = problem.itself.outputs(rows, changes.present(NOTHING))
@@ -203,7 +205,7 @@ class Problem:
         features: GivenFeatures,
         noise: GivenNoise | None = None,
         delta: float = 0.05,
-        *attacker: ArrayLike | None,
+        **attacker: Any,
     ) -> "Problem":
         model = ready_model(model, graph, features)
         model.check_provable()
@@ -214,7 +216,7 @@ class Problem:
             )
         if isinstance(noise, EdgeNoise):
             raise UampError("the attacker changes the edges here, so `noise=` must be on the features alone")
-        stack, changes = model.stack_on(graph), EdgeChanges.of(graph, *attacker)  # type: ignore[arg-type]
+        stack, changes = model.stack_on(graph), EdgeChanges.of(graph, **attacker)
         if stack.has_edges and changes.adds.any():
             raise UampError("this model reads features of the edges, which `candidates=` would not have")
         itself = ChangedModel(model, model.check_features(graph, features), changes)
@@ -258,10 +260,10 @@ class Problem:
     def _noise_on(self, rows: Int[np.ndarray, " rows"]) -> InputNoise | None:
         if self.noise is None:
             return None
-        noise, weight = (
-            self.noise.on(self.itself.changes.graph, rows, self.itself.features[rows]),
-            self._narrowed[1],
-        )
+        noise = self.noise.on(self.itself.changes.graph, rows, self.itself.features[rows])
+        if noise.is_zero and noise.mean is None:
+            return None
+        _, weight, _ = self._narrowed
         return InputNoise.of(noise if weight is None else noise.weighted(weight), self.delta)
 
     @cached_property

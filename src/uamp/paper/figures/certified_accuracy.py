@@ -87,11 +87,13 @@ def deleted_edges_figure(dataset: str, arrays: Mapping[str, np.ndarray]) -> Figu
     deleted = np.arange(arrays["budget"] + 1)
     curves = [
         (("edge_radius (proof)", *CURVES["linear"][1:]), "o", arrays["correct"], arrays["radius"]),
-        (CURVES["attack"], "x", arrays["correct"], arrays["attack"] - 1),
+        (("attack on the model", *CURVES["attack"][1:]), "x", arrays["correct"], arrays["attack"] - 1),
     ]
     votes = zip(arrays["drop"], COLOURS[4:], arrays["vote_correct"], arrays["vote_radius"], strict=False)
     for drop, colour, correct, radius in votes:
-        curves.append(((f"smoothed vote, {drop:.0%} of edges dropped", colour, "-."), ".", correct, radius))
+        curves.append(
+            ((f"smoothed vote (another classifier), {drop:.0%} dropped", colour, "-."), ".", correct, radius)
+        )
     for (label, colour, style), marker, correct, radius in curves:
         accuracy = np.mean(correct & (radius >= deleted[:, None]), axis=1)
         axes.plot(deleted, accuracy, label=label, color=colour, linestyle=style, marker=marker)
