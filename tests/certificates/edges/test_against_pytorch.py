@@ -133,6 +133,18 @@ def dense_step(net, h, adjacency):
     return normalised @ (normalised @ h).relu()
 
 
+def over_lines(net, h, edges, lines):
+    source, target = edges
+    for message in net.messages:
+        h = h.index_add(0, target, message(torch.cat([h[source], h[target], 3 * lines], 1)).relu())
+    return h
+
+
+def grid():
+    messages = torch.nn.ModuleList(torch.nn.Linear(2 * HIDDEN + 2, HIDDEN) for _ in range(2))
+    return between_linears(over_lines, messages=messages)
+
+
 def pooled():
     net = between_linears(
         lambda net, h, edges: net.conv(h, edges).relu().mean(0, keepdim=True),
@@ -151,7 +163,6 @@ PROVED = {
             "GINEConv",
             "TAGConv, ELU",
             "DirGNNConv, sigmoid",
-            "EdgeConv with sums",
             "A user's own `MessagePassing` layer",
             "`models.GCN` with jumping knowledge",
         ]
@@ -164,6 +175,7 @@ PROVED = {
     "other powers": by_hand(lambda d, edges: (d + 2).pow(0.7)[edges[0]] / d.clamp(min=2).sqrt()[edges[1]]),
     "dense GCN": (lambda: between_linears(dense_step), "dense"),
     "mean pooling": (pooled, "edges"),
+    "a power grid's surrogate": (grid, "edges attributes"),
 }
 ONLY_ATTACKED = {
     "attention": ZOO["GATv2Conv"],

@@ -237,6 +237,9 @@ def hop_scores(
                         else:
                             score += factor * low
                         by_count[n] = min(by_count[n], score)
+                    # The score is linear on each side of the usual factor, and may be least at that kink.
+                    if deleted and factors[n, 0] < usual < factors[n, 1]:
+                        by_count[n] = min(by_count[n], -usual * high)
                 last = step
                 for j in range(1, depth + 1):
                     owned = hop.owned[slot]

@@ -39,6 +39,8 @@ from uamp.models.program.pending import Pending
 from uamp.models.program.program import Program, Step, leaves, replaced, step_result, traced_input
 from uamp.models.program.traced import Untraceable, selection
 
+BEYOND = "goes beyond sums and means over neighbours, and powers of degrees"
+
 
 def varying_form(model: Model, changes: EdgeChanges) -> Form:
     """A value that has a row for each edge has one for each of the full graph's."""
@@ -87,7 +89,7 @@ def _program_form(program: Program, stack: Stack, changes: EdgeChanges) -> Form:
     last = bare(with_powers_applied(output)).matrix.value  # It may add a step.
     form = Form(whole.steps).up_to(last)
     if unknown := [op for op in form if not hasattr(Intervals, op.rule)]:
-        raise Untraceable(f"it has the operation {type(unknown[0]).__name__}")
+        raise Untraceable(f"its operation {type(unknown[0]).__name__} {BEYOND}")
     return form
 
 
@@ -101,8 +103,8 @@ def _part_of(changes: EdgeChanges, name: str) -> Varying | Adjacency:
 
 
 def _result(step: Step, operands: dict[str, Any], changes: EdgeChanges) -> Any:
-    if step.name == "part":
-        return operands["x"][operands["index"]]
+    if step.name in ("part", "count"):  # Of a list of results.
+        return step_result(step, operands)
     try:
         tagged = any(map(is_tagged, leaves(operands)))
         result = replaced(
@@ -116,5 +118,5 @@ def _result(step: Step, operands: dict[str, Any], changes: EdgeChanges) -> Any:
         raise Untraceable(
             str(error)
             if isinstance(error, NegativeDegree)
-            else f"it uses {step.name.strip('_')}{where}, beyond sums over neighbours and powers of degrees"
+            else f"its step {step.name.strip('_')}{where} {BEYOND}"
         ) from error

@@ -45,7 +45,7 @@ def tagged_result(step: Step, operands: dict[str, Any], changes: EdgeChanges) ->
     name, x = step.name, operands["x"]
     if any(isinstance(each, Adjacency) for each in leaves(operands)):
         return _of_adjacency(step, operands, changes)
-    if name in ("size", "count", "entries"):
+    if name in ("size", "entries"):
         dim, shape = operands.get("dim", 0) % len(x.value.shape), x.value.shape
         require(name != "entries" or len(shape) == 1)
         return Count(x.change) if dim == x.axis and x.has_edges else shape[dim]
