@@ -19,6 +19,7 @@ UNCHECKED = (
     "its file was made from a state dict without a check, so it may be another model than yours. "
     "Import the module with uamp.from_torch, and save that"
 )
+UNRECORDED = "unrecorded"  # Files of format 2 do not say whether the module had a head.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -39,8 +40,8 @@ class Model(ABC):
 
     It is on the scale of this model's outputs, so it is a logit if a sigmoid was left out.
     """
-    without_sigmoid: bool = False
-    """The module that it came from ends in a sigmoid, which was left out."""
+    head: str | None = None
+    """The last step of its module, which was left out: `sigmoid`, `softmax`, `log_softmax` or `UNRECORDED`."""
 
     @property
     @abstractmethod
@@ -103,6 +104,11 @@ class Model(ABC):
     def check_provable(self) -> None:
         if self.unchecked_import:
             raise UampError(f"this model gets no certificate or bound: {UNCHECKED}")
+        if self.regression and self.head:
+            raise UampError(
+                "this model was saved as a classifier, so a last sigmoid or softmax may have been left out: "
+                "import the module again, with uamp.from_torch(..., regression=True)"
+            )
 
     def check_features(self, graph: Graph, features: GivenFeatures) -> Float[np.ndarray, "nodes features"]:
         return finite_array(self.shaped_features(graph, features), "features")

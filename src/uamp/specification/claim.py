@@ -183,9 +183,10 @@ def claim_for(
         if model.has_threshold:
             threshold = np.array(model.threshold)
             # Near 1, a sigmoid's last place stands for a long stretch of logits.
-            coarseness = 2 + 2 * np.exp(threshold.max()) if model.without_sigmoid else 0.0
+            coarseness = 2 + 2 * np.exp(threshold.max()) if model.head == "sigmoid" else 0.0
             return Thresholds(outputs, precision, coarseness, threshold=threshold)
         return Margins(outputs, precision)
+    model.check_provable()
     shape = model.num_rows(graph), model.num_classes
     low, high = (
         _shaped_limit(below, "below", -np.inf, shape, model.row_kind),

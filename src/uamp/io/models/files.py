@@ -20,7 +20,7 @@ from uamp.models.architectures.gcn import GCN, SGC
 from uamp.models.architectures.imported import ExactModel
 from uamp.models.architectures.layers import Layer, Network
 from uamp.models.architectures.opaque import OpaqueModel
-from uamp.models.model import UNCHECKED, Model
+from uamp.models.model import UNCHECKED, UNRECORDED, Model
 from uamp.models.program.traced import Untraceable
 
 KINDS: dict[str, type[Network]] = {"GCN": GCN, "SGC": SGC}
@@ -45,7 +45,14 @@ def load_model(path: str | Path, *, regression: bool = False, **architecture: An
     model, _ = _parsed(tensors, text, path)
     if model.unchecked_import:
         notice(f"{path} gets no certificate or bound: {UNCHECKED}")
-    return replace(model, regression=model.regression or regression)
+    if not regression or model.regression:
+        return model
+    if model.head not in (None, UNRECORDED):
+        raise UampError(
+            f"{path} was saved without its module's last {model.head}, so its outputs are not the module's "
+            "values: import that again, with uamp.from_torch(..., regression=True)"
+        )
+    return replace(model, regression=True, multilabel=False, threshold=Model.threshold)
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -124,7 +131,9 @@ def _parsed(tensors: Mapping[str, np.ndarray], text: str, path: Path) -> tuple[N
         raise damaged(path)
     try:
         if record["format_version"] > 1:
-            return replace(parse_import(tensors, record), **record["network"]), record
+            model = replace(parse_import(tensors, record), **record["network"])
+            unrecorded = record["format_version"] == 2 and not model.regression
+            return replace(model, head=UNRECORDED) if unrecorded else model, record
         layers = tuple(_layer(tensors, index, layer, path) for index, layer in enumerate(record["layers"]))
         return KINDS[record["kind"]](layers, **record.get("network", {})), record
     except UampError:

@@ -90,8 +90,9 @@ class ImportedModel(Model):
     def _labels_in_words(self) -> str:
         if not (self.has_threshold and (self.multilabel or any(self.threshold))):
             return ""
-        own = special.expit(self.threshold) if self.without_sigmoid else self.threshold
-        where = "where its sigmoid is " * self.without_sigmoid
+        sigmoid = self.head == "sigmoid"
+        own = special.expit(self.threshold) if sigmoid else self.threshold
+        where = "where its sigmoid is " * sigmoid
         return (
             f", {'each ' * self.multilabel}with the label 1 {where}above {', '.join(f'{t:g}' for t in own)}"
         )

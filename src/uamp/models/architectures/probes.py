@@ -53,7 +53,7 @@ class Task(NamedTuple):
                 "give its limits as `below=` and `above=`, where you ask about them"
             )
         multilabel, sigmoid = bool(self.multilabel) and width > 1, head == "sigmoid"
-        fields = {"regression": bool(self.regression), "multilabel": multilabel, "without_sigmoid": sigmoid}
+        fields = {"regression": bool(self.regression), "multilabel": multilabel, "head": head}
         if self.threshold is None:
             return fields
         if width > 1 and not multilabel:
