@@ -7,6 +7,7 @@ import pytest
 
 import uamp
 from uamp import edge_radius
+from uamp.certificates.edges.hops import Hop
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
@@ -133,6 +134,11 @@ def dense_step(net, h, adjacency):
     return normalised @ (normalised @ h).relu()
 
 
+def if_linked(net, h, edges):
+    linked = torch.zeros(len(h), dtype=bool).scatter_add(0, edges[1], torch.ones_like(edges[1], dtype=bool))
+    return (linked.to(h.dtype)[:, None] * h).index_add(0, edges[1], h[edges[0]])
+
+
 def over_lines(net, h, edges, lines):
     source, target = edges
     for message in net.messages:
@@ -183,6 +189,7 @@ ONLY_ATTACKED = {
     "LayerNorm": ZOO["Residual GCN with LayerNorm"],
     "opaque": (lambda: two(pyg.GCNConv, torch.sin), "edges"),
     "capped degrees": by_hand(lambda d, edges: 1 / d.clamp(1, 500)[edges[1]]),
+    "having a neighbour": (lambda: between_linears(if_linked), "edges"),
     "mean degree": by_hand(lambda d, edges: (d / d.mean())[edges[1]]),
     "degrees of neighbours": by_hand(lambda d, edges: d.index_add(0, edges[1], d[edges[0]])[edges[1]]),
 }
@@ -246,6 +253,14 @@ def test_an_output_for_an_edge_keeps_that_edge_while_others_go(conv):
     )
     assert result.attack.tolist() == [1, 1, 1]
     assert all(tuple(result.changes(row)[0]) != case.keys[row] for row in rows)
+
+
+def test_a_misread_model_gets_no_proof_even_if_it_agrees_on_the_given_graph(monkeypatch):
+    case = Case(two(pyg.GraphConv), "edges", 0, directed=False, budget=1)
+    problem, of = case.imported(), Hop.of
+    listed = np.arange(len(case.edges)) < len(case.graph.edges)
+    monkeypatch.setattr(Hop, "of", lambda messages, *rest: of(messages * listed[:, None], *rest))
+    assert "does not follow" in case.radius(problem, nodes=[0]).why_unproved
 
 
 def test_a_bound_model_and_candidates_without_features_are_refused():

@@ -12,10 +12,11 @@ from uamp._util.checks import check_count, check_delta, check_positive
 from uamp._util.deadline import check_deadline
 from uamp._util.frames import RowKind, Rows, frame
 from uamp._util.progress import progress
-from uamp.attacks.edges import ChangedModel, breaking_sets
+from uamp.attacks.edges import PROBED_SHARES, ChangedModel, breaking_sets
+from uamp.certificates.edges.bounds import OnBranches
 from uamp.certificates.edges.input_noise import InputNoise
 from uamp.certificates.edges.reading import varying_form
-from uamp.certificates.edges.search import Search
+from uamp.certificates.edges.search import MISREAD, Search
 from uamp.certificates.edges.target import Target
 from uamp.errors import UampError, notice
 from uamp.graphs.changes import Changes, EdgeChanges
@@ -23,6 +24,7 @@ from uamp.graphs.graph import Graph
 from uamp.models.architectures.imported import ImportedModel
 from uamp.models.form.dag import Form
 from uamp.models.form.operations import INPUT, LinearMap
+from uamp.models.form.walk import forward
 from uamp.models.inputs import GivenFeatures
 from uamp.models.model import Model, ready_model
 from uamp.models.program.traced import Untraceable
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 WORK = 1e8
+CHECKED_ROWS = 500
 NOTHING = np.empty(0, int)
 
 
@@ -224,7 +227,10 @@ class Problem:
         if stacked is not None:
             stacked.on(graph, np.arange(1), itself.features[:1])  # It checks its shape.
         try:
-            return cls(itself, varying_form(model, changes), None, stacked, delta)
+            problem = cls(itself, varying_form(model, changes), None, stacked, delta)
+            if isinstance(model, ImportedModel):
+                problem._check_reading()
+            return problem
         except Untraceable as error:
             return cls(itself, None, str(error), stacked, delta)
 
@@ -254,8 +260,24 @@ class Problem:
 
     def search(self, row: int, claim: Claim, kind: type[Search] = Search) -> Search:
         (form, _, inputs), changes = self._narrowed, self.itself.changes
-        target = Target.of(form, row, changes)
+        target = Target.of(form, np.array([row]), changes)
         return kind(target, inputs[target.sources], claim, changes, self.itself.own_change(row))
+
+    def _check_reading(self) -> None:
+        """A guard on the rules that read a program, on graphs with more and with fewer edges."""
+        (form, _, inputs), model, changes = self._narrowed, self.itself.model, self.itself.changes
+        chance = np.random.default_rng(0).random(len(changes.pairs))
+        for exists in (chance < share for share in PROBED_SHARES):
+            present = changes.present(np.flatnonzero(exists == changes.adds))
+            rows = np.arange(model.num_rows(changes.graph))
+            rows = rows[present[rows]] if model.row_kind == "edge" else rows
+            if not len(rows := rows[:: 1 + len(rows) // CHECKED_ROWS]):
+                continue
+            target, expected = Target.of(form, rows, changes), self.itself.outputs(rows, present)
+            status = np.append(exists[target.changes], True).astype(np.int8)[None]
+            found = forward(target.form, OnBranches(status), inputs[target.sources, None])[:, 0]
+            if not np.allclose(found, expected, rtol=0, atol=MISREAD * np.abs(expected).max()):
+                raise Untraceable("it does not follow changed edges as its steps suggest")
 
     def _noise_on(self, rows: Int[np.ndarray, " rows"]) -> InputNoise | None:
         if self.noise is None:

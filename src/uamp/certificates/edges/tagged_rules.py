@@ -79,7 +79,7 @@ def _scattered(x: Any, dim: int, index: Varying, source: Varying, changes: EdgeC
     require((changes.pairs[change[change != FIXED]] == receiver[change != FIXED, None]).any(axis=1).all())
     if isinstance(source.value, Traced):
         return plus(x, Traced.of(sums_at(source, receiver, len(nodes)), x.shape, axis))
-    require(not source.powers and x.size == len(nodes))
+    require(not source.powers and x.size == len(nodes) and x.dtype != bool)  # Booleans add up to their OR.
     power = degrees_of(
         np.append(receiver, nodes), np.append(change, fixed), np.append(source.value, x), changes
     )

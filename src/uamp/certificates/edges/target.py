@@ -31,9 +31,9 @@ class Target:
     """The end that is nearer to the target."""
 
     @classmethod
-    def of(cls, form: Form, row: int, changes: EdgeChanges) -> Self:
-        """All the form's operators must be `Hop`s."""
-        needed, slots = _needed_rows(form, row)
+    def of(cls, form: Form, rows: Numbers, changes: EdgeChanges) -> Self:
+        """All the form's operators must be `Hop`s, and the rows must rise."""
+        needed, slots = _needed_rows(form, rows)
         listed = [
             (
                 op.operator.change[own],
@@ -94,9 +94,9 @@ class Target:
         return cls(Form(steps), needed[INPUT], unique[order], nodes, ends.reshape(-1, 2), owner)
 
 
-def _needed_rows(form: Form, row: int) -> tuple[dict[Operation, Numbers], dict[Aggregate, Numbers]]:
+def _needed_rows(form: Form, rows: Numbers) -> tuple[dict[Operation, Numbers], dict[Aggregate, Numbers]]:
     """Of each value, and the slots of each hop, from the output backwards. No value is left empty."""
-    needed, slots = {form.output: np.array([row])}, {}
+    needed, slots = {form.output: rows}, {}
     for op, inputs in reversed(form.inputs_of.items()):
         read = needed[op]
         if isinstance(op, Aggregate):
