@@ -9,9 +9,22 @@ from nonlinear import KINDS, Nonlinear
 from uamp.certificates.linear.back_substitution import back_substitute
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
+from uamp.certificates.linear.planes import attention
+from uamp.certificates.linear.planes.enclosure import Box, Enclosure
+from uamp.certificates.linear.planes.normalisation import normalisation_planes
 from uamp.models.architectures.imported import ExactModel
 from uamp.models.form.groups import Groups
-from uamp.models.form.operations import INPUT, Aggregate, Attention, Bias, Maximum, Normalise, Product, Sum
+from uamp.models.form.operations import (
+    INPUT,
+    Aggregate,
+    Attention,
+    Bias,
+    LinearMap,
+    Maximum,
+    Normalise,
+    Product,
+    Sum,
+)
 from uamp.models.receptive.field import receptive_field
 from uamp.models.receptive.subgraphs import Subgraphs
 from uamp.specification.attacker import Attacker
@@ -26,8 +39,9 @@ class TwoInputs(Nonlinear):
     A large one saturates a softmax. A tiny one leaves a row almost no variance, and 0 ties the maxima.
     """
 
-    def __init__(self, seed, kinds, size, activations=()):
+    def __init__(self, seed, kinds, size, activations=(), common=0):
         self.rng, self.nodes, self.size, self.activations = np.random.default_rng(seed), 6, size, activations
+        self.common = common  # All mixed rows move together by so much.
         self.settings, self.features = NORMS[seed % len(NORMS)], np.zeros((6, 3))
         self.steps, self.shapes, self.matrices = {}, {INPUT: (6, 3)}, {}
         self.mask = np.arange(18).reshape(6, 3) % 16 == 0
@@ -47,7 +61,7 @@ class TwoInputs(Nonlinear):
 
     def _mixed(self, x, width, size, local=False):
         """Local rows each see one input, so that they have to share the budget."""
-        weights = np.eye(6)[[0, 5, 1, 5, 3, 5]] if local else self.rng.normal(0, 0.6, (6, 6))
+        weights = np.eye(6)[[0, 5, 1, 5, 3, 5]] if local else self.rng.normal(self.common, 0.6, (6, 6))
         terms = [
             self._map(self._add(Aggregate(sparse.csr_array(w)), x), width) for w in (weights, weights[::-1])
         ]
@@ -83,13 +97,17 @@ class TwoInputs(Nonlinear):
         return moves
 
 
-def slack_of_bounds(case, norm, eps, tuned):
-    """How far random functions of each output row stay above their linear bounds, at the closest."""
+def hidden_bounds(case, norm):
     field = receptive_field(*case.arguments, NO_NOISE, None)
     threat = Attacker(norm=norm, mask=case.mask).threat_on(
         field, case.arguments[0].stack_on(case.arguments[1]), case.features
     )
-    hidden = IntermediateBounds(field, Disturbance.of(threat, field.noise), 0.05)
+    return field, IntermediateBounds(field, Disturbance.of(threat, field.noise), 0.05)
+
+
+def slack_of_bounds(case, norm, eps, tuned):
+    """How far random functions of each output row stay above their linear bounds, at the closest."""
+    field, hidden = hidden_bounds(case, norm)
     subgraphs, sizes = Subgraphs.of(field.form, np.arange(6)), np.full(6, eps)
     relaxations, _ = hidden._relaxed(subgraphs, sizes)
     for op in subgraphs.form.beyond_activations if tuned else ():
@@ -114,6 +132,59 @@ def test_the_planes_lie_under_each_operation_on_a_grid_of_two_inputs(kind, size,
         case, norm = TwoInputs(seed, [kind], size, activations), [2, 2, 2, np.inf, 2, 2, 1][seed % 7]
         for k, eps in enumerate([0.25, 2.0, max(size / 2, 0.03125)]):
             assert slack_of_bounds(case, norm, eps, tuned=(seed + k) % 3).min() > -1e-9 * (1 + size**2)
+
+
+def test_the_planes_of_attention_hold_for_a_rough_level(monkeypatch):
+    monkeypatch.setattr(attention, "LEVEL_STEPS", 1)
+    for seed in range(4):
+        case = TwoInputs(seed, ["attention"], 1, common=100 * (seed == 3))
+        assert slack_of_bounds(case, 2, 2.0, tuned=True).min() > -1e-9
+
+
+def test_a_weight_that_underflows_can_still_take_over():
+    """The second score is x - 800, and the label changes once it passes the first, at 0."""
+    both = Groups.of(np.array([0, 2]), np.arange(2), 2)
+    first, second = (Aggregate(sparse.csr_array([[0], [weight]])) for weight in (1.0, 1e-30))
+    scores, wide = Bias(np.array([[0.0], [-800]])), LinearMap(np.ones((1, 2)))
+    values = Bias(np.eye(2))
+    steps = {first: (INPUT,), second: (INPUT,), scores: (first,), wide: (second,), values: (wide,)}
+    graph = uamp.Graph.from_edges([], 1)
+    model = ExactModel.of(steps | {Attention(both, both, 1): (scores, values)}, graph, 1)
+    assert 700 < uamp.certify(model, graph, [[0]], NO_NOISE).radius[0] <= 800
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_an_ellipsoid_and_its_rest_enclose_a_value_behind_an_activation(activation):
+    for seed in range(4):
+        case = TwoInputs(seed, ["normalise"], 1, [activation])
+        (probe, _), moves = hidden_bounds(case, 2)[1].others.probes.values(), 2 * case.ball(2)
+        enclosure, _ = probe.read(np.arange(6), np.full(6, 2.0))
+        (case.output,) = case.steps.pop(case.output)
+        change = case.logits(moves) - case.logits(case.features)
+        vectors = case.rng.normal(size=(6, 20, 1, change.shape[2]))
+        reach = enclosure.along(vectors)[1] + enclosure.rest.along(vectors).above
+        assert (np.einsum("prc,rsbc->prsb", change, vectors) <= reach + 1e-12).all()
+
+
+@pytest.mark.parametrize("settings", NORMS)
+def test_the_planes_of_a_normalisation_hold_on_any_flat_ellipsoid_with_a_rest(settings):
+    rng, op = np.random.default_rng(0), Normalise(*settings)
+    x, axes, rest = rng.normal(size=(40, 3)), rng.normal(0, 0.2, (40, 3, 2)), 0.2 * rng.random((2, 40, 3))
+    angle, corners = np.linspace(0, 2 * np.pi, 24), np.array([*np.ndindex(2, 2, 2)])[:, None, None]
+    rim = np.einsum("rck,kp->prc", axes, [np.cos(angle), np.sin(angle)])
+    change = (rim + np.where(corners, rest[1], -rest[0])).reshape(-1, 40, 3)
+    whole = Enclosure(
+        Box(9 + 0 * x, 9 + 0 * x),
+        Box(*rest),
+        (axes @ axes.mT)[:, None],
+        np.linalg.norm(axes, 2, (1, 2))[:, None],
+    )
+    c, own = rng.normal(size=(40, 8, 3)), Box(*np.full((2, 40, 1), 9.0))
+    (slopes,), gap = normalisation_planes(op, x, whole, own, change[0])(c)
+    before, after = (each / op.divisor((each**2).sum(axis=-1, keepdims=True)) for each in (x, x + change))
+    assert (
+        np.vecdot((after - before)[:, :, None], c) >= np.vecdot(change[:, :, None], slopes) - gap - 1e-12
+    ).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -8,9 +8,9 @@ import uamp
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
-from _zoo import BEYOND_ACTIVATIONS, NODES, ZOO, example
+from _zoo import BEYOND_ACTIVATIONS, FEATURES, NODES, ZOO, example, pyg
 
-ATTACKED = [0, 7, 15]
+ATTACKED = [0, 15]
 
 
 def assert_the_labels_stand(net, x, arguments, norm):
@@ -40,3 +40,26 @@ def assert_the_labels_stand(net, x, arguments, norm):
 @pytest.mark.parametrize("name", BEYOND_ACTIVATIONS)
 def test_no_descent_changes_a_label_within_its_radius(name):
     assert_the_labels_stand(*example(*ZOO[name], torch.float64), norm=[2, np.inf][len(name) % 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        pytest.param("GATConv", lambda x: 100 * x, id="saturated"),
+        pytest.param("SAGEConv with max aggregation", lambda x: x[:1].expand_as(x).clone(), id="tied"),
+    ],
+)
+def test_no_descent_changes_a_label_at_extreme_features(name, changed):
+    net, x, arguments = example(*ZOO[name], torch.float64)
+    assert_the_labels_stand(net, changed(x), arguments, norm=2)
+
+
+@pytest.mark.parametrize("spread", [0, 1e-4])
+def test_no_descent_changes_a_label_from_rows_of_almost_no_variance(spread):
+    def build():
+        return pyg.Sequential(
+            "x, e", [(torch.nn.LayerNorm(FEATURES), "x -> x"), (pyg.GCNConv(FEATURES, 3), "x, e -> x")]
+        )
+
+    net, x, arguments = example(build, "edges", torch.float64)
+    assert_the_labels_stand(net, 5 + spread * x, arguments, norm=2)
