@@ -16,8 +16,9 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--dataset", default="cora")
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
-    parser.add_argument("--nodes", type=int, default=50, help="a sample of the test nodes that are right")
+    parser.add_argument("--nodes", type=int, default=40, help="a sample of the test nodes that are right")
     parser.add_argument("--cache", type=Path, default=Path("results/speed/models"))
+    parser.add_argument("--without-hub", action="store_true", help="do not time the node with the most edges")
     given = parser.parse_args()
     (dataset,) = workflow_files([f"{given.dataset}/raw.npz"], given.mirror)
     for name in given.models:
@@ -29,16 +30,17 @@ def main() -> None:
                 ((net(x, edges).argmax(1) == labels) & ~training).numpy(), given.nodes, seed=0
             )
         attack, proofs = uamp.attack(*problem, nodes=nodes), []
-        for node in [nodes[0], *nodes, int(edges[1].bincount().argmax())]:  # The first loads the kernels.
+        hub = [] if given.without_hub else [int(edges[1].bincount().argmax())]
+        for node in [nodes[-1], *nodes, *hub]:  # The first loads the kernels.
             start = time.process_time()
             radius = uamp.certify(*problem, uamp.IndependentNoise(0), nodes=[node]).radius[0]
             proofs.append((radius, time.process_time() - start))
-        radii, seconds = np.transpose(proofs[1:-1])
+        radii, seconds = np.transpose(proofs[1 : 1 + len(nodes)])
         low, median, high = np.quantile(radii / attack.radius, [0.25, 0.5, 0.75])
         print(
             f"{name}: {median:.3f} of the attack's radius ({low:.2f} to {high:.2f}, "
             f"at most {np.max(radii / attack.radius):.2f}); seconds: median {np.median(seconds):.2f}, "
-            f"mean {seconds.mean():.2f}, the largest hub {proofs[-1][1]:.1f}",
+            f"mean {seconds.mean():.2f}" + f", the largest hub {proofs[-1][1]:.1f}" * len(hub),
             flush=True,
         )
 

@@ -6,6 +6,7 @@ from scipy import sparse
 
 import uamp
 from nonlinear import KINDS, Nonlinear
+from uamp.activations import activation_of
 from uamp.certificates.linear.back_substitution import back_substitute
 from uamp.certificates.linear.concretization import Disturbance
 from uamp.certificates.linear.intermediate_bounds import IntermediateBounds
@@ -13,12 +14,14 @@ from uamp.certificates.linear.planes import attention
 from uamp.certificates.linear.planes.enclosure import Box, Enclosure
 from uamp.certificates.linear.planes.normalisation import normalisation_planes
 from uamp.models.architectures.imported import ExactModel
+from uamp.models.form.dag import Form
 from uamp.models.form.groups import Groups
 from uamp.models.form.operations import (
     INPUT,
     Aggregate,
     Attention,
     Bias,
+    Entrywise,
     LinearMap,
     Maximum,
     Normalise,
@@ -139,6 +142,34 @@ def test_the_planes_of_attention_hold_for_a_rough_level(monkeypatch):
     for seed in range(4):
         case = TwoInputs(seed, ["attention"], 1, common=100 * (seed == 3))
         assert slack_of_bounds(case, 2, 2.0, tuned=True).min() > -1e-9
+
+
+@pytest.mark.parametrize("norm", [2, np.inf])
+def test_a_row_that_can_only_move_across_itself_gets_no_radius_from_rounding(norm):
+    graph, moves = uamp.Graph.from_edges([], 1), np.linspace(-1, 1, 201)
+    for angle in np.arange(1, 13) * 0.55:
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        steps = (
+            LinearMap(turn),
+            Normalise(1e-5),
+            LinearMap(np.array([[1.4, 0], [-0.8, 0]])),
+            Bias(np.array([0.7, 0])),
+        )
+        model = ExactModel.of(Form.chain(steps).inputs_of, graph, 2)
+        method = uamp.Linear(norm=norm, mask=[[False, True]])
+        radius = min(uamp.certify(model, graph, [[1, 0]], NO_NOISE, method=method).radius[0], 1e3)
+        rows = turn[0] + radius * moves[:, None] * turn[1]
+        margins = rows @ [1.4, -0.8] / np.sqrt((rows**2).sum(axis=1) + 1e-5) + 0.7
+        assert radius > 0
+        assert np.ptp(np.sign(margins)) == 0
+
+
+@pytest.mark.parametrize("weight", [0.0, 0.1])
+def test_a_radius_ends_before_a_row_is_divided_by_zero(weight):
+    graph, last = uamp.Graph.from_edges([], 1), LinearMap(np.array([[0, weight]]))
+    steps = Entrywise(activation_of("relu")), Normalise(), last, Bias(np.array([0.0, 5]))
+    model = ExactModel.of(Form.chain(steps).inputs_of, graph, 1)
+    assert 0.9 < uamp.certify(model, graph, [[1]], NO_NOISE).radius[0] < 1
 
 
 def test_a_weight_that_underflows_can_still_take_over():

@@ -95,7 +95,9 @@ class _Relaxing(Rules):
 
     def normalise(self, op: Normalise, points: Points) -> Substitution:
         whole, own = (self._enclosure(k, self._units) for k in range(2))
-        return normalisation_planes(op, self.centres[0], whole, own.box, points[0] if points else None)
+        (x,), lost = self.centres, self.unbounded[:, None] & (op.divisor(np.zeros(1)) == 0)
+        # An unbounded row may reach zero. Without a least divisor, it counts as being there.
+        return normalisation_planes(op, np.where(lost, 0, x), whole, own.box, points[0] if points else None)
 
     def attention(self, op: Attention, points: Points) -> Substitution:
         groups, units = op.scores, self._units

@@ -22,6 +22,9 @@ from uamp.models.receptive.subgraphs import PerUnit, SpecVectors
 SLICES, RINGS = 24, 3  # Of the changes along the row, and across it.
 STEPS, SHARED_STEPS = 24, 4  # That improve a plane's slopes: for a margin, and for a hidden unit.
 STEP = 4.0
+# Where a row can hardly move in one direction, a huge slope would look free, and its rounding would not be.
+STEEPEST = 4.0  # Times the Jacobian's.
+WIDENED = 1e-6  # Of a change's length: the least that a row is taken to move along itself.
 
 PerRow = Float[np.ndarray, " rows"]
 PerPlane = Float[np.ndarray, "rows specs"]
@@ -76,7 +79,8 @@ def normalisation_planes(
     pulled = whole.times_gram(unit[:, :, None])[:, :, 0]
     variance = np.vecdot(unit, pulled).clip(min=0)
     reach = np.minimum(whole.box.length, whole.axis[:, 0] + whole.rest.length)
-    ends = *np.minimum(own, reach[:, None]), np.sqrt(variance), *whole.rest.along(unit[:, :, None])
+    moves = np.minimum(own, reach[:, None]) + WIDENED * reach[:, None]
+    ends = *moves, np.sqrt(variance), *whole.rest.along(unit[:, :, None])
     at = 0 * reach if point is None else np.vecdot(unit[:, 0], point)
     length = lengths_of(x)
     rows = _Rows(length, ratio(length, op.divisor(length**2)), reach, *(each.flatten() for each in ends), at)
@@ -106,8 +110,8 @@ def _inverse(along: float, across_squared: float, settings: tuple[float, float, 
 
 
 @inlined
-def _nearest_zero(low: float, high: float) -> float:
-    return min(max(low, 0.0), high)
+def _clipped(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
 @compiled
@@ -118,12 +122,12 @@ def _cells(
     out = np.empty((SLICES, RINGS, 5))
     for k in range(SLICES):
         first, last = length + ends[k], length + ends[k + 1]
-        room = max(reach**2 - _nearest_zero(ends[k], ends[k + 1]) ** 2, 0.0)
+        room = max(reach**2 - _clipped(0.0, ends[k], ends[k + 1]) ** 2, 0.0)
         for ring in range(RINGS):
             inner, outer = room * ring / RINGS, room * (ring + 1) / RINGS
             out[k, ring, 0] = np.sqrt(outer)
             out[k, ring, 1] = _inverse(max(-first, last), outer, settings)
-            out[k, ring, 2] = _inverse(_nearest_zero(first, last), inner, settings)
+            out[k, ring, 2] = _inverse(_clipped(0.0, first, last), inner, settings)
             out[k, ring, 3] = first * _inverse(first, outer if first > 0 else inner, settings)
             out[k, ring, 4] = last * _inverse(last, inner if last > 0 else outer, settings)
     return out
@@ -140,9 +144,9 @@ def _corners(
         rows.ellipse[row],
     )
     for k in range(SLICES):
-        first = min(max(ends[k] - rows.rest_rise[row], -ellipse), ellipse)
-        last = min(max(ends[k + 1] + rows.rest_fall[row], -ellipse), ellipse)
-        used = (_nearest_zero(first, last) / ellipse) ** 2 if ellipse else 0.0
+        first = _clipped(ends[k] - rows.rest_rise[row], -ellipse, ellipse)
+        last = _clipped(ends[k + 1] + rows.rest_fall[row], -ellipse, ellipse)
+        used = (_clipped(0.0, first, last) / ellipse) ** 2 if ellipse else 0.0
         spread = c.spread[row, spec] * np.sqrt(1 - used)
         fall = min(max(-tilt * first, -tilt * last) + spread + c.rest_fall[row, spec], c.fall[row, spec])
         rise = min(max(tilt * first, tilt * last) + spread + c.rest_rise[row, spec], c.rise[row, spec])
@@ -150,7 +154,7 @@ def _corners(
             cell = cells[k, ring]
             base = along * ((cell[3] if along > 0 else cell[4]) - rows.own[row])
             for side in range(2):
-                move = min(max(rise if side else -fall, -across * cell[0]), across * cell[0])
+                move = _clipped(rise if side else -fall, -across * cell[0], across * cell[0])
                 out[0, k, 2 * ring + side] = move
                 out[1, k, 2 * ring + side] = base + move * (cell[1] if move > 0 else cell[2])
 
@@ -177,14 +181,20 @@ def _improve(
     at_own: float,
     slope: float,
     own_slope: float,
+    size_of_c: float,
     steps: int,
 ) -> None:
     """Subgradient steps towards the highest plane at the tangent point, from the Jacobian's slopes."""
     span, width, inverse, best = corners[0].max() - corners[0].min(), ends[-1] - ends[0], slope, plane[2]
+    at, at_own = _clipped(at, corners[0].min(), corners[0].max()), _clipped(at_own, ends[0], ends[-1])
+    most, most_own = STEEPEST * inverse, STEEPEST * inverse * size_of_c
     if span and width:  # This would be the best one if the terms ended at the second order.
         turn = min(width * inverse, 2.0) * inverse * (at / span - at_own / width)
         slope, own_slope = slope + turn, own_slope - turn * span / width
     for step in range(steps if span and width else 1):
+        slope, own_slope = _clipped(slope, -most, most), _clipped(own_slope, -most_own, most_own)
+        if np.isnan(slope + own_slope):
+            break
         gap, worst, worst_own = _gap(corners, ends, slope, own_slope)
         if gap - slope * at - own_slope * at_own <= best:
             best = gap - slope * at - own_slope * at_own
@@ -208,12 +218,17 @@ def _planes(
         secant, regular = rise / (last - first) if last > first else 0.0, np.isfinite(cells).all()
         for spec in range(out.shape[1]):
             along, plane = c.along[row, spec], out[row, spec]
-            if reach:  # A level plane always holds, since y is no longer than 1.
-                plane[2] = np.hypot(along, c.across[row, spec]) + along * rows.own[row]
-            elif regular:
+            size_of_c = np.hypot(along, c.across[row, spec])
+            if (
+                not regular
+            ):  # The divisor can be 0, and PyTorch's NaN would spread even through a weight of 0.
+                plane[2] = np.inf
+            elif reach:  # A level plane holds, since y is no longer than 1.
+                plane[2] = size_of_c + along * rows.own[row]
+            else:
                 plane[0] = inverse
-            if plane[2] > 0 and regular:
+            if 0 < plane[2] < np.inf:
                 _corners(rows, c, row, spec, ends, cells, corners)
                 at = lean * corners[0].min() if lean else c.point[row, spec]
-                _improve(plane, corners, ends, at, rows.point[row], inverse, along * secant, steps)
+                _improve(plane, corners, ends, at, rows.point[row], inverse, along * secant, size_of_c, steps)
     return out
