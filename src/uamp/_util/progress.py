@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from uamp._util.deadline import time_left
 from uamp.errors import notice
 
 DELAY = 0.5  # Seconds. Quicker work gets no bar.
@@ -61,7 +62,8 @@ class _Forecast:
         if self.slowest[0] < took < COMPILING:
             (took, units), self.slowest = self.slowest, (took, units)
         self.seconds, self.units = self.seconds + took, self.units + units
-        if self.seconds >= TIMED and self.units and (left := self.seconds * self.left / self.units) > LONG:
+        left = self.seconds * self.left / self.units if self.seconds >= TIMED and self.units else 0
+        if LONG < left < time_left():  # Work that a deadline will cut short is not announced.
             if self.bar is not None:
                 self.bar.clear()
             notice(f"{self.work} will take about {_in_words(left)} more")
