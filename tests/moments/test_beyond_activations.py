@@ -40,3 +40,10 @@ def test_the_expansions_beyond_first_order_refuse_by_name(kind):
     for method in ("ptpe", "t2-tr", "1d-t2-gc", "sampling-cv"):
         with pytest.raises(uamp.UampError, match=f"no rule for the operation {kind.title()} in {method}"):
             uamp.propagate(*Nonlinear(1, [kind]).arguments, method=method)
+
+
+def test_on_a_device_the_draws_stay_on_the_host():
+    arguments, method = Nonlinear(1).arguments, uamp.Sampling(draws=20)
+    with uamp.using(device="jax-cpu"):
+        found = uamp.propagate(*arguments, method=method)
+    assert_close(found.node_cov, uamp.propagate(*arguments, method=method).node_cov)
