@@ -78,7 +78,7 @@ class ReceptiveField:
     def reached(self) -> Bool[np.ndarray, " nodes"]:
         """Whether a path leads from a noisy entry to each output row."""
         noisy = self.noise.cov.reshape(len(self.noise.cov), -1).any(axis=1) * np.ones(len(self.inputs))
-        return forward(self.form, _PathCounts(), noisy) > forward(self.form, _PathCounts(), 0 * noisy)
+        return forward(self.form, _PathCounts(own=0), noisy) > 0
 
     def only(self, targets: Targets) -> "ReceptiveField":
         if len(targets) == len(self.nodes) and (np.diff(targets) == 1).all():
@@ -127,14 +127,19 @@ def receptive_field(
     return ReceptiveField(outputs, form, inputs, input_noise, sources)
 
 
+@dataclass
 class _PathCounts(Rules):
     analysis = "receptive fields"
+    own: float = 1
+    """What each row that a hop makes adds itself."""
 
     linear_map = bias = scale = entrywise = normalise = Rules.unchanged
 
     def aggregate(self, op: Aggregate, paths: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " rows"]:
         hop = op.operator
-        return 1 + sparse.csr_array((paths[hop.indices], hop.indices, hop.indptr), hop.shape).sum(axis=1)
+        return self.own + sparse.csr_array((paths[hop.indices], hop.indices, hop.indptr), hop.shape).sum(
+            axis=1
+        )
 
     def sum(self, op: Operation, *paths: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
         return np.sum(paths, axis=0)
@@ -142,6 +147,6 @@ class _PathCounts(Rules):
     concatenate = product = sum
 
     def maximum(self, op: OverGroups, *paths: Float[np.ndarray, " members"]) -> Float[np.ndarray, " rows"]:
-        return 1 + sum(groups.pattern @ each for groups, each in zip(op.grouping, paths, strict=True))
+        return self.own + sum(groups.pattern @ each for groups, each in zip(op.grouping, paths, strict=True))
 
     attention = maximum
