@@ -32,7 +32,10 @@ class Weighted(Pending):
         if isinstance(values := self.values, Traced):
             values = Traced.of(values.matrix, like.shape, like.axis)
         elif np.ndim(values):
-            values = np.broadcast_to(values, self.shape).reshape(like.shape)
+            # A transposition may move the rows. The channels keep their order.
+            by_row, axis = np.moveaxis(np.broadcast_to(values, self.shape), self.axis or 0, 0), like.axis or 0
+            shape = like.shape[axis], *like.shape[:axis], *like.shape[axis + 1 :]
+            values = np.moveaxis(by_row.reshape(shape), 0, axis)
         return replace(super().reshaped(like), values=values)
 
     def broadcast(self, shape: Shape) -> Self:

@@ -84,6 +84,8 @@ def _divided(length: Length, x: Traced) -> Traced:
             raise Untraceable
         root, chosen = math.sqrt(weight), selection(measured, whole.width).T.tocsr()
         op = Normalise(float(constants[number] / weight), length.offset / root, length.floor / root)
+        if not op.divisor(np.zeros(())):  # The module gives NaN there, and may test for it.
+            raise Untraceable("with no epsilon, so that a row of zeros gives NaN")
         after = _weight_between(
             steps, {value: chosen}, {x.matrix.value: selection(own, x.matrix.width).T.tocsr()}
         )

@@ -124,10 +124,10 @@ def step_result(step: Step, operands: dict[str, Any]) -> Any:
     except UampError:
         raise
     except (Untraceable, LookupError, TypeError, ValueError, AttributeError) as error:
-        if pending:
-            raise Untraceable(pending.obstacle) from error
         # The others are what a variant of an operation raises that its rule does not know.
         kind = (isinstance(error, Untraceable) and str(error)) or KINDS.get(step.name)
+        if pending and not kind:
+            raise Untraceable(pending.obstacle) from error
         raise Untraceable(f"it uses {step.name.strip('_')}{f' ({kind})' if kind else ''}{where}") from error
     if not isinstance(result, Pending):
         return result
