@@ -1,6 +1,7 @@
 """Train a GCN on raw features, and certify the test nodes against deleted edges, also by smoothing."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def main(raw: Path, split: Path, budget: int, draws: int, delta: float, out: Pat
     model = train(data.graph, data.features, data.labels, nodes=training, seed=derive_seed(seed, "bits"))
     problem, test = (model, data.graph, data.features), np.flatnonzero(~training)
     proved, seconds = timed(edge_radius, *problem, budget=budget, nodes=test)
-    settings = {"delta": delta, "draws": draws, "seed": derive_seed(seed, "edges")}
+    settings: dict[str, Any] = {"delta": delta, "draws": draws, "seed": derive_seed(seed, "edges")}
     votes = [smooth_bits(*problem, EdgeNoise(drop), nodes=test, **settings) for drop in DROPS]
     arrays = {
         "nodes": test,

@@ -30,7 +30,7 @@ class InputNoise:
     def box(self) -> tuple[Float[np.ndarray, "rows width"], Float[np.ndarray, "rows width"]]:
         """The least and the greatest change of all the inputs at once. It includes no change."""
         std = np.broadcast_to(self.proxy.entry_std(), (self.proxy.num_nodes, self.proxy.cov.shape[1]))
-        t, _ = self.tail(np.log(BOX_SHARE * self.delta / (2 * max(1, np.count_nonzero(std)))))
+        t, _ = self.tail(np.log(BOX_SHARE * self.delta / (2 * max(1, int(np.count_nonzero(std))))))
         mean = 0 if self.proxy.mean is None else self.proxy.mean
         return np.minimum(mean - t * std, 0), np.maximum(mean + t * std, 0)
 

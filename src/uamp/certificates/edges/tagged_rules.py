@@ -91,7 +91,7 @@ def _of_adjacency(step: Step, operands: dict[str, Any], changes: EdgeChanges) ->
     name, x, nodes = step.name, operands["x"], changes.graph.num_nodes
     (matrix,) = (each for each in leaves(operands) if isinstance(each, Adjacency))
     entries, (rows, columns), leading = matrix.entries, matrix.ends, matrix.shape[:-2]
-    other = x if operands.get("other") is matrix else operands.get("other", operands.get("mat2"))
+    other: Any = x if operands.get("other") is matrix else operands.get("other", operands.get("mat2"))
 
     def row_sums(source: Varying, shape: tuple[int, ...], axis: int) -> Any:
         return _scattered(np.zeros(shape), axis, Varying(rows, 0, entries.change), source, changes)
