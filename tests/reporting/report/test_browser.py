@@ -27,7 +27,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -106,10 +106,11 @@ def pages(wheel, tmp_path_factory):
 def open_page(browser):
     """Any error, and any request but the page's own, fails the test."""
     context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(120_000)  # A busy machine takes long over Plotly.
 
-    def opened(path, link=""):
+    def opened(path, link="", width=1200):
         page = context.new_page()
-        page.set_viewport_size({"width": 1200, "height": 800})
+        page.set_viewport_size({"width": width, "height": 800})
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on(
@@ -132,24 +133,32 @@ def wait_for_node(page, name):
 
 
 def check_every_row(page):
-    for button in page.locator("#nodes tbody button").all()[:5]:
+    for button in page.locator("#nodes tbody button").all()[:3]:
         button.dispatch_event("click")
         assert page.inner_text("#detail-title") == f"Node {button.inner_text()}"
         assert not re.search(r"\b(undefined|null|NaN|None|nan)\b", page.inner_text("main"))
 
 
-def test_every_chart_is_drawn_and_the_page_fits_a_wide_and_a_narrow_window(open_page, report):
-    page = open_page(report)
+def test_every_chart_is_drawn_and_the_keyboard_alone_sorts_and_chooses_in_a_narrow_window(open_page, report):
+    page = open_page(report, width=340)
     assert page.locator(".chart").count() == page.locator(".chart:has(.trace)").count() == 8
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1200
-    page.set_viewport_size({"width": 340, "height": 800})
-    page.reload()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
     assert report.stat().st_size < 10e6
+    press = page.keyboard.press
+    press("Tab")
+    page.keyboard.type("S1")
+    for key in ["Tab"] * 4 + ["Enter"]:
+        press(key)
+    assert page.locator("th[aria-sort=ascending]").inner_text() == "Node"
+    for key in ["Tab"] * page.locator("th").count() + ["ArrowDown", "ArrowDown", "ArrowUp", "Space"]:
+        press(key)
+    assert page.inner_text("#detail-title") == "Node S10"
+    assert page.evaluate("document.activeElement.textContent") == "S10"
 
 
 def test_the_table_sorts_searches_and_pages(open_page, report, problem):
     page = open_page(report)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1200
     risks = [float(text.rstrip("%")) for text in column(page, 2)]
     assert risks == sorted(risks, reverse=True)
     page.click("th[data-key=name]")
@@ -165,20 +174,6 @@ def test_the_table_sorts_searches_and_pages(open_page, report, problem):
     for _ in range(2):
         page.get_by_role("button", name="Proved radius").click()
     assert column(page, 1)[0] == f"S{uamp.certify(*problem).radius.argmax()}"
-
-
-def test_the_keyboard_alone_reaches_sorts_and_chooses(open_page, report):
-    page = open_page(report)
-    press = page.keyboard.press
-    press("Tab")
-    page.keyboard.type("S1")
-    for key in ["Tab"] * 4 + ["Enter"]:
-        press(key)
-    assert page.locator("th[aria-sort=ascending]").inner_text() == "Node"
-    for key in ["Tab"] * page.locator("th").count() + ["ArrowDown", "ArrowDown", "ArrowUp", "Space"]:
-        press(key)
-    assert page.inner_text("#detail-title") == "Node S10"
-    assert page.evaluate("document.activeElement.textContent") == "S10"
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -93,7 +93,7 @@ class Details:
                 *self._error_bar(position, k),
                 number(request.outputs[request.rows[position], k], digits=VALUE_DIGITS),
                 [
-                    number(x, digits=ALL_DIGITS) if np.isfinite(x) else None
+                    number(x, digits=VALUE_DIGITS) if np.isfinite(x) else None
                     for x in request.limit_values[:, position, k]
                 ],
                 _outwards(found.ranges[position, k, :2]),

@@ -97,4 +97,5 @@ body.addEventListener("keydown", (event) => {
   event.preventDefault();
   event.target.closest("tr")[sibling]?.querySelector("button").focus();
 });
+element("nodes").style.setProperty("--columns", headings.length);
 showTable({});

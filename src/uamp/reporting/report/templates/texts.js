@@ -1,11 +1,11 @@
 const element = (id) => document.getElementById(id);
 const percent = (share) => `${Number((100 * share).toPrecision(share > 0.99 ? 3 : 2))}%`;
-const probability = (value) => value > 0 && value < 1e-4 ? value.toExponential(1) : percent(value);
+const probability = (value) => value > 0 && value < 1e-4 ? value.toExponential(1).replace("-", "−") : percent(value);
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const span = (ends) => ends ? ends.join(" to ") : "–";
 
 // A badge stands only beside a claim.
-function say(name, text, claims = true) {
+function say(name, text, claims) {
   if (element(`${name}-text`)) element(`${name}-text`).textContent = text;
   if (element(`${name}-badge`)) element(`${name}-badge`).hidden = !claims;
 }
@@ -41,7 +41,7 @@ function shortened(names, length) {
     const long = lists.length > 1 && lists.some((letters) => letters.length > length);
     const shared = long ? lists[0].findIndex((letter, k) => lists.some((other) => other[k] !== letter)) : 0;
     const cut = [...lists[0]?.slice(0, Math.max(shared, 0)).join("").match(/^.*[^\p{L}\p{N}]/u)?.[0] ?? ""].length;
-    lists = lists.map((letters) => (cut > 2 ? ["…", ...letters.slice(cut)] : letters).reverse());
+    lists = lists.map((letters) => (cut > length / 2 ? ["…", ...letters.slice(cut)] : letters).reverse());
   }
   const start = Math.floor(length / 3);
   return lists.map((letters) => literal((letters.length > length ? [...letters.slice(0, start), "…", ...letters.slice(start + 1 - length)] : letters).join("")));
