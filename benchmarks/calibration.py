@@ -19,7 +19,7 @@ from uamp.reliability.scenarios import Scenario
 COVERAGE, HELD_OUT = 0.9, 99  # Scenarios or nodes that calibrate.
 LEVEL, SCENARIOS, TESTED = 0.1, 300, 30
 STD, TRAINING_NODES = 0.4, 500
-Rows = Iterator[dict[str, Any]]
+Rows = Iterator[dict[Any, Any]]
 
 
 def conformal(scores: np.ndarray) -> np.ndarray:
@@ -113,7 +113,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.case == "cora":
         return print(summary(classes(given.mirror, given.splits)))
-    once = {name: remembered(getattr(Scenario, name)) for name in ("outputs", "deviations")}
+    once: dict[str, Any] = {name: remembered(getattr(Scenario, name)) for name in ("outputs", "deviations")}
     with patch.multiple(Scenario, **once):
         print(summary(voltages(Grid(int(given.case), given.cache), given.splits)))
 

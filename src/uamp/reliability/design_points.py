@@ -90,7 +90,7 @@ def search(state: LimitState, rng: np.random.Generator) -> Search | None:
     if len(chosen := np.flatnonzero(close & ~ways.account_for(scouts / (1 - CLOSE)))):
         chosen = chosen[least[chosen].argsort()[:STARTS]]
         ways = ways.joined(_descended(state, scouts[chosen], shares[chosen].argmin(axis=1))[0]).distinct()
-    remote = (ways.distances > FARTHEST - SAME).all() and not (stuck or close.any())
+    remote = not (stuck or close.any() or (ways.distances <= FARTHEST - SAME).any())
     return Search(ways, remote) if len(ways.duals) or (remote and least.min() >= 0) else None
 
 

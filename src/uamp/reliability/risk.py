@@ -185,7 +185,7 @@ class _Study:
         fails = self.claim.fails(self.claim.outputs[:, None])[:, 0]
         each, open_ = [Chance.exact(own) for own in fails], np.flatnonzero(self._can_change)
         if not len(open_):
-            return each, Chance.exact(fails.any())
+            return each, Chance.exact(bool(fails.any()))
         first = int(FIRST_SHARE * self.runs) * self._can_shift
         failures, unions = self._failures(open_, first, 0)
         tried = dict(self._rare(open_, failures, first))
@@ -206,7 +206,7 @@ class _Study:
 
     @cached_property
     def _can_change(self) -> Bool[np.ndarray, " targets"]:
-        field, has_limits = self.field, self.claim.specification.any(axis=(1, 2))
+        field, has_limits = self.field, np.any(self.claim.specification, axis=2).max(axis=1)
         # A law may move an entry whose variance is zero, or was estimated as zero.
         return has_limits & (
             field.is_noisy if isinstance(field, OpaqueField) or field.noise.law else field.reached

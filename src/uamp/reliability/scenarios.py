@@ -41,7 +41,8 @@ class Scenario:
         """If `like` names the same nodes, they are put into its order."""
         check_graph(graph)
         if (order := _order(graph, like)) is not None:
-            graph = replace(graph, edges=order.argsort()[graph.edges], names=like and like.names)
+            assert like
+            graph = replace(graph, edges=order.argsort()[graph.edges], names=like.names)
         model = ready_model(model, graph, features)
         matrix, stack = model.check_features(graph, features), model.stack_on(graph)
         for name, part in stack.split(matrix).items():
