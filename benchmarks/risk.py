@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("part", choices=["closed", "plain", "rare"])
     parser.add_argument("--cache", type=Path, default=CACHE)
     parser.add_argument("--sizes", type=int, nargs="+", default=[30, 118])
-    parser.add_argument("--seeds", type=int, default=500)
+    parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--draws", type=int, default=1_000_000)
     given = parser.parse_args()
     torch.set_num_threads(1)

@@ -54,6 +54,21 @@ def test_a_small_region_at_a_peak_of_the_output_is_not_taken_for_a_remote_risk()
     assert all(case.risk(seed=seed, runs=2000).high[0] > case.truth for seed in range(5))
 
 
+def test_a_flat_margin_is_no_sign_of_a_remote_risk():
+    """The output is relu(0.1 - sum(relu(1.5 - u))), so it fails at least where all six u pass 1.5."""
+    layers = [(-np.eye(6), np.full(6, 1.5)), (-np.ones((6, 1)), np.array([0.1])), (np.eye(1), None)]
+    case = known.Known(replace(uamp.GCN.from_weights(layers), regression=True), 6, 0.05, tail(1.5) ** 6)
+    assert case.risk(runs=200).high[0] > case.truth
+
+
+def test_noise_reaches_a_node_along_one_path_among_very_many():
+    edges = [[i, j] for i in range(60) for j in range(i)] + [[k, k + 1] for k in range(59, 69)]
+    graph, x = uamp.Graph.from_edges(edges + [edge[::-1] for edge in edges], 70), np.eye(70)[:, -1:]
+    model = replace(uamp.SGC.from_weights(np.eye(1), hops=16), regression=True)
+    found = risk(model, graph, 0 * x, uamp.IndependentNoise(x), above=model(graph, x), nodes=[59], runs=2000)
+    assert_near(found, tail(1))
+
+
 @pytest.mark.parametrize("noise", NOISES)
 def test_a_linear_models_risk_is_a_gaussian_tail_under_singular_and_coupled_noise(noise):
     case, nodes = random_case(1, convolutions=1, noise=noise), [5, 2, 5]

@@ -91,7 +91,7 @@ def search(state: LimitState, rng: np.random.Generator) -> Search | None:
         chosen = chosen[least[chosen].argsort()[:STARTS]]
         ways = ways.joined(_descended(state, scouts[chosen], shares[chosen].argmin(axis=1))[0]).distinct()
     remote = not (stuck or close.any() or (ways.distances <= FARTHEST - SAME).any())
-    return Search(ways, remote) if len(ways.duals) or (remote and least.min() >= 0) else None
+    return Search(ways, remote) if len(ways.duals) else None
 
 
 def _crossings(state: LimitState, failing: Vectors) -> tuple[Vectors, Int[np.ndarray, " count"]] | None:
@@ -115,11 +115,11 @@ def _descended(
     """Each step goes to the zero of the margin's tangent and, once that is near, partly back to no noise.
 
     Going all the way back is Hasofer and Lind's iteration, which hops between the sides of a kink.
-    It also says whether some descent has got stuck, with much of its margin gone.
+    It also says whether some descent has got stuck: on a plateau, or with much of its margin gone.
     """
     ways, moving = Ways(*np.zeros((2, *starts.shape))), np.arange(len(starts))
     whole = state.claim.values[0, conditions]
-    near, lowest = ARRIVED * whole, whole.copy()
+    near, stuck = ARRIVED * whole, np.zeros(len(starts), bool)
     last, strides = np.full(len(starts), np.inf), np.full(len(starts), STRIDE)
     left = starts.any(axis=1).astype(float)  # The share of its start that a point still has.
     for step in range(STEPS):
@@ -127,9 +127,9 @@ def _descended(
         points = old.points + left[moving, None] * starts[moving]
         margins, gradients = state.tangents(points, conditions[moving])
         strides[moving[margins > np.maximum(last, near)[moving]]] /= 2
-        lowest[moving] = np.minimum(lowest[moving], margins)
         last[moving], pull = margins, (margins < near[moving]) / (2 + step / 4)
         downhill = Ways.along(state, -gradients)
+        stuck[moving] |= (margins < STUCK * whole[moving]) | (downhill.distances == 0)
         lengths = ratio(margins - pull * np.vecdot(gradients, points), -np.vecdot(gradients, downhill.points))
         moves = downhill.scaled(lengths.clip(-strides[moving], strides[moving]))
         new = Ways(*map(np.add, old.scaled(1 - pull), moves))
@@ -140,4 +140,5 @@ def _descended(
         if not len(moving := moving[changed | (left[moving] > SETTLED)]):
             break
     kept = ((last < near) & (ways.distances > 0)) | (ways.distances > FARTHEST - SAME)
-    return ways.only(kept).distinct(), bool((lowest < STUCK * whole)[~kept].any())
+    has_limit = state.claim.rows(conditions[None])[0].any(axis=1)
+    return ways.only(kept).distinct(), bool((stuck & has_limit & ~kept).any())

@@ -97,8 +97,6 @@ def weighted_interval(terms: PerDraw, tail: float) -> tuple[float, float]:
 def fitted_mixture(state: LimitState, found: Search, pilot: int, rng: np.random.Generator) -> Mixture | None:
     """Pilots set the shares, and add ways while the weights are uneven. None if the risk is remote."""
     ways = found.ways
-    if not len(ways.duals):
-        return None
     mixture = Mixture.of(ways, special.ndtr(-ways.distances))
     for _ in range(PILOTS):
         noise = np.vstack([each for each, _ in mixture.batches(state, pilot, rng)])

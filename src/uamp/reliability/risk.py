@@ -117,10 +117,11 @@ class Risk(Rows):
         return table[[self.row_kind]].assign(risk=words, method=table["method"])
 
     def _heading(self) -> str:
+        caveat = "\nImportance sampling assumes that its search has missed no way to fail."
         return (
             f"Risk that {self.event}, with {100 * self.confidence:g}% confidence intervals, and without the "
             f"model's own error\nAt any of {len(self.nodes):,} {self.row_kind}s: {self.any}"
-        )
+        ) + caveat * ("importance" in self.method)
 
 
 def risk(
