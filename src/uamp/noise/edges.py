@@ -14,7 +14,10 @@ from uamp.noise.distribution import NoiseDistribution
 from uamp.noise.kinds import GivenNoise, Noise, Values
 from uamp.noise.other_kinds import probabilities
 
-ONLY_SAMPLED = "EdgeNoise can only be sampled: use `method=sampling` for the moments, or uamp.smooth_bits"
+ONLY_SAMPLED = (
+    "EdgeNoise can only be sampled: use `method=sampling` for the moments, "
+    "and `method=sampled` or uamp.smooth_bits for radii"
+)
 
 
 class EdgeNoise(Noise):

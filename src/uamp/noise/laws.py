@@ -70,7 +70,7 @@ class Law(ABC):
     def _no_tails(self) -> UampError:
         return UampError(
             f"a proof needs a bound on the noise's tails, and {self.name} has none: "
-            "use `method=theorem1` for an estimate, or sample with uamp.propagate"
+            "certify with `method=sampled`, or sample with uamp.propagate"
         )
 
 
