@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR
+from itertools import compress
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Details:
         assert found.fragility.margins is not None
         margin, mean = found.fragility.margins.iloc[position], found.moments.mean[position]
         leading = np.argsort(-mean, kind="stable")[:MOST_OUTPUTS]
-        details = {
+        details: Json = {
             "label": short_name(margin["label"]),
             "truth": short_name(names[truth]) if truth >= 0 else None,
             "runner_up": short_name(margin["runner_up"]),
@@ -80,7 +81,7 @@ class Details:
             "outputs": [self._error_bar(position, k) for k in leading],
         }
         if position in found.calibrated:
-            details["set"] = [short_name(names[k]) for k in np.flatnonzero(found.calibrated[position])]
+            details["set"] = [short_name(name) for name in compress(names, found.calibrated[position])]
         return details
 
     def _values(self, position: int) -> Json:
