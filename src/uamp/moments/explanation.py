@@ -190,7 +190,7 @@ def explain(
         output: the class that the label is compared with, or None for the runner-up. For a regression
             model, the output to explain, or None for the first.
     """
-    if np.ndim(node) or isinstance(node, bool):
+    if node is not None and (np.ndim(node) or isinstance(node, bool)):
         raise UampError(f"node must be one node's number or name, not {node!r:.40}: `nodes=` takes several")
     if node is not None and nodes is not None:
         raise UampError("give `node=` or `nodes=`, and not both")
@@ -200,7 +200,7 @@ def explain(
     stack, variance = ready_model(model, graph, features).stack_on(graph), total.variance.sum()
     by_feature = feature_parts(stack, total.rows, total.variance)
     by_row = np.bincount(total.rows, total.variance.sum(axis=1), stack.shape[0])
-    as_asked = np.asarray if node is None else np.ndarray.item
+    as_asked: Any = np.asarray if node is None else np.ndarray.item
     return Explanation(
         node=as_asked(field.nodes),
         row_kind=model.row_kind,
@@ -272,7 +272,7 @@ def feature_parts(
 
 
 def explainable_field(
-    model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise, nodes: ArrayLike
+    model: Model, graph: Graph, features: GivenFeatures, noise: GivenNoise, nodes: ArrayLike | None
 ) -> Field:
     model = ready_model(model, graph, features)
     if isinstance(noise, EdgeNoise):

@@ -106,16 +106,21 @@ class Evaluation(LinearRules):
 
 
 @dataclass
-class Recording(Evaluation):
-    """The forward pass, which keeps the inputs of each operation that is not linear."""
+class RecordingActivations(Evaluation):
+    """The forward pass, which keeps each activation's input."""
 
     pre_activations: dict[Entrywise, Signal] = field(default_factory=dict)
-    operands: dict[Operation, tuple[Signal, ...]] = field(default_factory=dict)
-    """Of those that are not activations."""
 
     def entrywise(self, op: Entrywise, x: Signal) -> Signal:
         self.pre_activations[op] = x
         return super().entrywise(op, x)
+
+
+@dataclass
+class Recording(RecordingActivations):
+    """It also keeps the inputs of the other operations that are not linear."""
+
+    operands: dict[Operation, tuple[Signal, ...]] = field(default_factory=dict)
 
     def _recorded(self, op: Operation, *inputs: Signal) -> Signal:
         self.operands[op] = inputs

@@ -13,7 +13,7 @@ from uamp._util.arithmetic import ratio
 from uamp.models.form.dag import Form
 from uamp.models.form.evaluation import (
     Gradient,
-    Recording,
+    RecordingActivations,
     Signal,
     aggregated,
     attention_weights,
@@ -41,7 +41,7 @@ Factors = Mapping[Operation, tuple[Signal, ...]]
 
 
 @dataclass
-class Linearising(Recording):
+class Linearising(RecordingActivations):
     """The forward pass, which also keeps the factors at its input."""
 
     factors: dict[Operation, tuple[Signal, ...]] = field(default_factory=dict)

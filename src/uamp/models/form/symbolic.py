@@ -93,9 +93,9 @@ class SymbolicMatrix:
         return replace(self._then(Maximum(own), [value], self.width), rows=len(groups))
 
     def attended(self, scores: Self, groups: Groups) -> Self:
-        inputs, grouping = zip(scores.read_by(groups), self.read_by(groups), strict=True)
-        op = Attention(*grouping, scores.width)  # type: ignore[call-arg]
-        return replace(self._then(op, inputs, self.width), rows=len(groups))
+        (first, of_scores), (second, of_values) = scores.read_by(groups), self.read_by(groups)
+        op = Attention(of_scores, of_values, scores.width)
+        return replace(self._then(op, [first, second], self.width), rows=len(groups))
 
     def read_by(self, groups: Groups) -> tuple[Operation, Groups]:
         """If its rows are gathered from another value, the groups take them from there."""

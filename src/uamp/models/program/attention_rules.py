@@ -1,5 +1,6 @@
 """From ATen's steps of a softmax over groups of rows, and of the sum that it weights, to one `Attention`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -84,7 +85,7 @@ class Weighted(Pending):
 
     rules: ClassVar = {
         "mul": lambda x, other: Weighted.times(*ordered(Weighted, x, other)),
-        "div": lambda x, other, rounding_mode=None: _unrounded(x, Weighted, rounding_mode).over(other),
+        "div": lambda x, other: x.over(other),
     }
 
 
@@ -141,14 +142,8 @@ class Total(Pending):
         "add": lambda x, other, alpha: x.guarded(alpha * other),
         "clamp": lambda x, min, max: x.guarded(min if max is None else -1),
         "clamp_min": lambda x, min: x.guarded(min),
-        "div": lambda x, other, rounding_mode=None: _unrounded(x, Total, rounding_mode).over(other),
+        "div": lambda x, other: x.over(other),
     }
-
-
-def _unrounded(numerator: Any, kind: type, rounding_mode: str | None) -> Any:
-    if rounding_mode is not None or not isinstance(numerator, kind):
-        raise Untraceable
-    return numerator
 
 
 def _unshifted(scores: SymbolicMatrix, index: Index) -> tuple[SymbolicMatrix, bool]:
@@ -181,4 +176,4 @@ def _softmax(x: Traced, dim: int, **_: Any) -> Weighted:
     return Weighted.of(x, 1.0, np.zeros(x.matrix.rows, int))
 
 
-ATTENTION_RULES = {"exp": lambda x: Weighted.of(x), "_softmax": _softmax}
+ATTENTION_RULES: dict[str, Callable[..., Any]] = {"exp": Weighted.of, "_softmax": _softmax}

@@ -147,6 +147,7 @@ class _PathCounts(Rules):
     concatenate = product = sum
 
     def maximum(self, op: OverGroups, *paths: Float[np.ndarray, " members"]) -> Float[np.ndarray, " rows"]:
-        return self.own + sum(groups.pattern @ each for groups, each in zip(op.grouping, paths, strict=True))
+        read = [groups.pattern @ each for groups, each in zip(op.grouping, paths, strict=True)]
+        return self.own + np.sum(read, axis=0)
 
     attention = maximum
