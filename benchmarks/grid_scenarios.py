@@ -46,7 +46,8 @@ def scenarios(net: Any, rng: np.random.Generator) -> dict[str, Any]:
     """Independent draws. One whose outage cuts a bus off, or that has no solution, is drawn again."""
     pandapower.runpp(net, numba=False)
     ends, lines = branches(net)
-    loads, generation, found = net.load[["p_mw", "q_mvar"]].copy(), net.gen.p_mw.copy(), []
+    loads, generation = net.load[["p_mw", "q_mvar"]].copy(), net.gen.p_mw.copy()
+    found: list[tuple] = []
     while len(found) < SCENARIOS:
         demand = rng.uniform(*DEMAND)
         net.load[loads.columns] = loads * demand * rng.uniform(*EACH_LOAD, loads.shape)

@@ -45,9 +45,9 @@ def run(options: Namespace) -> None:
             features = {name: own.features for name, own in data.inputs.items()}
             found.append((data.graph, features, truth))
             advance(1)
-    held_out: Any = map(list, zip(*found, strict=True)) if others else found[0]
+    graphs, inputs, truths = map(list, zip(*found, strict=True)) if others else found[0]
     settings = given(options, ["coverage", "already_noisy", "seed"])
-    known = calibrate(model, *held_out, problem.stated_noise, nodes=problem.nodes, **settings)
+    known = calibrate(model, graphs, inputs, truths, problem.stated_noise, nodes=problem.nodes, **settings)
     known.save(first.out)
     summary.show("calibration", known.guarantee)
     summary.show_written(first.out)

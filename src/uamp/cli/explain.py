@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
 
     how = found.approximation or "exact"
     summary.show(
-        "variance", f"{found.variance:.3g}, summed over {len(found.node):,} {found.row_kind}s ({how})"
+        "variance", f"{found.variance:.3g}, summed over {np.size(found.node):,} {found.row_kind}s ({how})"
     )
     if len(table):
         best = summary.first_rows(table)

@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
 def _table(found: Prediction, problem: Problem) -> pd.DataFrame:
     """A row for each set, or for each interval."""
     model, (rows, width) = problem.model, found.outputs.shape
-    columns = {model.row_kind: found.nodes}
+    columns: dict[str, np.ndarray] = {model.row_kind: found.nodes}
     if model.regression or model.multilabel:
         columns = {model.row_kind: found.nodes.repeat(width), "output": np.tile(np.arange(width), rows)}
     if found.sets is None:

@@ -41,7 +41,7 @@ class Model(ABC):
     It is on the scale of this model's outputs, so it is a logit if a sigmoid was left out.
     """
     head: str | None = None
-    """The last step of its module, which was left out: `sigmoid`, `softmax`, `log_softmax` or `UNRECORDED`."""
+    """Its module's last step, which was left out: `sigmoid`, `softmax`, `log_softmax` or `UNRECORDED`."""
 
     @property
     @abstractmethod

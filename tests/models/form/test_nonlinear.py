@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from nonlinear import KINDS, Nonlinear
 from scipy import sparse
 
 import uamp
+from nonlinear import KINDS, Nonlinear
 from oracle import assert_close
 from uamp.models.form.evaluation import Gradient, Magnitudes, Recording, Tangent, evaluate
 from uamp.models.form.groups import Groups

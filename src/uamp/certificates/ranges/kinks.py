@@ -62,7 +62,11 @@ def kinks_of(field: ReceptiveField, box: Box) -> Kinks:
     rules.note(outputs, np.ones((len(field.nodes), outputs.values.shape[1]), bool))
     for each in rules.matrices:
         each.resize(each.shape[0], rules.ends.shape[1])
-    return Kinks(Rows.of(sparse.vstack(rules.matrices, "csr").sorted_indices()), len(rows), *np.ascontiguousarray(rules.units))
+    return Kinks(
+        Rows.of(sparse.vstack(rules.matrices, "csr").sorted_indices()),
+        len(rows),
+        *np.ascontiguousarray(rules.units),
+    )
 
 
 class _Zonotope(NamedTuple):
