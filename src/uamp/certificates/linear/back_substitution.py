@@ -107,7 +107,8 @@ def back_substitute(
     violations: Mapping[Entrywise, Violation | None],
 ) -> LinearBound:
     """Bound `specification . output` from below. It is a backward pass, with lines for the activations."""
-    losses, coefficients = np.zeros((3, *specification.shape[:2])), {}
+    losses = np.zeros((3, *specification.shape[:2]))
+    coefficients: dict[Operation, SpecVectors] = {}
 
     def substitute_lines(op: Entrywise, direction: SpecVectors) -> SpecVectors:
         coefficients[op], lines = np.ascontiguousarray(direction), relaxations[op]

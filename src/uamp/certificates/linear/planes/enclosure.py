@@ -102,7 +102,7 @@ class Probe:
         )
         gaps, slopes, gram = stored[:5], stored[5:10], stored[10:]
         reach = ConcreteBound(gaps, 0 * slopes, slopes, gaps, gaps).at(eps[:, None], 0)
-        unbounded = ~(reach < FARTHEST).all(axis=(0, 2))
+        unbounded = ~np.all(reach < FARTHEST, axis=(0, 2), keepdims=True).ravel()
         reach[:, unbounded] = 0
         squares = np.where(unbounded | ~reach[4].any(axis=1), 0, eps)[:, None] ** 2
         shape = len(gram), len(rows), max(1, self.blocks), len(gram)

@@ -83,7 +83,8 @@ def normalisation_planes(
     ends = *moves, np.sqrt(variance), *whole.rest.along(unit[:, :, None])
     at = 0 * reach if point is None else np.vecdot(unit[:, 0], point)
     length = lengths_of(x)
-    rows = _Rows(length, ratio(length, op.divisor(length**2)), reach, *(each.flatten() for each in ends), at)
+    sizes = length, ratio(length, op.divisor(length**2)), reach
+    rows = _Rows._make([*sizes, *(each.flatten() for each in ends), at])
     settings = float(op.epsilon), float(op.offset), float(op.floor)
 
     def substitute(c: SpecVectors) -> tuple[list[SpecVectors], np.ndarray]:
