@@ -139,6 +139,7 @@ def test_the_workflows_examples_can_be_planned(tmp_path):
     }
     assert len(runs) > 8
     (tmp_path / "profiles").symlink_to(ROOT / "profiles")
+    (tmp_path / "config.yaml").write_text("datasets: [cora]")  # Another test plans the whole run.
     # A report needs a finished run, and has a test of its own.
     for words in sorted(run for run in runs if "--report" not in run):
         command = [sys.executable, "-m", "uamp", "reproduce", "--dry-run", *words]

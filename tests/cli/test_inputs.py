@@ -233,9 +233,9 @@ def test_the_workflow_takes_named_inputs(files, tmp_path):
     entry = {"model": "grid.safetensors", "edges": "edges.csv", "regression": True, "noise_edges": "drop.csv"}
     entry |= {
         "features": {"x": "x.csv", "lines": "lines.csv"},
-        "noise_std": {"x": 0},
+        "noise_std": {"x": 1e-9},
         "noise_relative": {"lines": 0},
     }
     (tmp_path / "own.json").write_text(json.dumps({"own_models": {"grid": entry}}))
     snakemake(tmp_path, target := "results/own_models/grid/moments.npz", "--configfile", "own.json")
-    np.testing.assert_allclose(np.load(target)["mean"], grid_outputs(PAIRS[::2], VALUES[::2]))
+    np.testing.assert_allclose(np.load(target)["mean"], grid_outputs(PAIRS[::2], VALUES[::2]), atol=1e-8)

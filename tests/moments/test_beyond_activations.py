@@ -16,7 +16,7 @@ def plain_draws(case):
     return case.logits(features + noise.reshape(DRAWS, *features.shape))
 
 
-@pytest.mark.parametrize(("seed", "noise"), enumerate(["independent", "correlated", "coupled"]))
+@pytest.mark.parametrize(("seed", "noise"), [(0, "independent"), (1, "correlated"), (2, "coupled")])
 def test_auto_is_within_its_stated_errors(seed, noise):
     case = Nonlinear(seed, noise=noise)
     draws, moments = plain_draws(case), uamp.propagate(*case.arguments, method=uamp.Automatic(tolerance=0.01))

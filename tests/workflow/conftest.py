@@ -22,5 +22,5 @@ def demo(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """The demo alone takes a minute or two, so all that needs it is slow."""
     for item in items:
-        if "demo" in item.fixturenames and not item.get_closest_marker("slurm"):
+        if "demo" in item.fixturenames and not any(map(item.get_closest_marker, ("slurm", "thorough"))):
             item.add_marker(pytest.mark.slow)

@@ -88,8 +88,14 @@ def test_when_a_job_fails_the_independent_ones_finish_and_its_log_says_why(tmp_p
     ("damaged", "target"),
     [
         (f"{MODEL}/moments/ptpe.npz", "results/demo/tables/moments.csv"),
-        (f"{MODEL}/model.safetensors", "results/demo/tables/accuracy.csv"),
-        ("results/demo/tables/seeds/radii.csv", "results/demo/comparison/radii.csv"),
+        pytest.param(
+            f"{MODEL}/model.safetensors", "results/demo/tables/accuracy.csv", marks=pytest.mark.thorough
+        ),
+        pytest.param(
+            "results/demo/tables/seeds/radii.csv",
+            "results/demo/comparison/radii.csv",
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_a_truncated_artifact_is_named_and_deleting_it_is_the_way_out(demo, tmp_path, damaged, target):

@@ -38,8 +38,8 @@ def test_nothing_reruns_for_another_checkout_mirror_or_device(demo, tmp_path):
     [
         ("src/uamp/paper/figures/main_text.py", {"plot_moments", "plot_radii", "plot_continuity"}),
         ("src/uamp/moments/expansions/updates.py", {"sample_reference", "certify_nodes", "report_model"}),
-        ("src/uamp/certificates/linear/relaxation.py", {"certify_nodes", "report_model"}),
-        ("src/uamp/models/training/node_classifier.py", TRAINING),
+        ("src/uamp/certificates/linear/relaxation.py", {"certify_nodes", "certify_edges", "report_model"}),
+        ("src/uamp/models/training/node_classifier.py", {*TRAINING, "certify_edges"}),
         ("src/uamp/cli/main.py", set()),
         ("scripts/smooth_cohen.py", {"smooth_cohen"}),
         (
@@ -63,7 +63,14 @@ def test_an_edit_reruns_the_stages_that_use_the_file(demo, tmp_path, file, rules
     [
         (
             ["certificates={delta: 0.01}"],
-            {"certify_theorem1", "smooth_cohen", "smooth_tuned", "certify_nodes", "report_model"},
+            {
+                "certify_theorem1",
+                "smooth_cohen",
+                "smooth_tuned",
+                "certify_nodes",
+                "certify_edges",
+                "report_model",
+            },
         ),
         (["seed=0"], {"generate_synthetic", "generate_unseen"}),
         (["seed=1"], {"generate_synthetic", "generate_unseen", "generate_toy", "simulate_concentration"}),

@@ -104,7 +104,7 @@ def test_the_demo_writes_its_datasets_tables_figures_and_comparison(demo):
         f"table-{n:02}" for n in (4, 5, 8, 11, 12)
     ]
     pictures = list(folder.glob("**/*.png"))
-    assert len(pictures) == 2 * 3 + 4 + 2
+    assert len(pictures) == 2 * 3 + 4 + 3
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in pictures)
     assert [len(pd.read_csv(folder / f"comparison/{name}.csv")) for name in TABLES] == [2, 7, 4, 1]
 
@@ -226,7 +226,7 @@ def test_a_real_graph_goes_from_download_to_the_snapshot(tmp_path, mirror):
     assert 0.1845 < 3.43 * radii["sigma"][0] < 0.1845 * 1.05
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_relu_accuracy_on_cora_and_citeseer_is_within_0_015_of_the_papers(tmp_path, mirror):
     paper = pd.read_csv(PAPER / "accuracy.csv").query(
         "activation == 'relu' and dataset in ['cora', 'citeseer']"
@@ -238,7 +238,7 @@ def test_relu_accuracy_on_cora_and_citeseer_is_within_0_015_of_the_papers(tmp_pa
     assert ours == pytest.approx(paper["test_accuracy"].tolist(), abs=0.015)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_search_finds_the_stored_signs_of_texas_again(tmp_path, mirror):
     snakemake(tmp_path, "signs", config=[f"mirror={mirror}", "datasets=texas"])
     found, stored = (

@@ -53,8 +53,9 @@ class Prediction(Rows):
     sets: Bool[np.ndarray, "nodes *outputs classes"] | None = None
     """(nodes, classes), or (nodes, outputs, 2) for a multi-label model. A set may be empty."""
     low: Outputs | None = None
+    """(nodes, outputs), the lower ends of a regression's intervals."""
     high: Outputs | None = None
-    """With `low`, (nodes, outputs), for a regression."""
+    """Their upper ends."""
     guarantee: str
     """What is promised, and what has to be exchangeable for it."""
     row_kind: RowKind = "node"

@@ -84,8 +84,9 @@ class Risk(Rows):
     probability: PerNode
     """The estimate. Where the risk is not `resolved`, it is the upper end `high`."""
     low: PerNode
+    """The lower end of each node's own confidence interval."""
     high: PerNode
-    """With `low`, each node's own confidence interval."""
+    """Its upper end."""
     standard_error: PerNode
     """Of the estimate, or NaN where the risk is not `resolved`."""
     resolved: Bool[np.ndarray, " nodes"]

@@ -63,6 +63,7 @@ class EdgeRadius(Rows):
     branches: Int[np.ndarray, " nodes"]
     """How many the search has bounded."""
     budget: int
+    """The most changes that were considered."""
     directed: bool
     """Each pair is a source and a target. Otherwise it stands for both directions."""
     delta: float

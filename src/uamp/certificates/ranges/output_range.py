@@ -37,11 +37,13 @@ class OutputRange(Rows):
     value: PerOutput
     """(nodes, outputs), at the features themselves."""
     low: PerOutput
+    """The proved lower ends. They are infinite for an opaque model."""
     high: PerOutput
-    """The proved ends. They are infinite for an opaque model."""
+    """The proved upper ends."""
     reached_low: PerOutput
+    """The lowest values that the attack reached, without noise. Each has a perturbation of its own."""
     reached_high: PerOutput
-    """The ends that the attack reached, without noise. Each has a perturbation of its own."""
+    """The highest."""
     delta: float | None
     """Under noise, the probability that any of one node's outputs can leave its proved ends."""
     row_kind: RowKind = "node"

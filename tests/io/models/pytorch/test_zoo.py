@@ -68,7 +68,13 @@ def assert_no_attack_is_inside_a_radius(net, x, arguments):
 
 
 @pytest.mark.parametrize(
-    "name", [each if each in QUICK else pytest.param(each, marks=pytest.mark.slow) for each in EXACT]
+    "name",
+    [
+        each
+        if each in QUICK
+        else pytest.param(each, marks=pytest.mark.thorough if k % 3 else pytest.mark.slow)
+        for k, each in enumerate(sorted(EXACT))
+    ],
 )
 def test_an_exact_models_moments_and_radii_hold_in_pytorch(name):
     assert_moments_match_sampling(*example(*ZOO[name], torch.float64))
