@@ -135,6 +135,7 @@ def test_a_download_stays_on_the_submitting_host(tmp_path, submitted, mirror):
 
 
 @pytest.mark.slurm
+@pytest.mark.thorough
 def test_a_job_without_its_gpu_says_so_and_the_retry_asks_for_more(tmp_path, submitted):
     snakemake(tmp_path, "results/toy/split.npz")
     target = "results/toy/gcn-2-relu/model.safetensors"

@@ -46,6 +46,7 @@ def kill(run):
     run.wait()
 
 
+@pytest.mark.thorough
 def test_a_run_that_is_killed_again_and_again_ends_with_the_same_tables(demo, tmp_path):
     for script in ("split_nodes", "train_gcn", "propagate_moments"):
         run = start(tmp_path)

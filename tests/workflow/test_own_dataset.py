@@ -112,7 +112,7 @@ def test_a_bad_entry_is_refused_before_any_job(reproduce, changes, message):
     assert message in reproduce(**changes, succeeds=False)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_shards_join_to_what_one_job_gives_also_on_the_gpus_code(reproduce, tmp_path):
     folder = "results/club/gcn-2-relu"
     names = ["moments/ptpe", "moments/sampling-cv", "radii/certificates", "radii/attack", "radii/cohen"]

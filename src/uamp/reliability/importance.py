@@ -107,7 +107,7 @@ def fitted_mixture(state: LimitState, found: Search, pilot: int, rng: np.random.
         # Where hardly any draws fail, those that come nearest lead the way, whatever their weights.
         enough = np.sum(least < 0) >= LEAST_FAILING
         elite = least < 0 if enough else least <= np.quantile(least, ELITE)
-        noise, margins, mass = noise[elite], margins[elite], weights[elite] ** enough
+        noise, margins, mass = noise[elite], margins[elite], weights[elite] ** int(enough)
         shares = (mass * weights[elite] / mass.sum()) @ mixture.densities(noise)
         if pilot < GOOD_COST * effective_count(weights[least < 0]):
             return Mixture.of(ways, shares)
