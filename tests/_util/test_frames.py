@@ -1,3 +1,7 @@
+import ast
+from dataclasses import replace
+from xml.etree import ElementTree
+
 import numpy as np
 
 import uamp
@@ -27,3 +31,15 @@ def test_each_result_is_a_table_of_its_arrays_and_prints_in_a_few_lines():
 def test_a_bound_is_one_row_with_what_it_derives():
     row = uamp.MarginBound(margin_loss=0.25, log_gap=0.0, margin=1.0, delta=0.05).to_frame()
     assert row[["bound", "vacuous", "delta"]].to_numpy().tolist() == [[1.25, True, 0.05]]
+
+
+def test_a_notebook_gets_a_table_of_the_same_numbers_in_which_names_stay_text():
+    model, graph, features, noise = random_case(0, convolutions=2, nodes=8).arguments
+    certificate = replace(uamp.certify(model, graph, features, noise), method="<b>$x$")
+    bound = uamp.MarginBound(margin_loss=0.25, log_gap=0.0, margin=1.0, delta=0.05)
+    for result in certificate, bound:
+        page, table = ElementTree.fromstring(result._repr_html_()), result.to_frame()
+        assert [cell.text for cell in page.iter("th")] == list(table)
+        cells = [float(ast.literal_eval(cell.text)) for cell in page.iter("td")]
+        np.testing.assert_allclose(cells, table.to_numpy(float).ravel(), rtol=1e-3)
+    assert ElementTree.fromstring(certificate._repr_html_())[0].text.startswith("Certificate by <b>$x$")

@@ -97,6 +97,30 @@ def test_certify_writes_the_librarys_radii_unrounded_and_every_output_names_its_
     assert claim in Path("p.svg").read_text()
 
 
+def test_a_missed_requirement_exits_with_3_after_the_table_is_written(run, capsys):
+    radii = np.sort(uamp.certify(*library_arguments()[:3], uamp.IndependentNoise(0.03)).radius)
+    size, line = (radii[17] + radii[18]) / 2, f"certify {PLAIN.replace('0.3', '0.03')}"
+    assert "passed:      25.0% (6 of 24)" in run(f"{line} --require 0.25 --at-radius {size}").out
+    assert "at radius:   25.0% (6 of 24)" in run(f"{line} --at-radius {size}").out
+    assert f"({np.count_nonzero(radii)} of 24) of the nodes reach 0," in run(f"{line} --require 0").out
+    with pytest.raises(SystemExit) as stop:
+        run(f"{line} --require 0.26 --at-radius {size} --out kept.csv")
+    assert (stop.value.code, len(pd.read_csv("kept.csv"))) == (3, 24)
+    assert "only 25.0% (6 of 24)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flags", ["--require 80", "--require 80%", "--at-radius nan", "--at-radius=-1"])
+def test_a_requirement_that_is_no_share_or_no_radius_is_a_wrong_flag(run, flags):
+    with pytest.raises(SystemExit) as stop:
+        run(f"certify {PLAIN} {flags}")
+    assert stop.value.code == 2
+
+
+def test_an_estimate_meets_no_requirement(run):
+    with pytest.raises(SystemExit, match="theorem1 gives estimates"):
+        run(f"certify {PLAIN} --method theorem1 --require 0")
+
+
 def test_certified_accuracy_counts_the_labelled_nodes_that_are_right_and_certified(run):
     predicted = export("plain")[2].argmax(axis=1)
     labels = np.concatenate([predicted[:12], (predicted[12:20] + 1) % 3, [-1] * 4])

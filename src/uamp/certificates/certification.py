@@ -80,6 +80,8 @@ def certify(
         confidence=method.confidence if isinstance(method, Sampled) else None,
         nodes=field.nodes,
         row_kind=model.row_kind,
+        num_rows=model.num_rows(graph),
+        num_labels=model.num_labels,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=claim.label,
         holds=claim.holds if model.regression else None,

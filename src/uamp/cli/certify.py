@@ -51,6 +51,8 @@ def _chosen_method(options: Namespace, name: str | None) -> Method | None:
         raise UampError("`max_units=` needs `method=quadratic`")
     if "confidence" in options and name != "sampled":
         raise UampError("`confidence=` needs `method=sampled`")
+    if options.require is not None and name in METHODS and METHODS[name].guarantee == "estimate":
+        raise UampError(f"{name} gives estimates, which meet no requirement: `require=` needs a certificate")
     attacker = {"norm": float(options.norm), "limits": options.limits}
     if name == "linear":
         return Linear(**attacker)

@@ -17,6 +17,7 @@ from uamp.cli.flags import (
     add_noise,
     add_output_limits,
     add_problem,
+    add_requirement,
     add_runtime,
     add_seed,
     add_within,
@@ -40,6 +41,7 @@ EXAMPLES = {
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out radii.csv",
         f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv"
         " --plot radii.png --out linf.csv",
+        f"{_FILES} {_MODEL} \\\n      --noise-std 0.05 --require 0.5 --at-radius 0.1 --out checked.csv",
     ],
     "attack": [
         f"{_FILES} {_MODEL} --out attack.csv",
@@ -129,6 +131,7 @@ def _certify(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     _out(parser, add, "the table of labels and radii", "radii.csv")
     add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
+    add_requirement(parser)
 
 
 def _attack(parser: ArgumentParser) -> None:
@@ -170,6 +173,7 @@ def _smooth(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     _out(parser, add, "the table of votes and radii", "smoothed.csv")
     add_file(add, "--plot", "the share of nodes above each radius, as .png, .pdf or .svg")
+    add_requirement(parser)
 
 
 def _edges(parser: ArgumentParser) -> None:

@@ -1,7 +1,10 @@
 """The flags that several commands share."""
 
 import argparse
+import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +98,32 @@ def add_seed(add: Any) -> None:
 
 def add_delta(add: Any, meaning: str = "the chance that noise voids a node's claim") -> None:
     add("--delta", type=float, default=0.05, help=f"{meaning} (default: 0.05)")
+
+
+def add_requirement(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("for a pipeline").add_argument
+    add(
+        "--require",
+        type=_number_up_to(1, "a share from 0 to 1, such as 0.8"),
+        metavar="SHARE",
+        help="exit with 3 if a smaller share of the nodes is certified at --at-radius, right or not",
+    )
+    add(
+        "--at-radius",
+        type=_number_up_to(sys.float_info.max, "a number, zero or larger"),
+        metavar="R",
+        help="also print the share at this radius (default: 0, which is under the noise alone)",
+    )
+
+
+def _number_up_to(most: float, wanted: str) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with suppress(ValueError):
+            if 0 <= float(text) <= most:
+                return float(text)
+        raise argparse.ArgumentTypeError(f"give {wanted}, not {text!r}")
+
+    return number
 
 
 def add_moments(parser: ArgumentParser, moments_flag: str) -> None:

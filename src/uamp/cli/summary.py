@@ -1,5 +1,6 @@
 """The lines that a command prints."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,13 +9,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from uamp.certificates.certificate import Certificate
+from uamp.certificates.certificate import Certificate, share_beyond
 from uamp.graphs.dataset import Dataset
 from uamp.graphs.graph import Graph
 from uamp.reporting.flips import AT_RISK, CONFIDENCE, is_undecided
 from uamp.reporting.node_tables import norm_name
 
 SHOWN_ROWS = 5
+REQUIREMENT_MISSED = 3  # Bad input exits with 1, and bad flags with 2.
 
 Radii = Float[np.ndarray, " nodes"]
 
@@ -103,7 +105,8 @@ def show_certificate(
     show(
         "certificate", claim + f", at a confidence of {certificate.confidence}" * bool(certificate.confidence)
     )
-    of_labelled = _show_radii(table, counted=certificate.norm == 0, by_vote=by_vote)
+    asked = [] if options.at_radius is None else [options.at_radius]
+    of_labelled = _show_radii(table, asked, counted=certificate.norm == 0, by_vote=by_vote)
     if options.plot:
         from uamp.reporting.canvas import save_picture
         from uamp.reporting.node_figures import radii_figure
@@ -114,6 +117,21 @@ def show_certificate(
             options.plot,
         )
     show_written(options.out, options.plot)
+    if asked or options.require is not None:
+        _check_required(table["radius"].to_numpy(), certificate, options.at_radius or 0, options.require)
+
+
+def _check_required(radii: Radii, certificate: Certificate, size: float, required: float | None) -> None:
+    """It comes last, so that a pipeline that stops here still has the table to look at."""
+    reached = float(share_beyond(radii, size, counted=certificate.norm == 0))
+    found = f"{share(round(reached * len(radii)), len(radii))} of the {certificate.row_kind}s reach {size:g}"
+    if required is None:
+        show("at radius", found)
+    elif reached >= required:
+        show("passed", f"{found}, and {100 * required:g}% must")
+    else:
+        print(f"failed: only {found}, and {100 * required:g}% must", file=sys.stderr)
+        sys.exit(REQUIREMENT_MISSED)
 
 
 def quartiles(radii: Radii) -> tuple[Float[np.ndarray, " quartiles"], str]:
@@ -121,7 +139,7 @@ def quartiles(radii: Radii) -> tuple[Float[np.ndarray, " quartiles"], str]:
     return sizes, f", with the quartiles {', '.join(f'{size:.3g}' for size in sizes)}" * bool(len(sizes))
 
 
-def _show_radii(table: pd.DataFrame, *, counted: bool, by_vote: bool) -> Radii:
+def _show_radii(table: pd.DataFrame, asked: list[float], *, counted: bool, by_vote: bool) -> Radii:
     """Returns the radii of the nodes that have a true label, with 0 where the model is wrong."""
     radii = table["radius"].to_numpy()
     positive = radii[radii > 0]
@@ -131,9 +149,8 @@ def _show_radii(table: pd.DataFrame, *, counted: bool, by_vote: bool) -> Radii:
         return np.zeros(0)
     right = show_accuracy(table, "by the vote" if by_vote else "without noise")
     of_labelled = np.where(right, radii[right.index], 0)
-    steps = sorted({1.0 * counted, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
-    certified = ", ".join(
-        f"{np.mean(of_labelled > max(0, size - counted / 2)):.1%} at {size:g}" for size in steps
-    )
+    steps = sorted({1.0 * counted, *asked, *(float(f"{size:.2g}") for size in sizes if np.isfinite(size))})
+    shares = share_beyond(of_labelled, steps, counted=counted)
+    certified = ", ".join(f"{each:.1%} at {size:g}" for each, size in zip(shares, steps, strict=True))
     show("certified", f"accuracy by radius: {certified}")
     return of_labelled

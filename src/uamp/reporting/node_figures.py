@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from uamp._util.gaussian import clipped_root
+from uamp.certificates.certificate import share_beyond
 from uamp.moments.result import Moments
 from uamp.reporting.canvas import COLOURS, MARKERS, panels
 
@@ -29,18 +30,14 @@ def radii_figure(
         f"keep their label (of {len(radii):,})": (radii, "-"),
         f"are right and keep it: certified accuracy (of {len(of_labelled):,})": (of_labelled, "--"),
     }
-    sizes = np.linspace(0, end, 1000)
+    sizes, counted = np.linspace(0, end, 1000), norm == "L0"
     for (label, (values, style)), colour in zip(curves.items(), COLOURS, strict=False):
         if len(values):
-            above = 1 - np.searchsorted(
-                np.sort(values), np.ceil(sizes).clip(min=1) - 0.5 if norm == "L0" else sizes, side="right"
-            ) / len(values)
+            above = share_beyond(values, np.ceil(sizes) if counted else sizes, counted=counted)
             axes.plot(sizes, above, style, label=label, color=colour)
     axes.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel=f"share of the {row_kind}s")
     axes.set_xlabel(
-        "number of changed entries"
-        if norm == "L0"
-        else f"{norm} norm of the change to the whole feature matrix"
+        "number of changed entries" if counted else f"{norm} norm of the change to the whole feature matrix"
     )
     axes.legend(frameon=False)
     return figure

@@ -72,6 +72,8 @@ def smooth_bits(
         delta=delta,
         nodes=field.nodes,
         row_kind=model.row_kind,
+        num_rows=model.num_rows(graph),
+        num_labels=model.num_labels,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=label,
         radius=_largest(probability, lambda r: max(needed(k, r - k) for k in range(r + 1))),

@@ -48,6 +48,8 @@ def smooth(
         delta=delta,
         nodes=field.nodes,
         row_kind=model.row_kind,
+        num_rows=model.num_rows(graph),
+        num_labels=model.num_labels,
         fingerprint=Fingerprint.of(model, graph, features, field.nodes, field),
         label=label,
         radius=float(sigma) * special.ndtri(probability.clip(min=0.5)),

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from uamp.certificates.certificate import share_beyond
 from uamp.paper.names import ACTIVATION_NAMES, dataset_name
 from uamp.paper.tables.brackets import Bracket
 from uamp.reporting.canvas import COLOURS, panels
@@ -32,7 +33,7 @@ def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
         for axes, bracket in zip(row, members, strict=True):
             for method in (method for method in CURVES if method in bracket.radii):
                 label, colour, style = CURVES[method]
-                accuracy = np.mean(bracket.radii[method] > sizes[:, None], axis=1)
+                accuracy = share_beyond(bracket.radii[method], sizes)
                 axes.plot(sizes, accuracy, label=label, color=colour, linestyle=style)
             model = bracket.record["model"]
             axes.set_title(

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
+from uamp.certificates.certificate import share_beyond
 from uamp.io.artifacts import load_arrays, load_record
 
 RADII = (0.25, 0.5, 1.0, 2.0)
@@ -23,7 +24,7 @@ class Curve(NamedTuple):
     radius: Float[np.ndarray, " nodes"]
 
     def certified_accuracy(self, radii: ArrayLike) -> Float[np.ndarray, " radii"]:
-        return np.mean(self.correct & (self.radius > np.reshape(radii, (-1, 1))), axis=1)
+        return share_beyond(np.where(self.correct, self.radius, 0), radii)
 
 
 def load_curves(files: Iterable[Path]) -> list[Curve]:

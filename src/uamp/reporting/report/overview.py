@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from uamp.certificates.certificate import share_beyond
 from uamp.certificates.sampled import Sampled
 from uamp.graphs.graph import Graph
 from uamp.noise.edges import EdgeNoise
@@ -211,10 +212,7 @@ def _radius_curves(found: Findings, every: dict[str, PerRow], norm: float) -> Js
     curves = {}
     for name, values in radii.items():
         # A count of entries is certified inclusively, but an attack with so many succeeds.
-        ends = sizes.clip(min=1) - 0.5 if counted and name != "attack" else sizes
-        curves[name] = (
-            (1 - np.searchsorted(np.sort(values), ends, side="right") / len(values)).round(4).tolist()
-        )
+        curves[name] = share_beyond(values, sizes, counted=counted and name != "attack").round(4).tolist()
     return {
         "sizes": sizes.tolist(),
         "curves": curves,

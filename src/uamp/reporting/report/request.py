@@ -9,10 +9,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
-from uamp._util.checks import finite_array, refuse_entries
 from uamp.certificates.certification import strongest_method
 from uamp.errors import UampError
-from uamp.graphs.dataset import UNLABELLED
+from uamp.graphs.dataset import UNLABELLED, checked_labels
 from uamp.graphs.graph import Graph
 from uamp.models.architectures.binary import as_classifier
 from uamp.models.inputs import GivenFeatures, Stack
@@ -192,14 +191,7 @@ def checked_truth(labels: ArrayLike | None, model: Model, all_rows: int) -> Int[
         return np.full(all_rows, UNLABELLED)
     if model.regression:
         raise UampError("`labels=` are classes, and a regression model has none")
-    truth = finite_array(labels, "labels")
-    if truth.shape not in ((all_rows,), (all_rows, 1)):
-        raise UampError(
-            f"labels must have shape ({all_rows},), with -1 for an unknown one, not {truth.shape}"
-        )
-    known = np.isin(truth, np.arange(UNLABELLED, model.num_labels))
-    refuse_entries(truth, ~known, "labels", f"classes from 0 to {model.num_labels - 1}, or -1")
-    return truth.ravel().astype(int)
+    return checked_labels(labels, (all_rows,), model.num_labels)
 
 
 def checked_names(names: Sequence[str] | None, count: int, option: str) -> list[str] | None:
