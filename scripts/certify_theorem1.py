@@ -14,10 +14,12 @@ from uamp.paper.metrics.published_radii import published_lipschitz, theorem1_err
 from uamp.specification.claim import Margins
 
 
-def main(dataset: Path, model: Path, moments: Path, delta: float, out: Path) -> None:
+def main(dataset: Path, model: Path, trained: Path, moments: Path, delta: float, out: Path) -> None:
+    """`trained` gives the labels. It is `model` itself, or that before a change of signs."""
     data, (gcn, about), stored = load_dataset(dataset), read_model(model), load_moments(moments)
     lipschitz, seconds = timed(lipschitz_constant, gcn, data.graph)
-    margins, printed = Margins(gcn(data.graph, data.features)), published_lipschitz(gcn, lipschitz)
+    margins = Margins(read_model(trained)[0](data.graph, data.features))
+    printed = published_lipschitz(gcn, lipschitz)
     noisy, correct = MarginMoments.of(stored, margins), margins.label == data.labels
     variants = {"published": margin_constant(printed), "corrected": margin_constant(lipschitz)}
     record = make_record(
@@ -33,6 +35,7 @@ def main(dataset: Path, model: Path, moments: Path, delta: float, out: Path) -> 
     )
     arrays = {
         "label": margins.label,
+        "model_label": gcn(data.graph, data.features).argmax(axis=1),
         "true_label": data.labels,
         "radius": certified_radius(noisy, variants["corrected"], delta),
         "published_radius": certified_radius(noisy, variants["published"], delta),

@@ -41,6 +41,7 @@ groups:
   read_graph_set: prepare
   generate_graph_set: prepare
   share_model: share
+  change_signs: share
   propagate_moments: expand
   certify_theorem1: theorem1
   evaluate_theorem6: theorem6

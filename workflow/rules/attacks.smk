@@ -158,6 +158,7 @@ rule plot_certified_accuracy:
             category="Extensions",
             labels={"result": "certified accuracy"},
         ),
+        overview="results/{scope}figures/certified-accuracy-overview.png",
     log:
         "results/logs/plot_certified_accuracy/{scope}all.log",
     benchmark:
@@ -170,5 +171,5 @@ rule plot_certified_accuracy:
         run_script(
             "plot_certified_accuracy",
             "--certificates {input.certificates:q} --cohen {input.cohen:q} --attacks {input.attacks:q} "
-            "--tuned {input.tuned:q} --pdf {output.pdf:q} --png {output.png:q}",
+            "--tuned {input.tuned:q} --pdf {output.pdf:q} --png {output.png:q} --overview {output.overview:q}",
         )

@@ -6,6 +6,7 @@ rule certify_theorem1:
     input:
         dataset=DATASET,
         model=GCN_FILE,
+        trained=TRAINED_GCN_FILE,
         moments=rules.propagate_moments.output.moments,
     output:
         radii=f"results/{GCN}/radii/theorem1-{{method}}.npz",
@@ -22,8 +23,8 @@ rule certify_theorem1:
     shell:
         run_script(
             "certify_theorem1",
-            "--dataset {input.dataset:q} --model {input.model:q} --moments {input.moments:q} "
-            "--delta {params.delta} --out {output.radii:q}",
+            "--dataset {input.dataset:q} --model {input.model:q} --trained {input.trained:q} "
+            "--moments {input.moments:q} --delta {params.delta} --out {output.radii:q}",
         )
 
 

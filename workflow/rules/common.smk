@@ -9,8 +9,10 @@ from contextlib import suppress
 RESOURCES = ROOT / "workflow/resources"
 RUN = "{dataset}{repeat}"  # `repeat` is empty for the first seed, and then /repeat-1, /repeat-2, ...
 DATASET, NOISE, SPLIT = (f"results/{RUN}/{name}.npz" for name in ("dataset", "noise", "split"))
-GCN, SGC = f"{RUN}/gcn-{{layers}}-{{activation}}", f"{RUN}/sgc-{{layers}}-{{activation}}{{edgeless}}"
-GCN_FILE, SGC_FILE = (f"results/{model}/model.safetensors" for model in (GCN, SGC))
+# `protocol` is empty for a model as the paper describes it.
+TRAINED_GCN = f"{RUN}/gcn-{{layers}}-{{activation}}"
+GCN, SGC = f"{TRAINED_GCN}{{protocol}}", f"{RUN}/sgc-{{layers}}-{{activation}}{{protocol}}"
+TRAINED_GCN_FILE, GCN_FILE, SGC_FILE = (f"results/{model}/model.safetensors" for model in (TRAINED_GCN, GCN, SGC))
 KINDS = ["accuracy", "moments", "radii", "bounds"]
 REFERENCE = "sampling-cv"
 NO_BEARING = ["mirror", "download_retries", "compute", "progress"]  # On the results, sampling error aside.
@@ -27,6 +29,7 @@ for row in read_rows("downloads.tsv", delimiter="\t"):
 PAPER = {kind: read_rows(f"paper/{kind}.csv") for kind in KINDS}
 PAPER_MODELS = {(row["dataset"], row["layers"], row["activation"]): row for row in PAPER["accuracy"]}
 SIGNS = {row["dataset"]: row["signs"] for row in read_rows("paper/signs.csv") if row["accepted"] == "True"}
+SIGN_CHANGES = {row["dataset"]: row["signs"] for row in read_rows("paper/sign-changes.csv")}
 PAPER_SEED = config["seed"] == "paper"
 NUMBER_SEED = 0 if PAPER_SEED else config["seed"]  # For all that the authors did not draw.
 
@@ -46,7 +49,7 @@ wildcard_constraints:
     repeat=r"(?:/repeat-[1-9]\d*)?",
     layers=r"\d+",
     activation="[a-z]+",
-    edgeless="(?:-edgeless)?",
+    protocol="(?:-edgeless|-sign-changed)?",
     method="[a-z0-9-]+",
     scope="(?:demo/)?",
     kind="|".join(KINDS),
@@ -88,7 +91,7 @@ def signs(wildcards):
 
 
 def edgeless_flag(wildcards):
-    return flags(edgeless=1) if wildcards.edgeless else []
+    return flags(edgeless=1) if wildcards.protocol else []
 
 
 def family(wildcards):

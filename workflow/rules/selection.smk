@@ -3,8 +3,9 @@
 import os
 
 SUMMARIES = [*KINDS, "bounds-activated", "covering", "concentration"]
-# Under the paper's seed, the real graphs also get the SGCs that seem to have made its tables.
-PAPERS_SGCS = {"activation": "linear", "edgeless": ["", "-edgeless"]}
+# Under the paper's seed, the real graphs also get the models that seem to have made its tables.
+PAPERS_GCNS = {"protocol": ["", "-sign-changed"]}
+PAPERS_SGCS = {"activation": "linear", "protocol": ["", "-edgeless", "-sign-changed"]}
 
 # Tables 1 and 2 repeat the three-layer rows of Tables 12 and 29.
 MAIN_TEXT = {"12": 1, "29": 2}
@@ -32,9 +33,9 @@ def accuracy_repeats(scope, dataset):
 def model_files(pattern, scope, dataset, count, wildcards):
     chosen = selection(scope)
     repeats = ["", *(f"{os.sep}repeat-{index}" for index in range(1, count))]
-    models = {"layers": chosen["layers"], "activation": chosen["activations"], "edgeless": ""} | wildcards
-    if not (PAPER_SEED and dataset in REAL):
-        models["edgeless"] = ""
+    models = {"layers": chosen["layers"], "activation": chosen["activations"], "protocol": [""]} | wildcards
+    inferred_for = {"-edgeless": REAL, "-sign-changed": SIGN_CHANGES}
+    models["protocol"] = [each for each in models["protocol"] if not each or PAPER_SEED and dataset in inferred_for[each]]
     return expand(pattern, dataset=dataset, **models, repeat=repeats)
 
 
@@ -101,7 +102,7 @@ def first_reports(scope):
 
 def extension_outputs(scope):
     files = ["tables/certificates.csv", "figures/certified-accuracy.png", "tables/transductive.csv"]
-    files += ["tables/ceilings.csv", "figures/ceilings.png"]
+    files += ["tables/ceilings.csv", "figures/ceilings.png", "figures/certified-accuracy-overview.png"]
     files += ["figures/cora/flipped-bits.png"] * (not scope and "cora" in config["datasets"])
     shown = "toy" if scope else "cora"
     files += [f"figures/{shown}/deleted-edges.png"] * (shown in selection(scope)["datasets"])

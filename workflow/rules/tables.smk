@@ -35,7 +35,9 @@ rule tabulate_accuracy:
 rule tabulate_moments:
     """A row for each model and moment method."""
     input:
-        moments=covered(rules.propagate_moments.output.moments, method=calculations(config["moments"]["methods"])),
+        moments=covered(
+            rules.propagate_moments.output.moments, method=calculations(config["moments"]["methods"]), **PAPERS_GCNS
+        ),
     output:
         table=report(
             "results/{scope}tables/moments.csv",
@@ -67,8 +69,10 @@ rule tabulate_moments:
 rule tabulate_radii:
     """A row for each model, source of moments and variant."""
     input:
-        theorem1=covered(rules.certify_theorem1.output.radii, method=calculations(config["certificates"]["moments"])),
-        cohen=covered(rules.smooth_cohen.output.radii),
+        theorem1=covered(
+            rules.certify_theorem1.output.radii, method=calculations(config["certificates"]["moments"]), **PAPERS_GCNS
+        ),
+        cohen=covered(rules.smooth_cohen.output.radii, **PAPERS_GCNS),
     output:
         table=report(
             "results/{scope}tables/radii.csv",

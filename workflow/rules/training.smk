@@ -11,14 +11,14 @@ rule train_gcn:
         dataset=DATASET,
         split=SPLIT,
     output:
-        model=GCN_FILE,
+        model=TRAINED_GCN_FILE,
     params:
         settings=gcn_settings,
         device=given_device,
     log:
-        f"results/logs/train_gcn/{GCN}.log",
+        f"results/logs/train_gcn/{TRAINED_GCN}.log",
     benchmark:
-        f"results/benchmarks/train_gcn/{GCN}.tsv"
+        f"results/benchmarks/train_gcn/{TRAINED_GCN}.tsv"
     resources:
         **requests("train_gcn"),
         device=DEVICE,
@@ -38,6 +38,7 @@ rule train_sgc:
     """One SGC, trained inductively, with its accuracies."""
     wildcard_constraints:
         dataset=TRAINED,
+        protocol="(?:-edgeless)?",
     input:
         dataset=DATASET,
         split=SPLIT,
@@ -65,6 +66,29 @@ rule train_sgc:
             "{params.settings:q} {params.edgeless:q} --out {output.model:q}",
             on_device=True,
         )
+
+
+rule change_signs:
+    """A trained model as it acts on features whose signs have changed since. The paper's tables seem to have such."""
+    wildcard_constraints:
+        dataset="|".join(SIGN_CHANGES),
+        model=r"(?:gcn|sgc)-\d+-[a-z]+",
+    input:
+        model=f"results/{RUN}/{{model}}/model.safetensors",
+    output:
+        model=f"results/{RUN}/{{model}}-sign-changed/model.safetensors",
+    params:
+        signs=lambda wildcards: flags(signs=SIGN_CHANGES[wildcards.dataset]),
+    log:
+        f"results/logs/change_signs/{RUN}/{{model}}.log",
+    benchmark:
+        f"results/benchmarks/change_signs/{RUN}/{{model}}.tsv"
+    resources:
+        **requests("share_model"),
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        run_script("change_signs", "--model {input.model:q} {params.signs:q} --out {output.model:q}")
 
 
 rule share_model:

@@ -31,8 +31,9 @@ SMOOTHING = "bit-smoothing"
 def run(options: Namespace) -> None:
     check_outputs(options, out=TABLES, plot=PICTURES)
     check_delta(options.delta)
-    problem = None if options.method else Problem.read(options)
-    method = _chosen_method(options, strongest_method(*problem.arguments) if problem else options.method)
+    problem = None if options.method else Problem.read(options)  # A wrong flag should not wait for the files.
+    name = strongest_method(*problem.arguments, problem.nodes) if problem else options.method
+    method = _chosen_method(options, name)
     moments_by, problem = chosen_moments(options, method), problem or Problem.read(options)
     if problem.model.regression or problem.model.multilabel:
         certificate = _certificate(problem, method, moments_by, options)

@@ -72,6 +72,24 @@ def test_an_edgeless_sgc_stands_for_the_papers_and_keeps_its_label():
     )
 
 
+def test_a_changed_sign_is_compared_beside_the_unchanged_run():
+    paper = pd.read_csv(PAPER / "accuracy.csv")  # An SGC has no activation, and that is one of the keys.
+    squirrel = paper.query("dataset == 'squirrel' and model == 'sgc'")
+    ours = [
+        squirrel.assign(protocol="sign changed (our inference)"),
+        paper.assign(protocol="as described", test_accuracy=2),
+        squirrel.assign(protocol="no edges (our inference)", test_accuracy=3),
+    ]
+    comparison = side_by_side(pd.concat(ours), paper)
+    changed = comparison.query("protocol != 'as described'")
+    assert changed[["test_accuracy", "test_accuracy_as_described"]].to_numpy().tolist() == [
+        [0.22, 2],
+        [0.23, 2],
+    ]
+    overall = agreement({"accuracy": comparison}).query("quantity == 'test_accuracy' and datasets == 'all'")
+    assert overall[["close", "close_as_described"]].to_numpy().tolist() == [[0.02, 0]]
+
+
 def test_rounding_follows_the_printed_digits(tmp_path):
     (tmp_path / "printed.csv").write_text("table,w2\n6,0.10\n6,84\n6,3e-05\n6,NaN\n")
     rounding = printed_rounding(tmp_path / "printed.csv")

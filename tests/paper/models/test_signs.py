@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import uamp
+from oracle import random_case
 from uamp.graphs.dataset import Dataset
-from uamp.paper.models.setup import with_signs
+from uamp.paper.models.setup import after_sign_change, with_signs
 from uamp.paper.models.sign_search import Printed, Trial, printed_models, search
 
 PAPER = Path(__file__).parents[3] / "workflow/resources/paper"
@@ -27,6 +28,13 @@ def test_signs_flip_the_leading_features_however_many_there_are():
     data = Dataset(uamp.Graph.from_edges([], 1), np.array([[1.0, 2, 3]]), np.zeros(1, int))
     assert with_signs(data, "-+--+").features.tolist() == [[-1, 2, -3]]
     assert with_signs(data, "+-").features.tolist() == [[1, -2, 3]]
+
+
+def test_a_model_after_a_sign_change_acts_as_the_trained_one_on_the_changed_features():
+    model, graph, features, _ = random_case(0, convolutions=2).arguments
+    changed = features * np.where(np.arange(features.shape[1]) == 1, -1, 1)
+    np.testing.assert_allclose(after_sign_change(model, "+-+++")(graph, features), model(graph, changed))
+    assert not np.allclose(model(graph, features), model(graph, changed))
 
 
 def test_a_chance_match_gives_way_to_the_signs_that_the_other_models_confirm():

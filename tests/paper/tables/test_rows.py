@@ -5,12 +5,11 @@ from uamp.io.artifacts import make_record, save_arrays
 from uamp.paper.tables.rows import radius_rows
 
 
-@pytest.fixture
-def variants(tmp_path):
+def variants_of(tmp_path, model, **arrays):
     """Rows for five nodes. The last is misclassified, and smoothing votes wrongly on the second."""
     record = make_record(
         {"method": "1d-t2-gc", "delta": 0.05, "sigma": 1, "draws": 100},
-        model={"dataset": "toy"},
+        model={"dataset": "toy"} | model,
         seconds=1,
         lipschitz=2,
         published_lipschitz=1.5,
@@ -23,10 +22,22 @@ def variants(tmp_path):
         "negative_variance": np.array([0, 0, 0, 1, 1], bool),
     }
     cohen = {"label": np.array([0, 1, 0, -1, 1]), "radius": np.array([1, 7, 4, 0, 50])}
-    save_arrays(tmp_path / "theorem1.npz", record, theorem1)
+    save_arrays(tmp_path / "theorem1.npz", record, theorem1 | arrays)
     save_arrays(tmp_path / "cohen.npz", record, cohen)
     rows = radius_rows([tmp_path / "theorem1.npz"], [tmp_path / "cohen.npz"], {"1d-t2-gc": "1d-t2-gc"})
     return {row["variant"]: row for row in rows}
+
+
+@pytest.fixture
+def variants(tmp_path):
+    return variants_of(tmp_path, {})
+
+
+def test_after_a_sign_change_theorem_1_counts_the_old_labels_and_smoothing_the_new_ones(tmp_path):
+    changed = {"protocol": "sign changed (our inference)"}
+    ((variant, row),) = variants_of(tmp_path, changed, model_label=np.array([1, 1, 0, 0, 0])).items()
+    assert (variant, row["certified_thm1"], row["radius_thm1"]) == ("published", 0.5, 2)
+    assert (row["certified_cohen"], row["radius_cohen"]) == (2 / 3, 27)
 
 
 def test_radii_are_averaged_over_the_certified_among_the_correct_nodes(variants):

@@ -10,7 +10,7 @@ from pandas.api.typing import DataFrameGroupBy
 from scipy import special
 
 from uamp.generalization.inductive.theorem6 import Theorem6
-from uamp.paper.models.setup import EDGELESS, PAPER
+from uamp.paper.models.setup import DESCRIBED, PAPER, PROTOCOLS
 from uamp.paper.names import LARGE, QUANTITIES, SMALL, SYNTHETIC
 from uamp.paper.tables.summary import keys_of
 
@@ -32,13 +32,13 @@ GROUPS = {
 
 
 def published_variant(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows to compare with the paper. An SGC trained without edges replaces the one with edges."""
+    """The rows to compare with the paper. A protocol that we inferred replaces the described one."""
     rows = table[table["variant"] == "published"] if "variant" in table else table
     if "protocol" not in rows:
         return rows
     cases = [key for key in keys_of(rows) if key != "protocol"]
-    inferred = rows.assign(inferred=rows["protocol"] == EDGELESS)
-    return rows[inferred["inferred"] == inferred.groupby(cases, dropna=False)["inferred"].transform("any")]
+    ranked = rows.assign(rank=rows["protocol"].map(PROTOCOLS.index))
+    return rows[ranked["rank"] == ranked.groupby(cases, dropna=False)["rank"].transform("max")]
 
 
 def printed_rounding(path: Path) -> pd.DataFrame:
@@ -56,8 +56,17 @@ def side_by_side(
 ) -> pd.DataFrame:
     """For each of the paper's rows that was run: our values, the paper's, and their noise and rounding.
 
-    The value here is that of the seed `paper`, or without it the mean over the seeds.
+    The value here is that of the seed `paper`, or without it the mean over the seeds. `X_as_described` is
+    that without any protocol of our own inference.
     """
+    compared = _compared(each_seed, paper, rounding)
+    described = each_seed[each_seed["protocol"] == DESCRIBED] if "protocol" in each_seed else each_seed
+    keys, names = keys_of(paper), quantities_of(compared)
+    unchanged = _compared(described, paper, rounding).set_index(keys)[names].add_suffix("_as_described")
+    return compared.join(unchanged, on=keys)
+
+
+def _compared(each_seed: pd.DataFrame, paper: pd.DataFrame, rounding: pd.DataFrame | None) -> pd.DataFrame:
     keys, quantities = keys_of(paper), [name for name in QUANTITIES if name in paper]
     ours = published_variant(each_seed).reset_index(drop=True)
     noises = _sampling_noise(ours)
@@ -141,6 +150,7 @@ def agreement(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         "median_ratio",
         "within_seed_noise",
         "close",
+        "close_as_described",
         "close_given_noise",
         "median_noise",
     ]
@@ -167,7 +177,8 @@ def close_shares(cases: pd.DataFrame, name: str) -> dict[str, float]:
 
 def _agreement(cases: pd.DataFrame, name: str) -> dict[str, float]:
     ours, theirs = cases[name], cases[f"{name}_paper"]
-    shared = {"rows": len(cases), **close_shares(cases, name)}
+    described = close_shares(cases.assign(**{name: cases[f"{name}_as_described"]}), name)["close"]
+    shared = {"rows": len(cases), **close_shares(cases, name), "close_as_described": described}
     if name not in BOUNDED:
         return shared | {
             "median_ratio": (ours / theirs).median(),

@@ -20,12 +20,12 @@ from uamp.reporting.canvas import COLOURS, MARKERS, panels
 
 def comparison_figure(comparison: pd.DataFrame, kind: str) -> Figure:
     quantities = quantities_of(comparison)
-    columns = min(len(quantities), 4)
+    columns = min(len(quantities), 2 if len(quantities) == 4 else 3)
     title = (
         f"{kind.capitalize()}: this run against the paper (equal on the line)\n"
         "Grey bars: sampling noise and the print's rounding"
     )
-    figure, grid = panels(-(-len(quantities) // columns), columns, title, size=(3.4, 3.7))
+    figure, grid = panels(-(-len(quantities) // columns), columns, title, size=(3.2, 3.5))
     for axes, name in zip(grid.flat, quantities, strict=False):
         cases = comparable(comparison, name)
         _scatter(axes, cases, name, _series(cases, kind))
@@ -40,7 +40,7 @@ def comparison_figure(comparison: pd.DataFrame, kind: str) -> Figure:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=2 * columns, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=columns + 1, frameon=False)
     return figure
 
 
@@ -66,6 +66,11 @@ def _scatter(axes: Axes, cases: pd.DataFrame, name: str, series: dict[str, pd.Se
             axes.plot(
                 theirs[rows], ours[rows], marker, color=colour, fillstyle="none", markersize=5, label=label
             )
+    if (inferred := (described := cases[f"{name}_as_described"]) != ours).any():
+        label = "without our inferences"
+        axes.plot(
+            theirs[inferred], described[inferred], ".", color="0.6", markersize=4, label=label, zorder=1
+        )
     if name not in BOUNDED and len(cases):
         axes.set(xscale="log", yscale="log")
         axes.xaxis.set_minor_formatter(NullFormatter())

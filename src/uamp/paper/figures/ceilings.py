@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from uamp.paper.names import ACTIVATION_NAMES, dataset_name
 from uamp.reporting.canvas import COLOURS, panels
 
-MOST_COLUMNS = 5
+MOST_COLUMNS = 4
 
 
 def ceilings_figure(table: pd.DataFrame) -> Figure:
@@ -19,7 +19,7 @@ def ceilings_figure(table: pd.DataFrame) -> Figure:
         min(len(datasets), MOST_COLUMNS),
         "Radius under noise over the noiseless attack's: the median node",
     )
-    figure, grid = panels(math.ceil(len(datasets) / columns), columns, title, size=(2.7, 2.9))
+    figure, grid = panels(math.ceil(len(datasets) / columns), columns, title, size=(2.4, 2.7))
     for axes, (dataset, rows) in zip(grid.flat, datasets, strict=False):
         shares = rows.pivot(index=["layers", "activation"], columns="method", values="median_over_attack")
         places, interval = (

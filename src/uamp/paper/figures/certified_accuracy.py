@@ -1,9 +1,11 @@
 """The figures of certified accuracy: against the radius, the flipped bits and the deleted edges."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 from jaxtyping import Bool, Float
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -20,35 +22,65 @@ CURVES = {
     "node-lipschitz": ("node-lipschitz (estimate)", COLOURS[1], (0, (3, 1))),
     "theorem1": ("Theorem 1 (estimate)", COLOURS[3], ":"),
 }
+TITLE = "Share of test nodes that are right and keep their label up to a radius"
+OVERVIEW_COLUMNS = 4
 
 
 def certified_accuracy_figure(brackets: Sequence[Bracket]) -> Figure:
     """A row for each dataset and a column for each of its models."""
-    datasets = len({bracket.record["model"]["dataset"] for bracket in brackets})
-    title = "Share of test nodes that are right and keep their label up to a radius"
-    figure, grid = panels(datasets, len(brackets) // datasets, title, size=(2.2, 1.9))
-    for row, members in zip(grid, np.reshape(np.array(brackets), grid.shape), strict=True):
-        sizes = _sizes_shown(members)
-        top = max(np.mean(radii > 0) for bracket in members for radii in bracket.radii.values())
+    by_dataset = _by_dataset(brackets)
+    figure, grid = panels(len(by_dataset), len(brackets) // len(by_dataset), TITLE, size=(2.2, 1.9))
+    for row, (dataset, members) in zip(grid, by_dataset.items(), strict=True):
         for axes, bracket in zip(row, members, strict=True):
-            for method in (method for method in CURVES if method in bracket.radii):
-                label, colour, style = CURVES[method]
-                accuracy = share_beyond(bracket.radii[method], sizes)
-                axes.plot(sizes, accuracy, label=label, color=colour, linestyle=style)
-            model = bracket.record["model"]
-            axes.set_title(
-                f"{ACTIVATION_NAMES[model['activation']]}, {model['layers']} layers", fontsize="medium"
-            )
-            axes.set(xscale="log", xlim=sizes[[0, -1]], ylim=(-0.02 * top, 1.05 * top or 1))
-            axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
-            axes.tick_params(labelsize="x-small")
-        row[0].set_ylabel(f"{dataset_name(model['dataset'])}\ncertified accuracy")
+            _draw_curves(axes, bracket, members)
+            axes.set_title(_model_name(bracket), fontsize="medium")
+        row[0].set_ylabel(f"{dataset}\ncertified accuracy")
     for axes in grid[-1]:
         axes.set_xlabel("$L_2$ radius")
-    columns = len(CURVES) if grid.shape[1] > 5 else 2
-    figure.legend(
-        *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=columns, frameon=False
-    )
+    return _with_legend(figure, columns=len(CURVES) if grid.shape[1] > 5 else 2)
+
+
+def overview_figure(brackets: Sequence[Bracket]) -> Figure:
+    """Each dataset's first model, large enough for a page."""
+    by_dataset = _by_dataset(brackets)
+    columns, title = min(len(by_dataset), OVERVIEW_COLUMNS), f"{TITLE}\n{_model_name(brackets[0])}"
+    figure, grid = panels(-(-len(by_dataset) // columns), columns, title, size=(2.4, 2.5))
+    for axes, (dataset, members) in zip(grid.flat, by_dataset.items(), strict=False):
+        _draw_curves(axes, members[0], members[:1])
+        axes.set(title=dataset, xlabel="$L_2$ radius")
+    for axes in grid[:, 0]:
+        axes.set_ylabel("certified accuracy")
+    for axes in grid.flat[len(by_dataset) :]:
+        axes.remove()
+    return _with_legend(figure, columns=3 if columns == OVERVIEW_COLUMNS else 2)
+
+
+def _by_dataset(brackets: Sequence[Bracket]) -> dict[str, list[Bracket]]:
+    groups = groupby(brackets, lambda bracket: dataset_name(bracket.record["model"]["dataset"]))
+    return {dataset: list(members) for dataset, members in groups}
+
+
+def _model_name(bracket: Bracket) -> str:
+    model = bracket.record["model"]
+    return f"{ACTIVATION_NAMES[model['activation']]}, {model['layers']} layers"
+
+
+def _draw_curves(axes: Axes, bracket: Bracket, on_one_scale: Sequence[Bracket]) -> None:
+    sizes = _sizes_shown(on_one_scale)
+    top = max(np.mean(radii > 0) for each in on_one_scale for radii in each.radii.values())
+    for method in (method for method in CURVES if method in bracket.radii):
+        label, colour, style = CURVES[method]
+        axes.plot(
+            sizes, share_beyond(bracket.radii[method], sizes), label=label, color=colour, linestyle=style
+        )
+    axes.set(xscale="log", xlim=sizes[[0, -1]], ylim=(-0.02 * top, 1.05 * top or 1))
+    axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
+    axes.tick_params(labelsize="small")
+
+
+def _with_legend(figure: Figure, columns: int) -> Figure:
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 

@@ -38,7 +38,7 @@ def moment_figure(rows: pd.DataFrame) -> Figure:
 
 
 def radius_figure(certificates: Sequence[Path], features: Float[np.ndarray, "nodes features"]) -> Figure:
-    """Figure 2: Theorem 1's radii over the nodes' feature norms, a row for each depth."""
+    """Figure 2: Theorem 1's radii over the nodes' feature norms, a column for each depth."""
     records = [load_record(path) for path in certificates]
     radii = [_relative_radii(path, np.linalg.norm(features, axis=1)) for path in certificates]
     positive = np.concatenate([values[values > 0] for values in radii])
@@ -46,8 +46,8 @@ def radius_figure(certificates: Sequence[Path], features: Float[np.ndarray, "nod
     dataset, method = records[0]["model"]["dataset"], records[0]["settings"]["method"]
     depths = len({record["model"]["layers"] for record in records})
     title = f"{dataset_name(dataset)}: Theorem 1's radii from {METHOD_NAMES[method]} moments"
-    figure, grid = panels(depths, len(records) // depths, title, size=(3.4, 2.6), share=True)
-    for axes, record, values in zip(grid.flat, records, radii, strict=True):
+    figure, grid = panels(len(records) // depths, depths, title, size=(3.8, 2.1), share=True)
+    for axes, record, values in zip(grid.T.flat, records, radii, strict=True):
         axes.hist(values, bins, color=COLOURS[2])
         share = np.count_nonzero(values) / max(len(values), 1)
         axes.set_title(

@@ -16,7 +16,8 @@ from uamp.reporting.tables import markdown
 
 SECTION = """## Command, time and hardware
 
-{hardware}. These are all the calls that ran jobs since `results/` was empty.
+`snakemake snapshot` wrote this folder, on {hardware}.
+These are all the calls that ran jobs since `results/` was empty.
 
 {calls}
 

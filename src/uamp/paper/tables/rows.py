@@ -11,6 +11,7 @@ from uamp.errors import UampError
 from uamp.io.artifacts import FORMAT_VERSION, Record, load_arrays, load_record
 from uamp.io.models.files import read_model
 from uamp.paper.metrics.published_radii import radius_summary, smoothing_errors
+from uamp.paper.models.setup import SIGN_CHANGED
 from uamp.paper.names import METHOD_NAMES
 from uamp.paper.tables.brackets import Bracket
 
@@ -48,6 +49,7 @@ def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mappin
         cohen_path = cohen_files[_model_key(record)]
         certified, smoothed, smoothing = load_arrays(path), load_arrays(cohen_path), load_record(cohen_path)
         correct = certified["label"] == certified["true_label"]
+        smoothed_nodes = certified.get("model_label", certified["label"]) == certified["true_label"]
         voted_right = smoothed["label"] == certified["true_label"]
         constant = record["lipschitz"]
         variants = {
@@ -59,12 +61,14 @@ def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mappin
             "corrected": (certified["radius"], smoothed["radius"] * voted_right, constant),
         }
         for variant, (theorem_radii, cohen_radii, lipschitz) in variants.items():
+            if not _has_variant(record, variant):
+                continue
             yield _row(
                 record,
                 method=METHOD_NAMES[method],
                 variant=variant,
                 **_suffixed(radius_summary(theorem_radii[correct]), "thm1"),
-                **_suffixed(radius_summary(cohen_radii[correct]), "cohen"),
+                **_suffixed(radius_summary(cohen_radii[smoothed_nodes]), "cohen"),
                 seconds_thm1=record["seconds"],
                 seconds_cohen=smoothing["seconds"],
                 lipschitz=lipschitz,
@@ -73,7 +77,7 @@ def radius_rows(theorem1: Iterable[Path], cohen: Iterable[Path], methods: Mappin
                 delta=record["settings"]["delta"],
                 sigma=smoothing["settings"]["sigma"],
                 **_suffixed(record.get("standard_errors", {}).get(variant, {}), "thm1_se"),
-                **_suffixed(smoothing_errors(cohen_radii[correct], smoothing["settings"]), "cohen_se"),
+                **_suffixed(smoothing_errors(cohen_radii[smoothed_nodes], smoothing["settings"]), "cohen_se"),
             )
 
 
@@ -129,7 +133,8 @@ def ceiling_rows(paths: Iterable[Path]) -> Iterator[Row]:
 def bound_rows(bounds: Iterable[Path]) -> Iterator[Row]:
     for record in map(load_record, bounds):
         for variant in record["variants"]:
-            yield _row(record, **variant, **record["accuracies"])
+            if _has_variant(record, variant["variant"]):
+                yield _row(record, **variant, **record["accuracies"])
 
 
 def covering_rows(bounds: Iterable[Path]) -> Iterator[Row]:
@@ -142,6 +147,11 @@ def covering_rows(bounds: Iterable[Path]) -> Iterator[Row]:
 def transductive_rows(bounds: Iterable[Path]) -> Iterator[Row]:
     for record in map(load_record, bounds):
         yield _row(record, **record["bounds"], seconds=record["seconds"])
+
+
+def _has_variant(record: Record, variant: str) -> bool:
+    """A changed sign serves only to explain the published numbers."""
+    return variant == "published" or record["model"].get("protocol") != SIGN_CHANGED
 
 
 def _model_key(record: Record) -> str:
