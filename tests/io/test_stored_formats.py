@@ -91,3 +91,17 @@ def test_the_config_with_every_key_still_plans_each_target(tmp_path):
     outputs = " ".join(job.get("output", "") for job in planned_jobs(plan))
     stored = [str(path.relative_to(VERSION_1)) for path in RESULTS.rglob("*.*")]
     assert [path for path in stored if path not in outputs and "ndf/" not in path] == []
+
+
+def test_a_calibration_gives_the_sets_and_the_intervals_that_it_gave_when_it_was_stored():
+    folder = VERSION_1.with_name("calibration-1")
+    stored = np.load(folder / "expected.npz")
+    problem = uamp.Graph.from_edges(stored["edges"], 30), stored["features"]
+    sets, intervals = (
+        uamp.load_calibration(folder / name, uamp.load_model(folder / "model.safetensors", regression=values))
+        for name, values in (("sets.npz", False), ("intervals.npz", True))
+    )
+    np.testing.assert_array_equal(sets.predict(*problem).sets, stored["sets"])
+    found = intervals.predict(*problem)
+    assert (found.nodes.tolist(), found.guarantee) == ([3, 7], intervals.guarantee)
+    np.testing.assert_allclose([found.low, found.high], [stored["low"], stored["high"]], atol=0.03)  # The widths are drawn.

@@ -35,6 +35,7 @@ rule reports:
             rules.report_model.output.page,
             dataset=OWN,
             repeat="",
+            protocol="",
             layers=config["models"]["layers"],
             activation=config["models"]["activations"],
         ),
