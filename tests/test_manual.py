@@ -18,7 +18,7 @@ from uamp.cli.parser import all_flags
 ROOT = Path(__file__).parents[1]
 PAGES = [
     page.relative_to(ROOT).as_posix()
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if not page.is_relative_to(ROOT / "docs/_build")
 ]
 TUTORIAL = "docs/start/tutorial.md"
@@ -32,7 +32,7 @@ STANDING_ALONE = [
     "docs/tasks/library.md",
     "docs/tasks/limits.md",
     "docs/tasks/report.md",
-    "docs/reference/architecture.md",
+    "CONTRIBUTING.md",
 ]
 FENCE = re.compile(r"^```(\S*) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
@@ -148,8 +148,8 @@ def test_the_workflows_examples_can_be_planned(tmp_path):
 
 
 def test_the_files_that_the_architecture_names_exist():
-    page = ROOT / "docs/reference/architecture.md"
-    named = re.findall(r"[`>](\w+/[\w/]+\.py)", page.read_text() + page.with_suffix(".svg").read_text())
+    text = (ROOT / "CONTRIBUTING.md").read_text() + (ROOT / "docs/architecture.svg").read_text()
+    named = re.findall(r"[`>](\w+/[\w/]+\.py)", text)
     assert len(named) > 10
     assert [file for file in named if not (ROOT / "src/uamp" / file).exists()] == []
 

@@ -306,7 +306,7 @@ def _wl(parser: ArgumentParser) -> None:
 def _reproduce(parser: ArgumentParser) -> None:
     parser.usage = "uamp reproduce [TARGET ...] [--cores N] [Snakemake's options]"
     parser.description = (
-        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, 20 minutes),\n"
+        f"{parser.description}\n\nTARGET is demo (minutes, no network), all (the default, half an hour),\n"
         "extensions, theory, or a file under results/. A config.yaml in the folder\n"
         "changes the settings it names."
     )

@@ -1,1 +1,1 @@
-"""The one form of every model, and the walk over it. docs/reference/architecture.md explains both."""
+"""The one form of every model, and the walk over it. CONTRIBUTING.md explains both."""
