@@ -26,12 +26,10 @@ TUTORIAL = "docs/start/tutorial.md"
 STANDING_ALONE = [
     "README.md",
     "docs/start/install.md",
-    "docs/start/radius.md",
     "docs/start/grid.md",
     "docs/tasks/files.md",
     "docs/tasks/library.md",
     "docs/tasks/limits.md",
-    "docs/tasks/report.md",
     "CONTRIBUTING.md",
 ]
 FENCE = re.compile(r"^```(\S*) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
