@@ -1,4 +1,4 @@
-"""Import each model of a zoo, and write the table of docs/reference/pytorch-models.md."""
+"""Import each model of a zoo, and write docs/reference/pytorch-models.md."""
 
 import argparse
 import logging
@@ -12,8 +12,9 @@ import torch_geometric
 
 import uamp
 from _zoo import FEATURES, ZOO, example, graph_arguments
-from uamp.reporting.tables import markdown, write_text
+from uamp.reporting.tables import write_text
 
+FOLLOWING = "Exact, and following any graph"
 PAGE = """# PyTorch models, as uamp reads them
 
 `python benchmarks/pytorch_models.py` wrote this page, with PyTorch {torch} and PyTorch Geometric {pyg}.
@@ -22,10 +23,10 @@ Each model has random weights, and is imported on a directed
 graph of 24 nodes with repeated edges, loops and an isolated node. The activation is ReLU unless it is named.
 
 The error is the largest difference from the module's outputs, over the largest output. It is taken on five
-other graphs, or for a bound model on five other sets of features. An exact model computes in float64, so its
-error in float32 is the module's own rounding.
+other graphs, or for a bound model on five other sets of features. It is at most {double:.0e} in float64. In
+float32 it is at most {single:.0e}, which is the module's own rounding.
 
-{table}
+{groups}
 """
 
 
@@ -53,8 +54,8 @@ def arguments_on(graph: uamp.Graph, takes: str, dtype: torch.dtype = torch.float
     return features, [x, *(given[name] for name in takes.split())]
 
 
-def imported(name: str, dtype: torch.dtype) -> tuple[str, float, str, str]:
-    """Its kind, its error, the operation in the way of an opaque model, and why it is bound."""
+def imported(name: str, dtype: torch.dtype) -> tuple[str, float]:
+    """How it is read, in words, and its error."""
     (net, model), errors = imported_example(name, dtype), []
     for seed in range(5):
         if model.why_bound:
@@ -66,8 +67,9 @@ def imported(name: str, dtype: torch.dtype) -> tuple[str, float, str, str]:
         ours, theirs = torch.tensor(model(graph, features)), net(*arguments).detach()
         ours = ours.log_softmax(1) if "by hand" in name else ours
         errors.append((ours - theirs).abs().max() / theirs.abs().max())
-    obstacle = getattr(model, "obstacle", "").removeprefix("it uses ").rpartition(" in ")[0]
-    return "opaque" if obstacle else "exact", np.max(errors), obstacle, model.why_bound or ""
+    if obstacle := getattr(model, "obstacle", ""):
+        return f"Opaque, because {obstacle}", np.max(errors)
+    return f"Exact and bound, because {model.why_bound}" if model.why_bound else FOLLOWING, np.max(errors)
 
 
 def main() -> None:
@@ -76,29 +78,21 @@ def main() -> None:
         "--out", type=Path, default=Path(__file__).parents[1] / "docs/reference/pytorch-models.md"
     )
     logging.getLogger("uamp").setLevel(logging.ERROR)
-    rows = []
-    for name in ZOO:
-        (kind, double, *reasons), (_, single, *_) = (
-            imported(name, dtype) for dtype in (torch.float64, torch.float32)
-        )
-        errors = (f"{error:.0e}" if error else "0" for error in (double, single))
-        rows.append([name, kind, *errors, *reasons])
     table = pd.DataFrame(
-        rows,
-        columns=[
-            "model",
-            "kind",
-            "error, float64",
-            "error, float32",
-            "operation in the way",
-            "bound because",
-        ],
+        [(name, *imported(name, torch.float64), imported(name, torch.float32)[1]) for name in ZOO],
+        columns=["model", "reading", "double", "single"],
     )
-    table = table.loc[:, (table != "").any()]
-    versions = {"torch": torch.__version__.partition("+")[0], "pyg": torch_geometric.__version__}
-    counts = {"count": len(table), "exact": (table["kind"] == "exact").sum()}
-    counts["following"] = ((table["kind"] == "exact") & (table["bound because"] == "")).sum()
-    write_text(PAGE.format(table=markdown(table), **versions, **counts), parser.parse_args().out)
+    groups = table.groupby("reading", sort=False)["model"].agg("; ".join)
+    page = PAGE.format(
+        torch=torch.__version__.partition("+")[0],
+        pyg=torch_geometric.__version__,
+        count=len(table),
+        exact=table["reading"].str.startswith("Exact").sum(),
+        following=(table["reading"] == FOLLOWING).sum(),
+        groups="\n".join(f"- **{reading}.** {models}." for reading, models in groups.items()),
+        **table[["double", "single"]].max(),
+    )
+    write_text(page, parser.parse_args().out)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Every analysis of an import, against PyTorch itself."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,19 @@ from pytorch_models import imported
 
 F = torch.nn.functional
 PAGE = (Path(__file__).parents[4] / "docs/reference/pytorch-models.md").read_text()
-KINDS = {row.split(" | ")[0][2:]: row.split(" | ")[1] for row in PAGE.splitlines() if row.startswith("| ")}
-EXACT = [name for name in ZOO if KINDS[name] == "exact" and name not in BEYOND_ACTIVATIONS]
+READINGS = {
+    name: reading
+    for reading, names in re.findall(r"^- \*\*(.+)\.\*\* (.+)\.$", PAGE, re.MULTILINE)
+    for name in names.split("; ")
+}
+EXACT = [name for name in ZOO if READINGS[name].startswith("Exact") and name not in BEYOND_ACTIVATIONS]
 QUICK = ["SAGEConv", "GINEConv", "Residual GCN with BatchNorm", "GIN with mean pooling"]
 
 
 @pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in ZOO])
 def test_each_model_is_read_as_the_manual_says_and_none_is_misread(name):
-    kind, error, *_ = imported(name, torch.float32)
-    assert kind == KINDS[name]
+    reading, error = imported(name, torch.float32)
+    assert reading == READINGS[name]
     assert error < 1e-5
 
 
