@@ -104,4 +104,5 @@ def test_a_calibration_gives_the_sets_and_the_intervals_that_it_gave_when_it_was
     np.testing.assert_array_equal(sets.predict(*problem).sets, stored["sets"])
     found = intervals.predict(*problem)
     assert (found.nodes.tolist(), found.guarantee) == ([3, 7], intervals.guarantee)
-    np.testing.assert_allclose([found.low, found.high], [stored["low"], stored["high"]], atol=0.03)  # The widths are drawn.
+    # The widths are drawn.
+    np.testing.assert_allclose([found.low, found.high], [stored["low"], stored["high"]], atol=0.03)
