@@ -14,7 +14,7 @@ from torch_geometric.utils import k_hop_subgraph
 
 import uamp
 from _common import options, workflow_files
-from pytorch_cora import fit
+from _nonlinear import fit
 from uamp.certificates.edges.bounds import Intervals, OnBranches
 from uamp.certificates.edges.radius import WORK, Problem
 from uamp.certificates.edges.search import Bounded, Branches, Search
