@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from _job import run
-from uamp.paper.snapshot.provenance import copy_files, describe_run
-from uamp.reporting.tables import write_text
+from uamp.paper.snapshot.provenance import write_folder
 
 
 def main(files: list[Path], page: Path, runs: Path, benchmarks: Path, folder: Path) -> None:
-    copy_files({path.name: path for path in files}, folder)
-    write_text(
-        f"{page.read_text(encoding='utf-8')}\n{describe_run(runs, benchmarks)}\n", folder / "README.md"
+    write_folder(
+        page.read_text(encoding="utf-8"), {path.name: path for path in files}, runs, benchmarks, folder
     )
 
 

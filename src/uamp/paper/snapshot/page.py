@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from uamp.paper.comparison.agreement import BOUNDED
-from uamp.paper.comparison.verdicts import at_a_glance
+from uamp.paper.comparison.verdicts import IMPLEMENTATION, at_a_glance
 from uamp.paper.names import ACTIVATION_NAMES, QUANTITIES
-from uamp.paper.snapshot.provenance import copy_files, describe_run
-from uamp.reporting.tables import markdown, read_csv, write_text
+from uamp.paper.snapshot.provenance import write_folder
+from uamp.reporting.tables import markdown, read_csv
 
 PAGE = """# Results of a run
 
@@ -48,8 +48,8 @@ The last column is the median of `linear` over the attack.
 
 ## The paper's takeaways
 
-The counts are cases in which the claim is true. [takeaways.csv](takeaways.csv) says what a case is, and
-[Experiments](../reproduction/experiments.md#verdicts) how the counts give a verdict.
+A [verdict](../reproduction/experiments.md#verdicts) counts the cases in which the claim is true.
+[takeaways.csv](takeaways.csv) says what a case is, and adds the claims about the authors' implementation.
 
 {takeaways}
 
@@ -60,8 +60,6 @@ The counts are cases in which the claim is true. [takeaways.csv](takeaways.csv) 
 ## Files
 
 [Tables](../reproduction/tables.md) explains the columns of {files}.
-
-{run}
 """
 
 CAPTIONS = {
@@ -89,23 +87,20 @@ CAPTIONS = {
 
 
 def write_snapshot(files: Mapping[str, Path], runs: Path, benchmarks: Path, folder: Path) -> None:
-    """Copy `files` into `folder` under their keys, and describe them in its README."""
     takeaways, agreement, certificates, transductive = (
         read_csv(files[f"{name}.csv"]) for name in ("takeaways", "agreement", "certificates", "transductive")
     )
     pictures = {f"{name}.png" for captions in CAPTIONS.values() for name in captions}
     page = PAGE.format(
-        run=describe_run(runs, benchmarks),
         activation=ACTIVATION_NAMES[certificates["activation"][0]],
-        takeaways=markdown(at_a_glance(takeaways, "**{}**")),
+        takeaways=markdown(at_a_glance(takeaways[takeaways["verdict"] != IMPLEMENTATION], "**{}**")),
         agreement=markdown(_overall(agreement)),
         certificates=markdown(_mean_radii(certificates)),
         transductive=markdown(transductive.filter(regex="^dataset$|_bound$|_test_error$")),
         files=", ".join(f"[{name}]({name})" for name in files if name not in pictures),
         **{section: _captioned(captions, files) for section, captions in CAPTIONS.items()},
     )
-    copy_files(files, folder)
-    write_text(page, folder / "README.md")
+    write_folder(page, files, runs, benchmarks, folder)
 
 
 def _captioned(captions: Mapping[str, str], files: Mapping[str, Path]) -> str:

@@ -12,28 +12,25 @@ import psutil
 from llvmlite.binding import get_host_cpu_name
 
 from uamp.io.artifacts import replacing
-from uamp.reporting.tables import markdown
+from uamp.reporting.tables import markdown, write_csv, write_text
 
 SECTION = """## Command, time and hardware
 
 `snakemake snapshot` wrote this folder, on {hardware}.
-These are all the calls that ran jobs since `results/` was empty.
+These are all the calls that ran jobs since `results/` was empty. [jobs.csv](jobs.csv) has each rule's time.
 
 {calls}
-
-{stages}"""
-
-
-def describe_run(runs: Path, benchmarks: Path) -> str:
-    return SECTION.format(
-        hardware=_hardware(), calls=markdown(_calls(runs)), stages=markdown(_stages(benchmarks))
-    )
+"""
 
 
-def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+def write_folder(page: str, files: Mapping[str, Path], runs: Path, benchmarks: Path, folder: Path) -> None:
+    """Copy `files` into `folder` under their keys. Its README is `page`, and then how the run was made."""
+    section = SECTION.format(hardware=_hardware(), calls=markdown(_calls(runs)))
+    write_csv(_stages(benchmarks), folder / "jobs.csv")
     for name, path in files.items():
         with replacing(folder / name) as temporary:
             shutil.copyfile(path, temporary)
+    write_text(f"{page}\n{section}", folder / "README.md")
 
 
 def _hardware() -> str:
@@ -58,15 +55,8 @@ def _calls(runs: Path) -> pd.DataFrame:
 
 def _stages(benchmarks: Path) -> pd.DataFrame:
     jobs = pd.DataFrame(
-        {
-            "rule": f"`{path.relative_to(benchmarks).parts[0]}`",
-            "minutes": pd.read_csv(path, sep="\t")["s"][0] / 60,
-        }
+        {"rule": path.relative_to(benchmarks).parts[0], "minutes": pd.read_csv(path, sep="\t")["s"][0] / 60}
         for path in benchmarks.glob("*/**/*.tsv")
     )
-    totals = jobs.groupby("rule")["minutes"].transform("sum")
-    major = jobs.assign(rule=jobs["rule"].where(totals >= 0.01 * jobs["minutes"].sum(), "the others"))
-    stages = pd.concat([major, jobs.assign(rule="total")]).groupby("rule")["minutes"].agg(["size", "sum"])
-    return (
-        stages.sort_values("sum").iloc[::-1].set_axis(["jobs", "job minutes"], axis="columns").reset_index()
-    )
+    stages = jobs.groupby("rule", as_index=False)["minutes"].agg(jobs="size", minutes="sum")
+    return stages.sort_values("minutes", ascending=False)
