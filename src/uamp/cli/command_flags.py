@@ -41,7 +41,7 @@ EXAMPLES = {
         f"{_FILES} {_MODEL} \\\n      --noise-std 0.1 --out radii.csv",
         f"{_FILES} {_MODEL} \\\n      --noise-std 0 --norm inf --labels labels.csv"
         " --plot radii.png --out linf.csv",
-        f"{_FILES} {_MODEL} \\\n      --noise-std 0.05 --require 0.5 --at-radius 0.1 --out checked.csv",
+        f"{_FILES} {_MODEL} \\\n      --noise-std 0.01 --require 0.5 --at-radius 0.01 --out checked.csv",
     ],
     "attack": [
         f"{_FILES} {_MODEL} --out attack.csv",
