@@ -104,6 +104,7 @@ def test_the_demo_writes_its_datasets_tables_figures_and_comparison(demo):
         f"table-{n:02}" for n in (4, 5, 8, 11, 12)
     ]
     pictures = list(folder.glob("**/*.png"))
+    pictures.remove(folder / "figures/certified-accuracy-overview.png")  # An excerpt, for the results page.
     assert len(pictures) == 2 * 3 + 4 + 3
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in pictures)
     assert [len(pd.read_csv(folder / f"comparison/{name}.csv")) for name in TABLES] == [2, 7, 4, 1]
