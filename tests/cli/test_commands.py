@@ -53,6 +53,19 @@ def test_a_stored_models_noiseless_means_are_pytorch_geometrics_logits(run, name
     np.testing.assert_allclose(np.load("moments.npz")["mean"], export(name)[2], atol=1e-4, rtol=0)
 
 
+def test_the_plot_orders_nodes_that_never_flip_by_their_lead(run, monkeypatch):
+    leads = 10.0 + np.random.default_rng(0).permutation(30)
+    np.savez("apart.npz", edges=[[0, 0]], features=np.c_[leads, 0 * leads])
+    uamp.save_model(uamp.GCN.from_weights([(np.eye(2), None)]), "same.safetensors")
+    figures = []
+    monkeypatch.setattr("uamp.reporting.canvas.save_picture", lambda figure, _: figures.append(figure))
+    files = "--edges apart.npz --features apart.npz --model same.safetensors"
+    run(f"propagate {files} --noise-std 0.1 --plot p.png", case=None)
+    shown = leads[[int(label.get_text()) for label in figures[0].axes[0].get_xticklabels()]]
+    assert (shown[0], shown[-1]) == (10, 39)
+    assert (np.diff(shown) > 0).all()
+
+
 def test_propagate_writes_the_librarys_moments_a_table_and_a_plot(run):
     out, _ = run(f"propagate {PLAIN} --nodes 7,2 5 2 --out new/m.npz --table t.csv --plot p.svg")
     stored, expected = np.load("new/m.npz"), uamp.propagate(*library_arguments(), nodes=[7, 2, 5])

@@ -33,7 +33,10 @@ def run(options: Namespace) -> None:
         table = problem.table(moments, method)
         if not model.regression:
             summary.show_risks(table)
-            risk = table["flip_probability"].to_numpy().reshape(len(risk), -1).max(axis=1)
+            # Many nodes never flip, so the lead in standard deviations breaks ties.
+            lead = table["margin"].abs() / table["margin_std"]
+            ranks = np.lexsort((-lead.fillna(0), table["flip_probability"])).argsort()
+            risk = ranks.reshape(len(risk), -1).max(axis=1)
         if "true_label" in table:
             summary.show_accuracy(table)
         if options.table:
