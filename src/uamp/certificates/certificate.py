@@ -56,7 +56,7 @@ class Certificate(Rows):
     holds: Bool[np.ndarray, " nodes"] | None = None
     """Only for a regression: whether its outputs keep to the limits without noise or change."""
     radius: Float[np.ndarray, " nodes"]
-    """The norm of a change to the whole feature matrix. It is infinite where nothing can change the label."""
+    """The norm of a change to the whole feature matrix. It is infinite where the claim holds at any size."""
     norm: float = 2
     """The norm that the radius bounds: 0, 1, 2 or infinity. With 0, it counts entries, inclusively."""
     proved_by: Shaped[np.ndarray, " nodes"] | None = None
